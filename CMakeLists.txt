@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.16)
+project(dirk VERSION 0.1.0 LANGUAGES C)
+
+option(DIRK_WERROR "Treat warnings as errors" OFF)
+option(DIRK_TESTS "Build the C unit tests, which need cmocka" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -ffp-contract=off $<$<BOOL:${DIRK_WERROR}>:-Werror>)
+include_directories(include src)
+find_package(Threads REQUIRED)
+
+# The language's library travels inside libdirk.
+file(GLOB_RECURSE library_files CONFIGURE_DEPENDS lib/*.py)
+add_custom_command(OUTPUT embedded_library.c
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/lib -DOUTPUT=embedded_library.c
+            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS cmake/embed.cmake ${library_files} VERBATIM)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE tool_sources CONFIGURE_DEPENDS src/cli/*.c src/profile/*.c)
+list(REMOVE_ITEM core_sources ${tool_sources})
+
+add_library(core OBJECT ${core_sources} embedded_library.c)
+target_link_libraries(core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_library(libdirk SHARED)
+target_link_libraries(libdirk PRIVATE core)
+set_target_properties(libdirk PROPERTIES OUTPUT_NAME dirk)
+
+add_executable(dirk ${tool_sources})
+target_link_libraries(dirk PRIVATE core)
+
+if(DIRK_TESTS)
+    enable_testing()
+    file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+    foreach(source ${unit_tests})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} ${source})
+        target_link_libraries(${name} PRIVATE core cmocka)
+        add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    endforeach()
+endif()

@@ -1,0 +1,16 @@
+/* error.h: how a failure crosses a module's edge: a status, and a message kept for the calling thread. */
+#ifndef BASE_ERROR_H
+#define BASE_ERROR_H
+#include "base/common.h"
+#include <dirk/dirk.h>
+
+/* Returns status. The arguments may include dirk_last_error(), to add context to a message. */
+dirk_status error_set(dirk_status status, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#define TRY(call)                     \
+    do {                              \
+        dirk_status status_ = (call); \
+        if (status_ != DIRK_OK)       \
+            return status_;           \
+    } while (0)
+#endif

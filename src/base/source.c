@@ -1,0 +1,133 @@
+#include "base/source.h"
+#include "base/diagnostic.h"
+#include "base/text.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static void add_utf8(Text *text, uint32_t code) {
+    int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    char bytes[4] = {(char)(trailing ? 0xFF80 >> trailing | code >> 6 * trailing : code)};
+    for (int i = 1; i <= trailing; i++)
+        bytes[i] = (char)(0x80 | (code >> 6 * (trailing - i) & 0x3F));
+    text_append(text, bytes, (size_t)trailing + 1);
+}
+
+static Text decode_utf16(Unit *unit, const unsigned char *bytes, size_t length) {
+    Text text = {.unit = unit};
+    size_t high = bytes[0] == 0xFF;
+    uint32_t lead = 0;
+    for (size_t i = 2; i + 1 < length; i += 2) {
+        uint32_t code = (uint32_t)bytes[i + high] << 8 | bytes[i + 1 - high];
+        if ((code & 0xFC00) != 0xD800)
+            add_utf8(&text,
+                     lead && (code & 0xFC00) == 0xDC00 ? 0x10000 + ((lead & 0x3FF) << 10 | (code & 0x3FF)) : code);
+        lead = (code & 0xFC00) == 0xD800 ? code : 0;
+    }
+    return text;
+}
+
+static size_t unify_line_ends(char *text, size_t length) {
+    if (!memchr(text, '\r', length))
+        return length;
+    size_t kept = 0;
+    for (size_t i = 0; i < length; i++)
+        if (text[i] != '\r')
+            text[kept++] = text[i];
+        else if (text[i + 1] != '\n')
+            text[kept++] = '\n';
+    text[kept] = 0;
+    return kept;
+}
+
+static void index_lines(Unit *unit, Source *source) {
+    VECTOR(uint32_t) starts = {0};
+    const char *end = source->text + source->length;
+    PUSH(unit, starts, 0);
+    for (const char *at = source->text; (at = memchr(at, '\n', (size_t)(end - at)));)
+        PUSH(unit, starts, (uint32_t)(++at - source->text));
+    source->line_starts = starts.items;
+    source->line_count = starts.count;
+}
+
+Source *source_add(Unit *unit, const char *path, const char *bytes, size_t length) {
+    Source *older = unit->sources;
+    Loc start = older ? older->start + older->length + 1 : 1;
+    if (length > SOURCE_SIZE_LIMIT || start > INT32_MAX)
+        unit_fail(unit, "limit", "%s is larger than the limit of %d MiB", path, SOURCE_SIZE_LIMIT >> 20);
+    if (length >= 2 && (!memcmp(bytes, "\xFF\xFE", 2) || !memcmp(bytes, "\xFE\xFF", 2))) {
+        Text decoded = decode_utf16(unit, (const unsigned char *)bytes, length);
+        bytes = decoded.bytes;
+        length = decoded.length;
+    } else if (length >= 3 && !memcmp(bytes, "\xEF\xBB\xBF", 3)) {
+        bytes += 3;
+        length -= 3;
+    }
+    char *text = unit_copy(unit, bytes, length);
+    Source *source = NEW(unit, Source);
+    *source = (Source){.path = unit_copy(unit, path, strlen(path)),
+                       .text = text,
+                       .length = (uint32_t)unify_line_ends(text, length),
+                       .start = start,
+                       .number = older ? older->number + 1 : 1,
+                       .older = older};
+    index_lines(unit, source);
+    return unit->sources = source;
+}
+
+typedef struct {
+    int file, error;
+    Text text;
+} Reading;
+
+static void read_all(void *context) {
+    Reading *reading = context;
+    char block[4096];
+    while (reading->text.length <= SOURCE_SIZE_LIMIT) {
+        ssize_t got = read(reading->file, block, sizeof block);
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got <= 0) {
+            reading->error = got ? errno : 0;
+            return;
+        }
+        text_append(&reading->text, block, (size_t)got);
+    }
+}
+
+Source *source_read(Unit *unit, const char *path) {
+    bool is_input = !strcmp(path, "-");
+    Reading reading = {.file = is_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC), .text = {.unit = unit}};
+    if (reading.file < 0)
+        return NULL;
+    dirk_status status = unit_protect(unit, read_all, &reading);
+    if (!is_input)
+        close(reading.file);
+    if (status != DIRK_OK)
+        unit_unwind(unit);
+    errno = reading.error;
+    return errno ? NULL : source_add(unit, is_input ? "<stdin>" : path, reading.text.bytes, reading.text.length);
+}
+
+const Source *source_of(const Unit *unit, Loc loc) {
+    const Source *source = unit->sources;
+    while (source && loc < source->start)
+        source = source->older;
+    return source;
+}
+
+Position source_position(const Unit *unit, Loc loc) {
+    const Source *source = source_of(unit, loc);
+    if (!source)
+        return (Position){0};
+    uint32_t offset = MIN(loc - source->start, source->length), low = 0, high = source->line_count;
+    while (high - low > 1) {
+        uint32_t middle = (low + high) / 2;
+        *(source->line_starts[middle] <= offset ? &low : &high) = middle;
+    }
+    Position position = {source, low + 1, 1, source->text + source->line_starts[low]};
+    for (const char *at = position.line_text; at < source->text + offset; at++)
+        position.column += (*at & 0xC0) != 0x80;
+    return position;
+}

@@ -1,0 +1,83 @@
+#include "base/unit.h"
+#include "base/diagnostic.h"
+#include <stdlib.h>
+#include <string.h>
+
+enum { ALIGNMENT = 16, SMALLEST_CHUNK = 16 << 10, LARGEST_CHUNK = 4 << 20 };
+
+typedef struct Chunk {
+    _Alignas(ALIGNMENT) struct Chunk *older;
+} Chunk;
+
+void unit_init(Unit *unit) { *unit = (Unit){.memory_limit = DEFAULT_MEMORY_LIMIT, .stack_limit = DEFAULT_STACK_LIMIT}; }
+
+void unit_free(Unit *unit) {
+    diagnostics_clear(unit);
+    for (Chunk *chunk = unit->chunks, *older; chunk; chunk = older) {
+        older = chunk->older;
+        free(chunk);
+    }
+    unit_init(unit);
+}
+
+dirk_status unit_protect(Unit *unit, void (*work)(void *context), void *context) {
+    jmp_buf here, *outer = unit->on_failure;
+    if (!outer)
+        unit->stack_base = (uintptr_t)__builtin_frame_address(0);
+    unit->on_failure = &here;
+    if (!setjmp(here))
+        work(context);
+    unit->on_failure = outer;
+    return unit->status;
+}
+
+void unit_unwind(Unit *unit) { longjmp(*unit->on_failure, 1); }
+
+void unit_check_stack(Unit *unit) {
+    if (unit->stack_base - (uintptr_t)__builtin_frame_address(0) > unit->stack_limit)
+        unit_fail(unit, "limit", "calls or expressions nest too deeply for %zu KiB of stack", unit->stack_limit >> 10);
+}
+
+static NOINLINE void add_chunk(Unit *unit, size_t bytes) {
+    size_t size = MAX(bytes, MIN(MAX(unit->allocated / 2, SMALLEST_CHUNK), LARGEST_CHUNK));
+    if (size > unit->memory_limit || unit->allocated > unit->memory_limit - size)
+        unit_fail(unit, "limit", "this needs more than the limit of %zu MiB of memory", unit->memory_limit >> 20);
+    Chunk *chunk = calloc(1, sizeof(Chunk) + size);
+    if (!chunk) {
+        unit->status = DIRK_OUT_OF_MEMORY;
+        unit_fail(unit, "limit", "out of memory");
+    }
+    chunk->older = unit->chunks;
+    unit->chunks = chunk;
+    unit->allocated += size;
+    unit->free_from = (char *)(chunk + 1);
+    unit->free_end = unit->free_from + size;
+}
+
+void *unit_alloc(Unit *unit, size_t bytes) {
+    bytes = round_up(MIN(MAX(bytes, 1), SIZE_MAX / 2), ALIGNMENT);
+    if (bytes > (size_t)(unit->free_end - unit->free_from))
+        add_chunk(unit, bytes);
+    void *memory = unit->free_from;
+    unit->free_from += bytes;
+    return memory;
+}
+
+void *unit_alloc_array(Unit *unit, size_t count, size_t item_bytes) {
+    size_t bytes;
+    return unit_alloc(unit, __builtin_mul_overflow(count, item_bytes, &bytes) ? SIZE_MAX : bytes);
+}
+
+void *unit_copy(Unit *unit, const void *from, size_t bytes) {
+    void *copy = unit_alloc(unit, bytes + 1);
+    return bytes ? memcpy(copy, from, bytes) : copy;
+}
+
+void *unit_grow(Unit *unit, void *items, uint32_t count, uint32_t *capacity, size_t item_bytes) {
+    if (count > UINT32_MAX / 2)
+        unit_fail(unit, "limit", "a list has more than %u entries", UINT32_MAX / 2);
+    uint32_t larger = MAX(2 * count, 4);
+    void *grown = unit_alloc_array(unit, larger, item_bytes);
+    *capacity = larger;
+    return count ? memcpy(grown, items, count * item_bytes) : grown;
+}
