@@ -1,0 +1,65 @@
+/* sim.h: runs PTX on the CPU, and checks it. Every call is safe from any thread, and a failure leaves its reason in
+ * dirk_last_error(). Launches are queued, and run on the thread of the next call that waits. */
+#ifndef SIM_SIM_H
+#define SIM_SIM_H
+#include "base/gpu.h"
+
+typedef struct Sim Sim;
+typedef struct SimModule SimModule;
+typedef struct SimKernel SimKernel;
+
+/* Bounds, alignment, freed memory, the misuse of barriers and deadlock are checked at either level. */
+typedef enum {
+    SIM_CHECK_ALL, /* also races, asynchronous hazards and values never written */
+    SIM_CHECK_BOUNDS
+} SimChecks;
+
+/* Zero in any field asks for its default. */
+typedef struct {
+    Arch arch;             /* sm_90a */
+    int sm_count;          /* SIM_DEFAULT_SM_COUNT */
+    uint32_t shared_limit; /* bytes that one block may use: the architecture's */
+    uint64_t seed;         /* the same seed gives the same run */
+    SimChecks checks;
+    uint64_t step_limit; /* instructions that one warp may run: SIM_DEFAULT_STEP_LIMIT */
+
+    /* The callbacks run inside a call to the simulator, and must not call it. */
+    void *context;
+    void (*print)(void *context, const char *bytes, size_t length); /* a kernel's printf: standard output */
+    /* The NUL-terminated text of a file that .file names, borrowed until the next callback. NULL reads the file. */
+    const char *(*source_text)(void *context, const char *path);
+} SimOptions;
+
+enum { SIM_DEFAULT_SM_COUNT = 132, SIM_DEFAULT_STEP_LIMIT = 100000000 };
+
+dirk_status sim_create(const SimOptions *options, Sim **sim); /* options may be NULL */
+void sim_destroy(Sim *sim);                                   /* drops queued work, memory and modules */
+const SimOptions *sim_options(const Sim *sim);                /* with the defaults filled in */
+
+/* Memory is aligned to 256 bytes, costs nothing until touched, and has addresses that the host cannot follow. Zero
+ * bytes give the address 0, which sim_free accepts. All but sim_alloc first wait, as sim_synchronize does. */
+dirk_status sim_alloc(Sim *sim, size_t bytes, DeviceAddress *memory);
+dirk_status sim_free(Sim *sim, DeviceAddress memory);
+dirk_status sim_upload(Sim *sim, DeviceAddress to, const void *from, size_t bytes);
+dirk_status sim_download(Sim *sim, void *to, DeviceAddress from, size_t bytes);
+dirk_status sim_memset(Sim *sim, DeviceAddress to, uint8_t byte, size_t bytes);
+
+dirk_status sim_encode_map(const TensorMapSpec *spec, void *map); /* writes TENSOR_MAP_BYTES */
+
+/* name stands for the text in diagnostics, and may be NULL. Bad PTX is DIRK_COMPILE_ERROR. The module owns its
+ * kernels, and lasts until its queued launches have run. */
+dirk_status sim_load(Sim *sim, const char *name, const char *ptx, size_t length, SimModule **module);
+void sim_unload(Sim *sim, SimModule *module);
+dirk_status sim_kernel(const SimModule *module, const char *name, SimKernel **kernel);
+
+/* How many of this launch's clusters (blocks, if it has none) can be resident at once. */
+dirk_status sim_resident_clusters(const Sim *sim, const SimKernel *kernel, const Launch *launch, int *count);
+
+/* Any value names a stream. Launches on one stream run in order, and those on different streams side by side; the
+ * default stream, NULL, is ordered with all others. */
+dirk_status sim_launch(Sim *sim, const SimKernel *kernel, const Launch *launch, dirk_stream stream);
+
+/* Runs the queued work of every stream. A fault in a kernel is DIRK_KERNEL_FAULT, with its diagnostics as the message;
+ * it drops the work still queued, and the simulator stays usable. */
+dirk_status sim_synchronize(Sim *sim, dirk_stream stream);
+#endif
