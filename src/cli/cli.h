@@ -1,10 +1,37 @@
-/* cli.h: what the subcommands share. */
+/* cli.h: what the subcommands share. A subcommand is a file, a declaration here and a row in main.c. */
 #ifndef CLI_CLI_H
 #define CLI_CLI_H
 #include "base/error.h"
+#include "cli/flags.h"
+#include "cli/output.h"
 
 enum { EXIT_OK, EXIT_BAD_INPUT, EXIT_BAD_USAGE, EXIT_BROKEN };
 
 /* Each subcommand gets the words after its name, and returns the exit status. */
 typedef int Command(int count, char **words);
+
+int exit_status(dirk_status status);
+
+/* Prints this thread's last error, unless status is DIRK_OK, and returns the exit status. Diagnostics with a place
+ * are printed as they are; any other message follows "dirk: error: ". */
+int finish(dirk_status status);
+
+/* Prints "dirk: SEVERITY: message" on standard error. */
+void say(const char *severity, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Rows of a flag table that fill in a dirk_options. */
+#define ARCH_FLAG(options) \
+    { .name = "arch", .takes = "TARGET", .value = &(options).arch, .help = "compile for sm_90a, sm_80, ..." }
+#define DEVICE_FLAG(options)                                              \
+    {                                                                     \
+        .name = "device", .takes = "WHICH", .value = &(options).device,   \
+        .help = "auto, gpu, sim or a GPU's number (DIRK_DEVICE, or auto)" \
+    }
+
+/* Exits as bad usage unless the name is NULL or a known target. */
+void check_arch(const char *name);
+
+/* Makes the options ready for dirk_create or device_open: reads DIRK_DEVICE, exits on bad usage, and settles "auto",
+ * with a note if that means the simulator. */
+void choose_device(dirk_options *options);
 #endif

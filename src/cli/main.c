@@ -1,7 +1,67 @@
+#include "base/text.h"
 #include "cli/cli.h"
+#include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
-int main(void) {
-    puts("dirk " DIRK_VERSION);
+static Command command_help;
+
+static const struct {
+    const char *name;
+    Command *run;
+    const char *summary;
+} commands[] = {
+    {"help", command_help, "describe a command"},
+};
+
+static void print_usage(FILE *to) {
+    fputs("Usage: dirk COMMAND [FLAGS] [ARGUMENTS]\n\n"
+          "Dirk compiles and runs tensor-core kernels, on an NVIDIA GPU or on its CPU simulator.\n\nCommands:\n",
+          to);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(to, "  %-10s%s\n", commands[i].name, commands[i].summary);
+    fputs("\n'dirk COMMAND --help' lists a command's flags, and 'dirk --version' prints the version.\n", to);
+}
+
+static Command *find_command(const char *name) {
+    Nearest nearest = {.word = name};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (!strcmp(name, commands[i].name))
+            return commands[i].run;
+        nearest_consider(&nearest, commands[i].name);
+    }
+    nearest_consider(&nearest, "--help");
+    nearest_consider(&nearest, "--version");
+    if (nearest.best)
+        usage_error("unknown command '%s'; did you mean '%s'?", name, nearest.best);
+    usage_error(*name == '-' ? "a command must come before '%s'" : "unknown command '%s'", name);
+}
+
+static int command_help(int count, char **words) {
+    if (count && words[0][0] != '-')
+        return find_command(words[0])(1, (char *[]){"--help"});
+    print_usage(stdout);
     return EXIT_OK;
+}
+
+static int dispatch(int count, char **words) {
+    if (count < 1) {
+        print_usage(stderr);
+        return EXIT_BAD_USAGE;
+    }
+    if (!strcmp(words[0], "--version")) {
+        puts("dirk " DIRK_VERSION);
+        return EXIT_OK;
+    }
+    bool wants_help = !strcmp(words[0], "--help") || !strcmp(words[0], "-h");
+    return (wants_help ? command_help : find_command(words[0]))(count - 1, words + 1);
+}
+
+int main(int count, char **words) {
+    int status = dispatch(count - 1, words + 1);
+    bool flushed = fflush(stdout) == 0;
+    if (flushed && !ferror(stdout))
+        return status;
+    say("error", "cannot write to standard output%s%s", flushed ? "" : ": ", flushed ? "" : strerror(errno));
+    return status == EXIT_OK ? EXIT_BAD_INPUT : status;
 }

@@ -1,0 +1,53 @@
+#include "cli/cli.h"
+#include "base/gpu.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int exit_status(dirk_status status) {
+    switch (status) {
+    case DIRK_OK: return EXIT_OK;
+    case DIRK_INVALID_ARGUMENT:
+    case DIRK_UNSUPPORTED:
+    case DIRK_OUT_OF_MEMORY:
+    case DIRK_COMPILE_ERROR:
+    case DIRK_KERNEL_FAULT: return EXIT_BAD_INPUT;
+    default: return EXIT_BROKEN;
+    }
+}
+
+void say(const char *severity, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    fflush(stdout);
+    fprintf(stderr, "dirk: %s: ", severity);
+    vfprintf(stderr, format, args);
+    fputc('\n', stderr);
+    va_end(args);
+}
+
+int finish(dirk_status status) {
+    if (status == DIRK_OK)
+        return EXIT_OK;
+    const char *message = dirk_last_error();
+    size_t length = strlen(message);
+    length -= length && message[length - 1] == '\n';
+    fflush(stdout);
+    fprintf(stderr, "%s%.*s\n", strstr(message, ": error: ") ? "" : "dirk: error: ", (int)length, message);
+    return exit_status(status);
+}
+
+void check_arch(const char *name) {
+    Arch arch;
+    if (name && arch_parse(name, &arch) != DIRK_OK)
+        usage_error("--arch: %s", dirk_last_error());
+}
+
+void choose_device(dirk_options *options) {
+    options->size = sizeof *options;
+    check_arch(options->arch);
+    if (!options->device) {
+        const char *variable = getenv("DIRK_DEVICE");
+        options->device = variable && *variable ? variable : "auto";
+    }
+}
