@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "base/gpu.h"
+#include "device/device.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,8 +46,17 @@ void check_arch(const char *name) {
 void choose_device(dirk_options *options) {
     options->size = sizeof *options;
     check_arch(options->arch);
+    const char *origin = options->device ? "--device" : "DIRK_DEVICE";
     if (!options->device) {
         const char *variable = getenv("DIRK_DEVICE");
         options->device = variable && *variable ? variable : "auto";
+    }
+    if (!device_name_is_valid(options->device))
+        usage_error("%s must be auto, gpu, sim or a GPU's number, not '%s'", origin, options->device);
+    if (!strcmp(options->device, "auto")) {
+        bool has_gpu = device_probe_gpu(options->arch) == DIRK_OK;
+        if (!has_gpu)
+            say("note", "using the simulator (%s)", dirk_last_error());
+        options->device = has_gpu ? "gpu" : "sim";
     }
 }

@@ -2,7 +2,7 @@
  * leaves its reason in dirk_last_error(). */
 #ifndef DEVICE_DEVICE_H
 #define DEVICE_DEVICE_H
-#include "base/gpu.h"
+#include "sim/sim.h"
 
 typedef struct Device Device;
 typedef struct DeviceModule DeviceModule;
@@ -18,13 +18,27 @@ typedef struct {
 
 /* which: "gpu", a GPU's number, "sim", or "auto" for a GPU if there is one. arch: NULL for the device's own. */
 dirk_status device_open(const char *which, const char *arch, Device **device);
+
+/* The same, with the options for a simulator, should it be one. The environment's DIRK_SIM_CHECKS, DIRK_SIM_SEED and
+ * DIRK_SIM_SMS fill in those that are zero. */
+dirk_status device_open_with(const char *which, const char *arch, const SimOptions *options, Device **device);
+
+/* Whether which is one of the words above. */
+bool device_name_is_valid(const char *which);
+
+/* DIRK_OK if "gpu" is there and can run arch, which may be NULL. Makes no context. */
+dirk_status device_probe_gpu(const char *arch);
+
 void device_close(Device *device);
 const DeviceInfo *device_info(const Device *device);
 
+/* Zero bytes give the address 0. Copies and fills wait for the default stream, and are complete on return. */
 dirk_status device_alloc(Device *device, size_t bytes, DeviceAddress *memory);
 dirk_status device_free(Device *device, DeviceAddress memory);
 dirk_status device_upload(Device *device, DeviceAddress to, const void *from, size_t bytes);
 dirk_status device_download(Device *device, void *to, DeviceAddress from, size_t bytes);
+dirk_status device_copy(Device *device, DeviceAddress to, DeviceAddress from, size_t bytes);
+dirk_status device_memset(Device *device, DeviceAddress to, uint8_t byte, size_t bytes);
 dirk_status device_synchronize(Device *device, dirk_stream stream);
 
 dirk_status device_encode_map(Device *device, const TensorMapSpec *spec, void *map); /* 128 bytes, aligned to 64 */
@@ -42,4 +56,27 @@ dirk_status device_resident_clusters(Device *device, DeviceKernel *kernel, const
 
 /* Neither allocates device memory nor waits. A fault in the kernel is reported by the next call that waits. */
 dirk_status device_launch(Device *device, DeviceKernel *kernel, const Launch *launch, dirk_stream stream);
+
+/* The rest is for measuring, and is DIRK_UNSUPPORTED on the simulator. The destroying calls accept NULL. */
+typedef struct DeviceEvent DeviceEvent;
+typedef struct DeviceGraph DeviceGraph;
+
+/* Makes the device's context this thread's current one, for other CUDA libraries, until this thread closes it. */
+dirk_status device_make_current(Device *device);
+
+/* What the JIT gave each thread of a kernel. Local memory holds spills and stack. */
+dirk_status device_kernel_usage(Device *device, DeviceKernel *kernel, int *registers, int *local_bytes);
+
+dirk_status device_stream_create(Device *device, dirk_stream *stream); /* not ordered with the default stream */
+void device_stream_destroy(Device *device, dirk_stream stream);
+
+dirk_status device_event_record(Device *device, dirk_stream stream, DeviceEvent **event); /* makes the event */
+dirk_status device_event_seconds(Device *device, DeviceEvent *from, DeviceEvent *to, double *seconds); /* waits */
+void device_event_destroy(Device *device, DeviceEvent *event);
+
+/* Makes a graph of the work that enqueue puts on the stream. */
+dirk_status device_graph_capture(Device *device, dirk_stream stream, dirk_status (*enqueue)(void *context),
+                                 void *context, DeviceGraph **graph);
+dirk_status device_graph_launch(Device *device, DeviceGraph *graph, dirk_stream stream);
+void device_graph_destroy(Device *device, DeviceGraph *graph);
 #endif

@@ -1,0 +1,46 @@
+/* backend.h: what the driver and the simulator each supply to device.c, which has dealt with empty sizes and NULLs. */
+#ifndef DEVICE_BACKEND_H
+#define DEVICE_BACKEND_H
+#include "device/device.h"
+
+typedef struct {
+    void (*close)(Device *device);
+    dirk_status (*alloc)(Device *device, size_t bytes, DeviceAddress *memory);
+    dirk_status (*free)(Device *device, DeviceAddress memory);
+    dirk_status (*upload)(Device *device, DeviceAddress to, const void *from, size_t bytes);
+    dirk_status (*download)(Device *device, void *to, DeviceAddress from, size_t bytes);
+    dirk_status (*copy)(Device *device, DeviceAddress to, DeviceAddress from, size_t bytes);
+    dirk_status (*fill)(Device *device, DeviceAddress to, uint8_t byte, size_t bytes);
+    dirk_status (*synchronize)(Device *device, dirk_stream stream);
+    dirk_status (*encode_map)(Device *device, const TensorMapSpec *spec, void *map);
+    dirk_status (*load)(Device *device, const char *ptx, DeviceModule *module);
+    void (*unload)(Device *device, DeviceModule *module);
+    dirk_status (*kernel)(Device *device, DeviceModule *module, const char *name, DeviceKernel **kernel);
+    dirk_status (*resident_clusters)(Device *device, DeviceKernel *kernel, const Launch *launch, int *count);
+    dirk_status (*launch)(Device *device, DeviceKernel *kernel, const Launch *launch, dirk_stream stream);
+} Backend;
+
+struct Device {
+    const Backend *backend;
+    DeviceInfo info;
+    Sim *sim;
+    struct CudaContext *context;
+    int gpu;           /* the driver's CUdevice */
+    bool made_current; /* by device_make_current */
+    bool has_primary;  /* context is the GPU's primary one, and is retained */
+};
+
+enum { MODULE_LOG_BYTES = 4096 };
+
+struct DeviceModule {
+    void *handle;
+    char log[MODULE_LOG_BYTES];
+};
+
+enum { CURRENT_GPU = -1 };
+
+/* These fill in a zeroed device. arch may be NULL. */
+dirk_status cuda_describe(Device *device, int number, const Arch *arch); /* leaves nothing to close */
+dirk_status cuda_open(Device *device, int number, const Arch *arch);
+dirk_status simulated_open(Device *device, const SimOptions *options, const Arch *arch);
+#endif

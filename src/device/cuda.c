@@ -1,0 +1,268 @@
+/* cuda.c: a device that is a GPU, reached through the NVIDIA driver. */
+#include "device/driver.h"
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void cuda_close(Device *device) {
+    driver_leave(&(Visit){.pushed = device->made_current}, CUDA_SUCCESS);
+    if (device->has_primary)
+        driver.cuDevicePrimaryCtxRelease(device->gpu);
+}
+
+static dirk_status cuda_alloc(Device *device, size_t bytes, DeviceAddress *memory) {
+    RETURN_DRIVER_CALL(device, VISIT_SET_UP, driver.cuMemAlloc(memory, bytes), "allocate %zu bytes on the GPU", bytes);
+}
+
+static dirk_status cuda_free(Device *device, DeviceAddress memory) {
+    RETURN_DRIVER_CALL(device, VISIT_CLEAN_UP, driver.cuMemFree(memory), "free GPU memory");
+}
+
+/* The driver returns before such work is done, and a non-blocking stream would not wait for it. */
+static CudaResult complete(CudaResult started) {
+    return started == CUDA_SUCCESS ? driver.cuStreamSynchronize(NULL) : started;
+}
+
+static dirk_status cuda_upload(Device *device, DeviceAddress to, const void *from, size_t bytes) {
+    RETURN_DRIVER_CALL(device, VISIT_PLAIN, complete(driver.cuMemcpyHtoD(to, from, bytes)), "copy %zu bytes to the GPU",
+                       bytes);
+}
+
+static dirk_status cuda_download(Device *device, void *to, DeviceAddress from, size_t bytes) {
+    RETURN_DRIVER_CALL(device, VISIT_PLAIN, driver.cuMemcpyDtoH(to, from, bytes), "copy %zu bytes from the GPU", bytes);
+}
+
+static dirk_status cuda_copy(Device *device, DeviceAddress to, DeviceAddress from, size_t bytes) {
+    RETURN_DRIVER_CALL(device, VISIT_PLAIN, complete(driver.cuMemcpyDtoD(to, from, bytes)), "copy %zu bytes on the GPU",
+                       bytes);
+}
+
+static dirk_status cuda_fill(Device *device, DeviceAddress to, uint8_t byte, size_t bytes) {
+    RETURN_DRIVER_CALL(device, VISIT_PLAIN, complete(driver.cuMemsetD8(to, byte, bytes)), "fill %zu bytes on the GPU",
+                       bytes);
+}
+
+static dirk_status cuda_synchronize(Device *device, dirk_stream stream) {
+    RETURN_DRIVER_CALL(device, VISIT_PLAIN, driver.cuStreamSynchronize(stream), "wait for the stream");
+}
+
+static bool spans_under(const TensorMapSpec *spec, uint64_t limit) {
+    Wide span = (Wide)spec->extents[0] * map_type_bytes(spec->type);
+    for (uint32_t i = 1; i < spec->rank; i++)
+        span += (Wide)(spec->extents[i] - 1) * spec->strides[i];
+    return span < limit;
+}
+
+static CudaResult encode_map(const TensorMapSpec *spec, void *map) {
+    static const uint32_t every_element[MAP_MAX_RANK] = {1, 1, 1, 1, 1};
+    int swizzle = spec->swizzle_bytes == 128 ? 3 : (int)spec->swizzle_bytes / 32;
+    CudaResult result =
+        driver.cuTensorMapEncodeTiled(map, spec->type, spec->rank, spec->base, spec->extents, spec->strides + 1,
+                                      spec->box, every_element, 0, swizzle, MAP_L2_PROMOTION_128B, 0);
+    /* Up to CUDA 13.1 the driver sets bit 21 of the second word for tensors too small for it; CUTLASS clears it too. */
+    if (driver.version <= 13010 && spans_under(spec, 128 << 10))
+        ((uint8_t *)map)[8 + 21 / 8] &= (uint8_t) ~(1 << 21 % 8);
+    return result;
+}
+
+static dirk_status cuda_encode_map(Device *device, const TensorMapSpec *spec, void *map) {
+    if (!driver.cuTensorMapEncodeTiled)
+        return driver_too_old("a tensor map", 12000);
+    RETURN_DRIVER_CALL(device, VISIT_PLAIN, encode_map(spec, map), "encode a tensor map");
+}
+
+static dirk_status load_failure(CudaResult result, const char *ptx, const char *log) {
+    const char *directive = strstr(ptx, ".version");
+    char *end = NULL;
+    long major = directive ? strtol(directive + strlen(".version"), &end, 10) : 0;
+    if (major > 0 && major < 100 && *end == '.' && isdigit((unsigned char)end[1])) {
+        int minor = end[1] - '0', needed = cuda_version_for_ptx((int)major, minor);
+        char feature[32];
+        snprintf(feature, sizeof feature, "PTX %ld.%d", major, minor);
+        if (result == CUDA_UNSUPPORTED_PTX_VERSION || (result == CUDA_INVALID_PTX && needed > driver.version))
+            return driver_too_old(feature, needed);
+    }
+    dirk_status status = driver_failure(result, "load PTX");
+    return *log ? error_set(status, "%s\n%s", dirk_last_error(), log) : status;
+}
+
+static dirk_status cuda_load(Device *device, const char *ptx, DeviceModule *module) {
+    char errors[MODULE_LOG_BYTES] = "";
+    int options[] = {JIT_INFO_LOG, JIT_INFO_LOG_BYTES, JIT_ERROR_LOG, JIT_ERROR_LOG_BYTES};
+    void *room = (void *)(uintptr_t)(MODULE_LOG_BYTES - 1), *values[] = {module->log, room, errors, room};
+    Visit visit;
+    TRY(driver_enter(device, VISIT_SET_UP, &visit));
+    CudaResult result =
+        driver_leave(&visit, driver.cuModuleLoadDataEx(&module->handle, ptx, COUNT_OF(options), options, values));
+    if (result != CUDA_SUCCESS)
+        return load_failure(result, ptx, errors);
+    size_t used = strlen(module->log);
+    snprintf(module->log + used, sizeof module->log - used, "%s%s", used && *errors ? "\n" : "", errors);
+    return DIRK_OK;
+}
+
+static void cuda_unload(Device *device, DeviceModule *module) {
+    Visit visit;
+    if (driver_enter(device, VISIT_CLEAN_UP, &visit) == DIRK_OK)
+        driver_leave(&visit, driver.cuModuleUnload(module->handle));
+}
+
+static CudaResult find_kernel(const Device *device, DeviceModule *module, const char *name, DeviceKernel **kernel) {
+    int fixed = 0;
+    CudaResult result = driver.cuModuleGetFunction(kernel, module->handle, name);
+    if (result == CUDA_SUCCESS)
+        result = driver.cuFuncGetAttribute(&fixed, KERNEL_STATIC_SHARED, *kernel);
+    if (result == CUDA_SUCCESS)
+        result = driver.cuFuncSetAttribute(*kernel, KERNEL_MOST_DYNAMIC_SHARED, (int)device->info.shared_limit - fixed);
+    if (result == CUDA_SUCCESS && device->info.arch.sm >= 90)
+        result = driver.cuFuncSetAttribute(*kernel, KERNEL_LARGE_CLUSTERS, 1);
+    return result;
+}
+
+static dirk_status cuda_kernel(Device *device, DeviceModule *module, const char *name, DeviceKernel **kernel) {
+    RETURN_DRIVER_CALL(device, VISIT_SET_UP, find_kernel(device, module, name, kernel), "prepare the kernel '%s'",
+                       name);
+}
+
+static void add_attribute(CudaLaunch *launch, int id, const uint32_t *values, size_t count) {
+    CudaLaunchAttribute *attribute = &launch->attributes[launch->attribute_count++];
+    *attribute = (CudaLaunchAttribute){.id = id};
+    for (size_t i = 0; i < count; i++)
+        attribute->value[i] = MAX(values[i], 1);
+}
+
+static CudaLaunch shape_of(const Launch *launch, CudaLaunchAttribute attributes[2]) {
+    CudaLaunch shape = {.shared_bytes = launch->shared_bytes, .attributes = attributes};
+    memcpy(shape.grid, launch->grid, sizeof shape.grid);
+    memcpy(shape.block, launch->block, sizeof shape.block);
+    return shape;
+}
+
+static CudaResult count_resident(const Device *device, DeviceKernel *kernel, const Launch *launch, int *count) {
+    CudaLaunchAttribute attributes[2];
+    CudaLaunch shape = shape_of(launch, attributes);
+    bool has_clusters = device->info.arch.sm >= 90 && driver.cuOccupancyMaxActiveClusters;
+    for (int i = 0; i < 3; i++) {
+        int extent = (int)launch->cluster[i];
+        if (has_clusters && !launch->cluster[0])
+            driver.cuFuncGetAttribute(&extent, KERNEL_CLUSTER_X + i, kernel);
+        shape.grid[i] = (uint32_t)MAX(extent, 1); /* the answer is the same for any whole number of clusters */
+    }
+    if (has_clusters && shape.grid[0] * shape.grid[1] * shape.grid[2] > 1) {
+        add_attribute(&shape, LAUNCH_CLUSTER, shape.grid, 3);
+        return driver.cuOccupancyMaxActiveClusters(count, kernel, &shape);
+    }
+    int threads = (int)(shape.block[0] * shape.block[1] * shape.block[2]), each = 0;
+    CudaResult result = driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, shape.shared_bytes);
+    *count = each * device->info.sm_count;
+    return result;
+}
+
+static dirk_status cuda_resident_clusters(Device *device, DeviceKernel *kernel, const Launch *launch, int *count) {
+    RETURN_DRIVER_CALL(device, VISIT_SET_UP, count_resident(device, kernel, launch, count),
+                       "find a kernel's occupancy");
+}
+
+static CudaResult start_kernel(DeviceKernel *kernel, const CudaLaunch *shape, void **arguments) {
+    if (driver.cuLaunchKernelEx)
+        return driver.cuLaunchKernelEx(shape, kernel, arguments, NULL);
+    return driver.cuLaunchKernel(kernel, shape->grid[0], shape->grid[1], shape->grid[2], shape->block[0],
+                                 shape->block[1], shape->block[2], shape->shared_bytes, shape->stream, arguments, NULL);
+}
+
+static dirk_status cuda_launch(Device *device, DeviceKernel *kernel, const Launch *launch, dirk_stream stream) {
+    CudaLaunchAttribute attributes[2];
+    CudaLaunch shape = shape_of(launch, attributes);
+    shape.stream = stream;
+    if (device->info.arch.sm >= 90) {
+        if (launch->cluster[0])
+            add_attribute(&shape, LAUNCH_CLUSTER, launch->cluster, 3);
+        if (launch->dependent)
+            add_attribute(&shape, LAUNCH_DEPENDENT, &(uint32_t){1}, 1);
+    } else if (launch->cluster[0] > 1 || launch->cluster[1] > 1 || launch->cluster[2] > 1) {
+        return error_set(DIRK_UNSUPPORTED, "clusters need sm_90, and the target is sm_%d", device->info.arch.sm);
+    }
+    RETURN_DRIVER_CALL(device, VISIT_PLAIN, start_kernel(kernel, &shape, launch->arguments),
+                       "launch (%u,%u,%u) blocks of (%u,%u,%u) threads with %u bytes of dynamic shared memory",
+                       shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0], shape.block[1], shape.block[2],
+                       shape.shared_bytes);
+}
+
+static int gpu_attribute(const Device *device, int attribute) {
+    int value = 0;
+    driver.cuDeviceGetAttribute(&value, attribute, device->gpu);
+    return value;
+}
+
+/* The JIT compiles PTX for any older target, except those that end in "a". */
+static dirk_status choose_arch(DeviceInfo *info, int capability, const Arch *asked) {
+    char name[ARCH_NAME_BYTES];
+    if (asked) {
+        if (asked->sm > capability || (asked->specific && asked->sm != capability))
+            return error_set(DIRK_UNSUPPORTED, "%s is sm_%d, and cannot run %s code", info->name, capability,
+                             arch_name(*asked, name));
+        info->arch = *asked;
+        info->shared_limit = MIN(info->shared_limit, arch_shared_limit(*asked));
+        return DIRK_OK;
+    }
+    for (int sm = capability; sm > 0; sm--)
+        if (arch_parse(arch_name((Arch){sm, capability == 90}, name), &info->arch) == DIRK_OK)
+            return DIRK_OK;
+    return error_set(DIRK_UNSUPPORTED, "%s is sm_%d, and Dirk needs sm_50 or newer", info->name, capability);
+}
+
+/* Sets device->context if the thread's current one is on the GPU asked for. */
+static dirk_status choose_gpu(Device *device, int number) {
+    int count = 0, current_gpu = 0;
+    CudaContext *current = NULL;
+    CudaResult result = driver.cuDeviceGetCount(&count);
+    TRY(DRIVER_STATUS(result, "count the GPUs"));
+    if (MAX(number, 0) >= count)
+        return error_set(DIRK_NO_DEVICE, "there is no GPU %d: the driver shows %d", MAX(number, 0), count);
+    result = driver.cuDeviceGet(&device->gpu, MAX(number, 0));
+    if (result == CUDA_SUCCESS)
+        result = driver.cuCtxGetCurrent(&current);
+    if (result == CUDA_SUCCESS && current)
+        result = driver.cuCtxGetDevice(&current_gpu);
+    if (current && (number == CURRENT_GPU || current_gpu == device->gpu)) {
+        device->gpu = current_gpu;
+        device->context = current;
+    }
+    return DRIVER_STATUS(result, "find the GPU");
+}
+
+dirk_status cuda_describe(Device *device, int number, const Arch *arch) {
+    TRY(driver_load());
+    TRY(choose_gpu(device, number));
+    DeviceInfo *info = &device->info;
+    driver.cuDeviceGetName(info->name, sizeof info->name - 1, device->gpu);
+    info->sm_count = gpu_attribute(device, GPU_SM_COUNT);
+    int plain = gpu_attribute(device, GPU_BLOCK_SHARED), opted = gpu_attribute(device, GPU_BLOCK_SHARED_OPT_IN);
+    info->shared_limit = (uint32_t)MAX(plain, opted);
+    return choose_arch(info, gpu_attribute(device, GPU_MAJOR) * 10 + gpu_attribute(device, GPU_MINOR), arch);
+}
+
+dirk_status cuda_open(Device *device, int number, const Arch *arch) {
+    static const Backend backend = {
+        .close = cuda_close,
+        .alloc = cuda_alloc,
+        .free = cuda_free,
+        .upload = cuda_upload,
+        .download = cuda_download,
+        .copy = cuda_copy,
+        .fill = cuda_fill,
+        .synchronize = cuda_synchronize,
+        .encode_map = cuda_encode_map,
+        .load = cuda_load,
+        .unload = cuda_unload,
+        .kernel = cuda_kernel,
+        .resident_clusters = cuda_resident_clusters,
+        .launch = cuda_launch,
+    };
+    device->backend = &backend;
+    TRY(cuda_describe(device, number, arch));
+    device->has_primary = !device->context;
+    CudaResult result = device->context ? CUDA_SUCCESS : driver.cuDevicePrimaryCtxRetain(&device->context, device->gpu);
+    return DRIVER_STATUS(result, "make a context on %s", device->info.name);
+}
