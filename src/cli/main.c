@@ -11,6 +11,7 @@ static const struct {
     Command *run;
     const char *summary;
 } commands[] = {
+    {"layout", command_layout, "evaluate an expression of the layout algebra"},
     {"help", command_help, "describe a command"},
 };
 

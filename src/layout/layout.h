@@ -17,12 +17,13 @@ typedef struct Algebra {
     Unit *unit;
     /* Called only when an operand is a run-time value. Equal results are the same symbol. */
     Int (*compute)(struct Algebra *algebra, IntOp op, Int a, Int b);
-    /* Told of each condition on run-time values that an operation had to assume. May be NULL. */
+    /* Told of each condition on run-time values that an operation had to assume. The divisor is positive.
+     * a <= b arrives as: max(a, b) + 1 divides b + 1. May be NULL. */
     void (*assume_divides)(struct Algebra *algebra, Int divisor, Int multiple);
     void *context;
 } Algebra;
 
-enum { BASIS_MAX_DEPTH = 5 };
+enum { BASIS_MAX_DEPTH = 5, TUPLE_MAX_DEPTH = 64, TUPLE_MAX_ENTRIES = 4096 };
 
 typedef enum { TUPLE_LEAF, TUPLE_MODES, TUPLE_ANY /* `_` or None in a coordinate */ } TupleKind;
 
@@ -33,6 +34,8 @@ typedef struct Tuple {
     Int number;
     /* A stride may be `number` times a unit vector: basis[0] is the outermost index, which n@i@j prints last. */
     uint8_t basis_depth, basis[BASIS_MAX_DEPTH];
+    uint16_t depth;   /* 0 for a leaf. tuple_of sets and limits these two, which bounds every walk over a tuple. */
+    uint32_t entries; /* at all levels */
 } Tuple;
 
 typedef struct {
@@ -53,6 +56,9 @@ typedef struct {
 } Swizzle;
 
 static inline Int int_constant(int64_t value) { return (Int){value, NULL}; }
+static inline bool int_is(Int a, int64_t value) { return !a.symbol && a.value == value; }
+/* Whether the two are known to be equal. */
+static inline bool int_same(Int a, Int b) { return a.symbol == b.symbol && (a.symbol || a.value == b.value); }
 Int int_compute(Algebra *algebra, IntOp op, Int a, Int b); /* fails on overflow */
 
 const Tuple *tuple_leaf(Algebra *algebra, Int number);
@@ -74,11 +80,16 @@ Layout layout_slice(Algebra *algebra, Layout layout, const Tuple *coord);
 
 Layout layout_coalesce(Algebra *algebra, Layout layout, const Tuple *profile); /* profile may be NULL */
 Layout layout_filter(Algebra *algebra, Layout layout);
+/* Modes beyond a tiler's are dropped. A basis stride of `inner` steps through that mode of `outer`. */
 Layout layout_compose(Algebra *algebra, Layout outer, const Tiler *inner);
 Layout layout_complement(Algebra *algebra, Layout layout, Int cotarget);
+/* In every inverse, stride-0 modes take coordinate 0. */
 Layout layout_right_inverse(Algebra *algebra, Layout layout);
 Layout layout_left_inverse(Algebra *algebra, Layout layout);
+/* A right inverse of just the modes that continue one another from stride 1. It exists even where modes overlap. */
+Layout layout_contiguous_inverse(Algebra *algebra, Layout layout);
 
+/* Except in the logical grouping, a mode under TILER_ANY must be a pair already, and is regrouped like the others. */
 typedef enum { GROUPING_LOGICAL, GROUPING_ZIPPED, GROUPING_TILED, GROUPING_FLAT } Grouping;
 Layout layout_divide(Algebra *algebra, Layout layout, const Tiler *tiler, Grouping grouping);
 Layout layout_product(Algebra *algebra, Layout layout, const Tiler *tiler, Grouping grouping);
@@ -91,4 +102,6 @@ int64_t swizzle_apply(Swizzle swizzle, int64_t offset);
 /* Run-time values print as ? or ?{div=8}, and basis strides as 64@1. */
 void tuple_print(Text *out, const Tuple *tuple);
 void layout_print(Text *out, Layout layout);
+const char *tuple_text(Algebra *algebra, const Tuple *tuple);
+const char *layout_text(Algebra *algebra, Layout layout);
 #endif

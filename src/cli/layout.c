@@ -1,0 +1,118 @@
+/* layout.c: `dirk layout`, a calculator for the layout algebra. */
+#include "base/diagnostic.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "layout/expression.h"
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Standard input, read no further than the line in hand, so that a program can wait for each answer. */
+typedef struct {
+    char utf16_mark[3]; /* the input's byte order mark, if it is UTF-16 */
+    bool has_started, has_ended, follows_return;
+} Input;
+
+typedef struct {
+    Unit unit;
+    const char *argument; /* the expression, unless it comes from the input */
+    Input *input;
+} Job;
+
+/* Returns a byte or a UTF-16 code unit, which is left in bytes as it was read, or EOF. */
+static int read_code(Input *input, char bytes[2]) {
+    int first = getchar();
+    if (!input->has_started && (first == 0xFF || first == 0xFE)) {
+        int second = getchar();
+        if (second == (first ^ 1)) {
+            input->utf16_mark[0] = (char)first;
+            input->utf16_mark[1] = (char)second;
+            first = getchar();
+        } else {
+            ungetc(second, stdin);
+        }
+    }
+    input->has_started = true;
+    bytes[0] = (char)first;
+    if (first == EOF || !*input->utf16_mark)
+        return first;
+    int second = getchar();
+    bytes[1] = (char)second;
+    return second == EOF ? EOF : *input->utf16_mark == '\xFF' ? second << 8 | first : first << 8 | second;
+}
+
+/* The next line as a file of its own, or NULL if there is none. */
+static const Source *read_line(Unit *unit, Input *input) {
+    Text line = {.unit = unit};
+    for (char bytes[2];;) {
+        int code = read_code(input, bytes);
+        bool is_rest_of_crlf = code == '\n' && input->follows_return;
+        input->follows_return = code == '\r';
+        input->has_ended = code == EOF;
+        if (is_rest_of_crlf)
+            continue;
+        if (code == EOF || code == '\n' || code == '\r')
+            break;
+        if (!line.length)
+            text_add(&line, input->utf16_mark);
+        if (line.length <= SOURCE_SIZE_LIMIT)
+            text_append(&line, bytes, *input->utf16_mark ? 2 : 1);
+    }
+    return input->has_ended && !line.length ? NULL : source_add(unit, "<stdin>", line.bytes, line.length);
+}
+
+static void answer(void *context) {
+    Job *job = context;
+    const Source *source = job->input ? read_line(&job->unit, job->input)
+                                      : source_add(&job->unit, "<expression>", job->argument, strlen(job->argument));
+    if (!source)
+        return;
+    const char *value = layout_expression_evaluate(&job->unit, source);
+    if (!*value && !job->input)
+        unit_fail_at(&job->unit, source->start, "syntax", "the expression is empty");
+    puts(value);
+}
+
+static int answer_argument(const char *expression) {
+    Job job = {.argument = expression};
+    unit_init(&job.unit);
+    dirk_status status = unit_protect(&job.unit, answer, &job) ? diagnostics_to_error(&job.unit) : DIRK_OK;
+    unit_free(&job.unit);
+    return finish(status);
+}
+
+static int answer_lines(void) {
+    Input input = {0};
+    Job job = {.input = &input};
+    int status = EXIT_OK;
+    unit_init(&job.unit);
+    while (!input.has_ended && fflush(stdout) == 0) {
+        if (unit_protect(&job.unit, answer, &job) != DIRK_OK) {
+            const Diagnostic *error = job.unit.diagnostics;
+            printf("error: %s [%s]\n", error ? error->message : "out of memory", error ? error->kind : "limit");
+            status = EXIT_BAD_INPUT;
+        }
+        unit_free(&job.unit);
+    }
+    if (ferror(stdin))
+        return finish(error_set(DIRK_INVALID_ARGUMENT, "cannot read standard input: %s", strerror(errno)));
+    return status;
+}
+
+int command_layout(int count, char **words) {
+    static const Syntax syntax = {
+        .command = "layout",
+        .operands = "[EXPR]",
+        .about = "Evaluates an expression of the layout algebra. Without one, or with -, it answers each line of\n"
+                 "standard input with one line: the value, or 'error: ...'.\n\n"
+                 "  dirk layout 'composition((6,2):(8,2), (4,3):(3,1))'\n"
+                 "  dirk layout 'zipped_divide((256,512):(512,1), <128,64>)'\n"
+                 "  dirk layout 'eval(composition(Sw<3,3,3>, (8,64):(64,1)), (5,8))'\n\n"
+                 "Operations: size, cosize, eval, idx2crd, slice, coalesce, filter, composition, complement,\n"
+                 "right_inverse, left_inverse, {logical,zipped,tiled,flat}_{divide,product}, blocked_product and\n"
+                 "raked_product.",
+        .most = 1,
+    };
+    bool has_expression = flags_parse(&syntax, count, words) && strcmp(words[0], "-") != 0;
+    return has_expression ? answer_argument(words[0]) : answer_lines();
+}
