@@ -1,0 +1,167 @@
+#include "ir/build.h"
+#include "base/diagnostic.h"
+#include <string.h>
+
+enum { BUCKET_COUNT = 4096 };
+
+#define AS_SPACE_NAME(name, spelling, ...) [SPACE_##name] = (spelling),
+const char *const space_names[SPACE_COUNT] = {SPACES(AS_SPACE_NAME)};
+
+IrFunction *ir_function(Unit *unit, const char *name, IrFunction *host) {
+    IrFunction *function = NEW(unit, IrFunction);
+    function->name = name;
+    function->site = unit->site;
+    function->host = host;
+    function->head.next = function->head.previous = &function->head;
+    function->buckets = NEW_ARRAY(unit, Instr *, BUCKET_COUNT);
+    return function;
+}
+
+Instr *ir_constant(Builder *builder, Type type, Bits bits) {
+    Instr *constant = NEW(builder->unit, Instr);
+    constant->op = IR_CONSTANT;
+    constant->type = type;
+    constant->bits = bits;
+    constant->facts = facts_derive(constant);
+    return constant;
+}
+
+Instr *ir_integer(Builder *builder, Type type, Wide value) {
+    return ir_constant(builder, type, bits_from_integer(type, value));
+}
+
+Instr *ir_parameter(Builder *builder, Type type) {
+    Instr *parameter = ir_add(builder, &(Instr){.op = IR_PARAMETER, .type = type});
+    PUSH(builder->unit, builder->function->parameters, parameter);
+    return parameter;
+}
+
+static _Noreturn void fail_stale(Builder *builder) {
+    unit_fail(builder->unit, "type", "this run-time value exists only inside the function that computed it");
+}
+
+static Instr *capture(Builder *builder, Instr *value) {
+    IrFunction *function = builder->function;
+    if (value->function != function->host)
+        fail_stale(builder);
+    for (uint32_t i = 0; i < function->parameters.count; i++)
+        if (function->parameters.items[i]->captured == value)
+            return function->parameters.items[i];
+    Instr *parameter = ir_parameter(builder, value->type);
+    parameter->captured = value;
+    parameter->facts = value->facts;
+    return parameter;
+}
+
+static Instr **bucket_of(const IrFunction *function, const Instr *instr) {
+    uint64_t hash = hash_mix(instr->op, instr->op == IR_RESULT ? instr->index : instr->type);
+    for (uint32_t i = 0; i < instr->count; i++) {
+        const Instr *operand = instr->operands[i];
+        hash = hash_mix(hash * 31, ir_is_constant(operand) ? operand->bits : operand->id);
+    }
+    return &function->buckets[hash % BUCKET_COUNT];
+}
+
+static bool equal(const Instr *a, const Instr *b) {
+    if (a->op != b->op || a->type != b->type || a->count != b->count)
+        return false;
+    for (uint32_t i = 0; i < a->count; i++)
+        if (!ir_same(a->operands[i], b->operands[i]))
+            return false;
+    switch (a->op) {
+    case IR_RESULT: return a->index == b->index;
+    case IR_SHARED: return false;
+    case IR_BITCAST:
+        return a->facts.low == b->facts.low && a->facts.high == b->facts.high && a->facts.multiple == b->facts.multiple;
+    case IR_ASM:
+        return !strcmp(a->code->text, b->code->text) && a->code->result_count == b->code->result_count &&
+               !memcmp(a->code->results, b->code->results, a->code->result_count * sizeof(Type));
+    default: return true;
+    }
+}
+
+Instr *ir_add(Builder *builder, const Instr *pattern) {
+    IrFunction *function = builder->function;
+    if (!function)
+        fail_stale(builder);
+    for (uint32_t i = 0; i < pattern->count; i++)
+        if (pattern->operands[i]->function && pattern->operands[i]->function != function)
+            pattern->operands[i] = capture(builder, pattern->operands[i]);
+
+    Instr **bucket = ir_effects(pattern) == FX_PURE && !builder->before ? bucket_of(function, pattern) : NULL;
+    for (Instr *old = bucket ? *bucket : NULL; old; old = old->next_in_bucket)
+        if (equal(old, pattern))
+            return old;
+
+    Instr *instr = unit_alloc(builder->unit, sizeof(Instr) + pattern->count * sizeof(Instr *));
+    *instr = *pattern;
+    instr->operands = (Instr **)(instr + 1);
+    for (uint32_t i = 0; i < pattern->count; i++)
+        instr->operands[i] = pattern->operands[i];
+    instr->id = function->id_count++;
+    instr->function = function;
+    instr->site = builder->unit->site;
+    if (instr->op != IR_BITCAST)
+        instr->facts = facts_derive(instr);
+    if (bucket) {
+        instr->next_in_bucket = *bucket;
+        *bucket = instr;
+        PUSH(builder->unit, function->available, instr);
+    }
+    if (ir_effects(instr) != FX_FLOATS) {
+        instr->next = builder->before ? builder->before : &function->head;
+        instr->previous = instr->next->previous;
+        instr->previous->next = instr->next->previous = instr;
+    }
+    return instr;
+}
+
+Instr *ir_variable(Builder *builder, Type type, Facts facts) {
+    Instr *variable = ir_add(builder, &(Instr){.op = IR_VARIABLE, .type = type});
+    variable->facts = facts;
+    return variable;
+}
+
+Instr *ir_get(Builder *builder, Instr *variable) {
+    return ir_add(builder, &(Instr){.op = IR_GET, .type = variable->type, IR_OPERANDS(variable)});
+}
+
+void ir_set(Builder *builder, Instr *variable, Instr *value) {
+    ir_add(builder, &(Instr){.op = IR_SET, IR_OPERANDS(variable, value)});
+}
+
+Instr *ir_result(Builder *builder, Instr *source, uint32_t index, Type type) {
+    return ir_add(builder, &(Instr){.op = IR_RESULT, .type = type, .index = index, IR_OPERANDS(source)});
+}
+
+Instr *ir_control(Builder *builder, IrOp op, Instr *construct) {
+    return ir_add(builder, &(Instr){.op = op, .construct = construct});
+}
+
+Instr *ir_if(Builder *builder, Instr *condition) {
+    return ir_add(builder, &(Instr){.op = IR_IF, IR_OPERANDS(condition)});
+}
+
+void ir_remove(Instr *instr) {
+    instr->previous->next = instr->next;
+    instr->next->previous = instr->previous;
+}
+
+IrMark ir_mark(const Builder *builder) {
+    const IrFunction *function = builder->function;
+    return function ? (IrMark){function->head.previous, function->available.count} : (IrMark){0};
+}
+
+void ir_forget(Builder *builder, IrMark mark) {
+    IrFunction *function = builder->function;
+    while (function->available.count > mark.available) {
+        Instr *newest = function->available.items[--function->available.count];
+        *bucket_of(function, newest) = newest->next_in_bucket;
+    }
+}
+
+void ir_truncate(Builder *builder, IrMark mark) {
+    ir_forget(builder, mark);
+    mark.last->next = &builder->function->head;
+    builder->function->head.previous = mark.last;
+}

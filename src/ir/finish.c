@@ -1,0 +1,34 @@
+#include "ir/ir.h"
+#include <string.h>
+
+static void finish(Unit *unit, IrFunction *function) {
+    ir_drop_dead_code(unit, function);
+    ir_promote_arrays(unit, function);
+    ir_drop_dead_code(unit, function);
+    ir_verify(unit, function);
+}
+
+/* A kernel's parameters are known only once it is finished. */
+static void pass_arguments(Unit *unit, Instr *launch) {
+    const IrFunction *kernel = launch->kernel;
+    launch->count = LAUNCH_ARGUMENTS + kernel->parameters.count;
+    Instr **operands = NEW_ARRAY(unit, Instr *, launch->count);
+    for (uint32_t i = 0; i < launch->count; i++)
+        operands[i] =
+            i < LAUNCH_ARGUMENTS ? launch->operands[i] : kernel->parameters.items[i - LAUNCH_ARGUMENTS]->captured;
+    launch->operands = operands;
+}
+
+void ir_finish(Unit *unit, IrModule *module) {
+    FOR_EACH_INSTR(instr, module->host) {
+        if (instr->op != IR_LAUNCH)
+            continue;
+        for (uint32_t i = 0; i < module->kernels.count; i++)
+            if (!strcmp(module->kernels.items[i]->name, instr->kernel->name))
+                instr->kernel->name = unit_format(unit, "%s$%u", instr->kernel->name, module->kernels.count);
+        PUSH(unit, module->kernels, instr->kernel);
+        finish(unit, instr->kernel);
+        pass_arguments(unit, instr);
+    }
+    finish(unit, module->host);
+}

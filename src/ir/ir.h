@@ -1,0 +1,127 @@
+/* ir.h: typed instructions with source locations. A function is one list, in which BLOCK, LOOP and IF nest up to
+ * their END. Values are assigned once; whatever changes under control flow goes through a VARIABLE. */
+#ifndef IR_IR_H
+#define IR_IR_H
+#include "base/gpu.h"
+#include "base/text.h"
+#include "ir/scalar.h"
+
+typedef struct Instr Instr;
+typedef struct IrFunction IrFunction;
+
+/* X(name, the language's spelling, PTX's) */
+#define SPACES(X) \
+    X(GENERIC, "generic", "") X(GLOBAL, "gmem", ".global") X(SHARED, "smem", ".shared") X(THREAD, "rmem", ".local")
+#define AS_SPACE(name, ...) SPACE_##name,
+typedef enum { SPACES(AS_SPACE) SPACE_COUNT } Space;
+extern const char *const space_names[SPACE_COUNT];
+
+/* What is known of an integer. */
+typedef struct {
+    Wide low, high;
+    uint64_t multiple;   /* 0 if the value is 0 */
+    const Instr *origin; /* the SHARED that this is an address in */
+} Facts;
+
+typedef struct {
+    const char *text; /* $0, $1, ... stand for the results and then the operands; $$ is a dollar sign */
+    Effects effects;
+    uint32_t result_count;
+    const Type *results;
+    int ptx_version; /* the first to have it: 78 for 7.8 */
+} IrAsm;
+
+/* Text, then one operand in a C format such as "%08x", without a length modifier. The last piece has no format. */
+typedef struct {
+    const char *text, *format;
+} PrintPiece;
+
+typedef enum {
+    LAUNCH_GRID = 0,
+    LAUNCH_BLOCK = 3,
+    LAUNCH_CLUSTER = 6,
+    LAUNCH_SHARED_BYTES = 9,
+    LAUNCH_STREAM,
+    LAUNCH_ARGUMENTS
+} LaunchOperand;
+
+struct Instr {
+    IrOp op;
+    Type type;
+    uint32_t id, count;
+    Instr **operands;
+    union {
+        Bits bits;                /* CONSTANT; an immediate if its type is VOID */
+        uint32_t index;           /* RESULT */
+        Instr *captured;          /* PARAMETER of a kernel: the host's value */
+        Instr *construct;         /* ELSE, END, EXIT; a VARIABLE's loop, if it is carried by one */
+        bool rolled;              /* LOOP: ptxas is not to unroll it */
+        const IrAsm *code;        /* ASM */
+        const PrintPiece *pieces; /* PRINT */
+        const char *message;      /* FAIL */
+        const TensorMapSpec *map; /* TENSOR_MAP: the constant fields */
+        IrFunction *kernel;       /* LAUNCH */
+        struct {
+            Space space;
+            Type element;
+            uint32_t count;
+        } access; /* LOAD, STORE */
+        struct {
+            const char *name;
+            uint32_t offset, bytes;
+        } storage; /* ARRAY, SHARED */
+    };
+    Facts facts;
+    Site site;
+    IrFunction *function; /* NULL for a constant */
+    Instr *previous, *next, *next_in_bucket;
+};
+
+struct IrFunction {
+    const char *name;
+    Site site;
+    IrFunction *host; /* NULL in a host function */
+    Instr head;       /* of a circular list */
+    uint32_t id_count;
+    VECTOR(Instr *) parameters;
+
+    /* Kernels only. */
+    uint32_t block[3], cluster[3]; /* zeros when known only at run time */
+    uint32_t shared_bytes, min_blocks_per_sm;
+    bool dependent;
+
+    /* The pure instructions that dominate the end of the list. */
+    VECTOR(Instr *) available;
+    Instr **buckets;
+};
+
+typedef struct {
+    Arch arch;
+    IrFunction *host;
+    VECTOR(IrFunction *) kernels;
+} IrModule;
+
+#define FOR_EACH_INSTR(instr, function) \
+    for (Instr *instr = (function)->head.next; instr != &(function)->head; instr = instr->next)
+
+static inline bool ir_is_constant(const Instr *value) { return value->op == IR_CONSTANT; }
+static inline Wide ir_integer_of(const Instr *constant) { return bits_to_integer(constant->type, constant->bits); }
+static inline Effects ir_effects(const Instr *instr) {
+    return instr->op == IR_ASM ? instr->code->effects : ir_op_info[instr->op].effects;
+}
+static inline bool ir_same(const Instr *a, const Instr *b) {
+    return a == b || (ir_is_constant(a) && ir_is_constant(b) && a->type == b->type && a->bits == b->bits);
+}
+
+/* Splits an integer into a constant and the rest, which is NULL if there is none. */
+Instr *ir_split_offset(Instr *value, Wide *offset);
+
+/* Turns arrays into registers, drops dead code and unused kernel parameters, and verifies the result. */
+void ir_finish(Unit *unit, IrModule *module);
+void ir_print(Text *out, const IrModule *module);
+
+/* The steps of ir_finish. */
+void ir_drop_dead_code(Unit *unit, IrFunction *function);
+void ir_promote_arrays(Unit *unit, IrFunction *function);
+void ir_verify(Unit *unit, const IrFunction *function);
+#endif

@@ -1,0 +1,129 @@
+/* scalar.h: the IR's types and operations, and what they compute. */
+#ifndef IR_SCALAR_H
+#define IR_SCALAR_H
+#include "base/common.h"
+
+typedef enum { CLASS_NONE, CLASS_BOOL, CLASS_SIGNED, CLASS_UNSIGNED, CLASS_FLOAT } TypeClass;
+
+/* clang-format off */
+/*  name  spelling class           bits */
+#define IR_TYPES(X) \
+    X(VOID, "void", CLASS_NONE,     0)  \
+    X(BOOL, "pred", CLASS_BOOL,     1)  \
+    X(S8,   "s8",   CLASS_SIGNED,   8)  \
+    X(S16,  "s16",  CLASS_SIGNED,   16) \
+    X(S32,  "s32",  CLASS_SIGNED,   32) \
+    X(S64,  "s64",  CLASS_SIGNED,   64) \
+    X(U8,   "u8",   CLASS_UNSIGNED, 8)  \
+    X(U16,  "u16",  CLASS_UNSIGNED, 16) \
+    X(U32,  "u32",  CLASS_UNSIGNED, 32) \
+    X(U64,  "u64",  CLASS_UNSIGNED, 64) \
+    X(F16,  "f16",  CLASS_FLOAT,    16) \
+    X(BF16, "bf16", CLASS_FLOAT,    16) \
+    X(F32,  "f32",  CLASS_FLOAT,    32) \
+    X(F64,  "f64",  CLASS_FLOAT,    64) \
+    X(MAP,  "map",  CLASS_NONE,     64) /* a tensor map on the host, and its generic address in a kernel */
+
+typedef enum {
+    FX_PURE,    /* shared, moved and dropped freely */
+    FX_READS,   /* dropped if unused */
+    FX_WRITES,
+    FX_CONTROL,
+    FX_FLOATS   /* stands outside the list of instructions, and is valid everywhere in its function */
+} Effects;
+
+enum { ANY_COUNT = -1 };
+
+/*  name        spelling      operands   effects */
+#define IR_OPS(X) \
+    X(CONSTANT,   "constant",   0,         FX_FLOATS)  \
+    X(PARAMETER,  "parameter",  0,         FX_FLOATS)  \
+    X(VARIABLE,   "variable",   0,         FX_FLOATS)  \
+    X(ARRAY,      "array",      0,         FX_FLOATS)  /* the address of a thread's own array */ \
+    X(ADD,        "add",        2,         FX_PURE)    \
+    X(SUB,        "sub",        2,         FX_PURE)    \
+    X(MUL,        "mul",        2,         FX_PURE)    \
+    X(DIV,        "div",        2,         FX_PURE)    /* integers truncate */ \
+    X(REM,        "rem",        2,         FX_PURE)    \
+    X(MIN,        "min",        2,         FX_PURE)    \
+    X(MAX,        "max",        2,         FX_PURE)    \
+    X(AND,        "and",        2,         FX_PURE)    \
+    X(OR,         "or",         2,         FX_PURE)    \
+    X(XOR,        "xor",        2,         FX_PURE)    \
+    X(SHL,        "shl",        2,         FX_PURE)    /* an amount past the width shifts everything out */ \
+    X(SHR,        "shr",        2,         FX_PURE)    \
+    X(EQ,         "eq",         2,         FX_PURE)    \
+    X(NE,         "ne",         2,         FX_PURE)    \
+    X(LT,         "lt",         2,         FX_PURE)    \
+    X(LE,         "le",         2,         FX_PURE)    \
+    X(PACK,       "pack",       2,         FX_PURE)    /* low half, high half */ \
+    X(LOW,        "low",        1,         FX_PURE)    \
+    X(HIGH,       "high",       1,         FX_PURE)    \
+    X(NEG,        "neg",        1,         FX_PURE)    \
+    X(ABS,        "abs",        1,         FX_PURE)    \
+    X(FLOOR,      "floor",      1,         FX_PURE)    \
+    X(CONVERT,    "convert",    1,         FX_PURE)    /* floats to integers truncate and saturate */ \
+    X(BITCAST,    "bitcast",    1,         FX_PURE)    /* also carries facts that its operand lacks */ \
+    X(SELECT,     "select",     3,         FX_PURE)    \
+    X(SHARED,     "shared",     0,         FX_PURE)    /* the address of a named part of shared memory */ \
+    X(RESULT,     "result",     1,         FX_PURE)    /* one of the results of a load or asm */ \
+    X(GET,        "get",        1,         FX_READS)   \
+    X(SET,        "set",        2,         FX_WRITES)  \
+    X(LOAD,       "load",       1,         FX_READS)   \
+    X(STORE,      "store",      ANY_COUNT, FX_WRITES)  /* address, values */ \
+    X(PLACE,      "place",      1,         FX_READS)   /* an element of an array, which an asm updates in place */ \
+    X(ASM,        "asm",        ANY_COUNT, FX_WRITES)  /* states its own effects */ \
+    X(PRINT,      "print",      ANY_COUNT, FX_WRITES)  \
+    X(FAIL,       "fail",       0,         FX_WRITES)  \
+    X(TENSOR_MAP, "tensor_map", ANY_COUNT, FX_READS)   /* base, extents, strides from the second on */ \
+    X(LAUNCH,     "launch",     ANY_COUNT, FX_WRITES)  /* see LaunchOperand */ \
+    X(BLOCK,      "block",      0,         FX_CONTROL) \
+    X(LOOP,       "loop",       0,         FX_CONTROL) /* repeats at its end */ \
+    X(IF,         "if",         1,         FX_CONTROL) \
+    X(ELSE,       "else",       0,         FX_CONTROL) \
+    X(END,        "end",        0,         FX_CONTROL) \
+    X(EXIT,       "exit",       0,         FX_CONTROL) /* goes past the end of any enclosing construct */
+/* clang-format on */
+
+#define AS_IR_TYPE(name, ...) T_##name,
+#define AS_IR_OP(name, ...) IR_##name,
+typedef enum { IR_TYPES(AS_IR_TYPE) T_COUNT } Type;
+typedef enum { IR_OPS(AS_IR_OP) IR_OP_COUNT } IrOp;
+
+typedef struct {
+    const char *spelling;
+    TypeClass class;
+    int bits;
+} TypeInfo;
+
+typedef struct {
+    const char *spelling;
+    int operands;
+    Effects effects;
+} IrOpInfo;
+
+extern const TypeInfo type_info[T_COUNT];
+extern const IrOpInfo ir_op_info[IR_OP_COUNT];
+
+static inline int type_bits(Type type) { return type_info[type].bits; }
+static inline bool type_is_float(Type type) { return type_info[type].class == CLASS_FLOAT; }
+static inline bool type_is_signed(Type type) { return type_info[type].class == CLASS_SIGNED; }
+static inline bool type_is_integer(Type type) {
+    return type_is_signed(type) || type_info[type].class == CLASS_UNSIGNED;
+}
+static inline bool ir_is_comparison(IrOp op) { return op >= IR_EQ && op <= IR_LE; }
+Type type_integer(int bits, bool is_signed);
+Wide type_lowest(Type type);
+Wide type_highest(Type type);
+
+/* A value of a known type: an integer extended to 64 bits, or the bits of a float in its own format. */
+typedef uint64_t Bits;
+
+Bits bits_from_integer(Type type, Wide value); /* wraps */
+Bits bits_from_real(Type type, double value);
+Wide bits_to_integer(Type type, Bits bits);
+double bits_to_real(Type type, Bits bits);
+
+/* Computes an operation from ADD to BITCAST, given its first operand's type. An integer divisor must not be 0. */
+Bits scalar_compute(IrOp op, Type result, Type operand, Bits a, Bits b);
+#endif

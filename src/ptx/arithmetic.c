@@ -1,0 +1,172 @@
+/* Scalar instructions. Where the target has none for a 16-bit float, it computes in f32. */
+#include "base/diagnostic.h"
+#include "ptx/emitter.h"
+
+static const char *spelling(Type type) { return type_info[type].spelling; }
+static bool is_half(Type type) { return type == T_F16 || type == T_BF16; }
+
+/* The type that PTX computes an integer in. */
+static Type held_as(Type type) {
+    return type_is_integer(type) ? type_integer(register_bits(type), type_is_signed(type)) : type;
+}
+
+static void extend_byte(Emitter *emitter, Type type, const char *to, const char *from) {
+    if (type_bits(type) == 8)
+        emit(emitter, "cvt.@.@ @, @;", spelling(held_as(type)), spelling(type), to, from);
+}
+
+static const char *widen_half(Emitter *emitter, Type type, const char *half) {
+    const char *wide = new_register(emitter, T_F32);
+    if (type == T_F16) {
+        emit(emitter, "cvt.f32.f16 @, @;", wide, half);
+    } else {
+        const char *zero = new_register(emitter, T_U16);
+        emit(emitter, "mov.b16 @, 0;", zero);
+        emit(emitter, "mov.b32 @, {@, @};", wide, zero, half);
+    }
+    return wide;
+}
+
+static void narrow_to_half(Emitter *emitter, Type type, const char *to, Type from, const char *value) {
+    if (type == T_BF16 && emitter->arch.sm < 80)
+        unit_fail(emitter->unit, "unsupported", "rounding to BFloat16 needs sm_80 or later");
+    if (type == T_BF16 && from != T_F32 && emitter->arch.sm < 90) {
+        const char *single = new_register(emitter, T_F32);
+        emit(emitter, "cvt.rn.f32.@ @, @;", spelling(from), single, value);
+        narrow_to_half(emitter, type, to, T_F32, single);
+    } else {
+        emit(emitter, "cvt.rn.@.@ @, @;", spelling(type), spelling(from), to, value);
+    }
+}
+
+static void emit_convert(Emitter *emitter, const Instr *instr) {
+    Type to = instr->type, from = held_as(instr->operands[0]->type);
+    const char *value = register_of(emitter, instr->operands[0]), *result = register_of(emitter, instr);
+    if (is_half(from)) {
+        value = widen_half(emitter, from, value);
+        from = T_F32;
+    }
+    if (is_half(to)) {
+        narrow_to_half(emitter, to, result, from, value);
+    } else if (to == from) {
+        emit(emitter, "mov.@ @, @;", bits_suffix(to), result, value);
+    } else {
+        bool is_exact = type_is_integer(to) ? type_is_integer(from) : from == T_F32;
+        const char *rounding = is_exact ? "" : type_is_float(to) ? ".rn" : ".rzi";
+        emit(emitter, "cvt@.@.@ @, @;", rounding, spelling(to), spelling(from), result, value);
+    }
+}
+
+static bool narrows_single(const Instr *value) {
+    return value->op == IR_CONVERT && is_half(value->type) && value->operands[0]->type == T_F32;
+}
+
+static void emit_pack(Emitter *emitter, const Instr *instr) {
+    const Instr *low = instr->operands[0], *high = instr->operands[1];
+    const char *result = register_of(emitter, instr);
+    if (narrows_single(low) && narrows_single(high) && low->type == high->type && emitter->arch.sm >= 80) {
+        emit(emitter, "cvt.rn.@x2.f32 @, @, @;", spelling(low->type), result, register_of(emitter, high->operands[0]),
+             register_of(emitter, low->operands[0]));
+    } else if (type_bits(low->type) == 8) {
+        const char *byte = new_register(emitter, T_U16);
+        emit(emitter, "and.b16 @, @, 255;", byte, register_of(emitter, low));
+        emit(emitter, "mad.lo.u16 @, @, 256, @;", result, register_of(emitter, high), byte);
+    } else {
+        emit(emitter, "mov.@ @, {@, @};", bits_suffix(instr->type), result, register_of(emitter, low),
+             register_of(emitter, high));
+    }
+}
+
+static void emit_half_of(Emitter *emitter, const Instr *instr) {
+    const char *whole = register_of(emitter, instr->operands[0]), *result = register_of(emitter, instr);
+    if (type_bits(instr->type) > 8) {
+        const char *halves[2] = {new_register(emitter, instr->type), result};
+        emit(emitter, "mov.@ {@, @}, @;", bits_suffix(instr->operands[0]->type), halves[instr->op == IR_LOW],
+             halves[instr->op == IR_HIGH], whole);
+    } else if (instr->op == IR_HIGH) {
+        emit(emitter, "shr.@ @, @, 8;", spelling(held_as(instr->type)), result, whole);
+    } else {
+        extend_byte(emitter, instr->type, result, whole);
+    }
+}
+
+static void emit_shift(Emitter *emitter, const Instr *instr) {
+    const Instr *amount = instr->operands[1];
+    const char *count = ir_is_constant(amount) ? unit_format(emitter->unit, "%u", (uint32_t)amount->bits)
+                                               : register_of(emitter, amount);
+    if (!ir_is_constant(amount) && type_bits(amount->type) != 32) {
+        const char *word = new_register(emitter, T_U32);
+        emit(emitter, "cvt.u32.@ @, @;", spelling(held_as(amount->type)), word, count);
+        count = word;
+    }
+    emit(emitter, "@.@ @, @, @;", ir_op_info[instr->op].spelling,
+         instr->op == IR_SHL ? bits_suffix(instr->type) : spelling(held_as(instr->type)), register_of(emitter, instr),
+         operand_of(emitter, instr->operands[0]), count);
+}
+
+static const char *opcode(const Instr *instr, Type type) {
+    bool is_float = type_is_float(type);
+    switch (instr->op) {
+    case IR_MUL: return is_float ? "mul" : "mul.lo";
+    case IR_DIV: return is_float ? "div.rn" : "div";
+    case IR_FLOOR: return type == T_F64 ? "cvt.rmi.f64" : "cvt.rmi.f32";
+    case IR_EQ: return "setp.eq";
+    case IR_NE: return is_float ? "setp.neu" : "setp.ne";
+    case IR_LT: return "setp.lt";
+    case IR_LE: return "setp.le";
+    default: return ir_op_info[instr->op].spelling;
+    }
+}
+
+static const char *type_suffix(const Instr *instr, Type type) {
+    if (instr->op == IR_AND || instr->op == IR_OR || instr->op == IR_XOR)
+        return bits_suffix(type);
+    if (instr->op == IR_NEG && !type_is_float(type))
+        return spelling(type_integer(register_bits(type), true));
+    bool divides = instr->op == IR_DIV || instr->op == IR_REM;
+    if (divides && !type_is_float(type) && instr->operands[0]->facts.low >= 0 && instr->operands[1]->facts.low >= 0)
+        return spelling(type_integer(register_bits(type), false)); /* the cheaper of the two */
+    return spelling(held_as(type));
+}
+
+static void emit_plain(Emitter *emitter, const Instr *instr) {
+    Type type = instr->operands[0]->type;
+    bool is_native = instr->op <= IR_MUL && emitter->arch.sm >= (type == T_F16 ? 53 : 90);
+    bool widens = is_half(type) && !is_native, narrows = widens && instr->type == type;
+    const char *values[2] = {"", ""};
+    for (uint32_t i = 0; i < instr->count; i++) {
+        values[i] = operand_of(emitter, instr->operands[i]);
+        if (widens)
+            values[i] = widen_half(emitter, type, values[i]);
+    }
+    Type computed = widens ? T_F32 : type;
+    const char *result = narrows ? new_register(emitter, T_F32) : register_of(emitter, instr);
+    emit(emitter, "@.@ @, @@@;", opcode(instr, computed), type_suffix(instr, computed), result, values[0],
+         instr->count > 1 ? ", " : "", values[1]);
+    if (narrows)
+        narrow_to_half(emitter, type, register_of(emitter, instr), T_F32, result);
+}
+
+void emit_arithmetic(Emitter *emitter, const Instr *instr) {
+    Instr *const *operands = instr->operands;
+    switch (instr->op) {
+    case IR_CONVERT: emit_convert(emitter, instr); return;
+    case IR_PACK: emit_pack(emitter, instr); return;
+    case IR_LOW:
+    case IR_HIGH: emit_half_of(emitter, instr); return;
+    case IR_SELECT:
+        emit(emitter, "selp.@ @, @, @, @;", bits_suffix(instr->type), register_of(emitter, instr),
+             operand_of(emitter, operands[1]), operand_of(emitter, operands[2]), register_of(emitter, operands[0]));
+        return;
+    case IR_BITCAST:
+        if (type_bits(instr->type) == 8)
+            extend_byte(emitter, instr->type, register_of(emitter, instr), register_of(emitter, operands[0]));
+        else
+            emitter->registers[instr->id] = register_of(emitter, operands[0]);
+        return;
+    case IR_SHL:
+    case IR_SHR: emit_shift(emitter, instr); break;
+    default: emit_plain(emitter, instr); break;
+    }
+    extend_byte(emitter, instr->type, register_of(emitter, instr), register_of(emitter, instr));
+}

@@ -1,0 +1,168 @@
+/* Modules, kernels and control flow. */
+#include "ptx/emitter.h"
+
+static const char *label(Emitter *emitter, const char *kind, const Instr *construct) {
+    return unit_format(emitter->unit, "$L%u_%s%u", emitter->kernel_number, kind, construct->id);
+}
+
+static void place_label(Emitter *emitter, const char *kind, const Instr *construct) {
+    text_format(&emitter->body, "%s:\n", label(emitter, kind, construct));
+}
+
+static void branch(Emitter *emitter, const char *guard, const Instr *condition, const char *target) {
+    emit(emitter, "@@ bra @;", guard, register_of(emitter, condition), target);
+}
+
+/* Returns the last instruction that it covered. */
+static const Instr *emit_control(Emitter *emitter, const Instr *instr) {
+    const Instr *next = instr->next;
+    switch (instr->op) {
+    case IR_IF:
+        if (next->op == IR_EXIT && next->next->op == IR_ELSE) {
+            branch(emitter, "@", instr->operands[0], label(emitter, "end", next->construct));
+            return next->next;
+        }
+        branch(emitter, "@!", instr->operands[0], label(emitter, "else", instr));
+        break;
+    case IR_ELSE:
+        if (next->op != IR_END && instr->previous->op != IR_EXIT)
+            emit(emitter, "bra @;", label(emitter, "end", instr->construct));
+        place_label(emitter, "else", instr->construct);
+        break;
+    case IR_LOOP:
+        place_label(emitter, "loop", instr);
+        if (instr->rolled)
+            emit(emitter, ".pragma \"nounroll\";");
+        break;
+    case IR_END:
+        if (instr->construct->op == IR_LOOP)
+            emit(emitter, "bra @;", label(emitter, "loop", instr->construct));
+        place_label(emitter, "end", instr->construct);
+        break;
+    case IR_EXIT: emit(emitter, "bra @;", label(emitter, "end", instr->construct)); break;
+    default: break;
+    }
+    return instr;
+}
+
+static void declare_arrays(Emitter *emitter, const Instr *instr) {
+    for (uint32_t i = 0; i < instr->count; i++) {
+        const Instr *array = instr->operands[i];
+        if (array->op != IR_ARRAY || emitter->registers[array->id])
+            continue;
+        text_format(&emitter->declarations, "\t.local .align 16 .b8 $array%u[%u];\n\tmov.u32 %s, $array%u;\n",
+                    array->id, MAX(array->storage.bytes, 1), register_of(emitter, array), array->id);
+    }
+}
+
+static void emit_instr(Emitter *emitter, const Instr *instr) {
+    Instr *const *operands = instr->operands;
+    switch (instr->op) {
+    case IR_RESULT: emitter->registers[instr->id] = emitter->results[operands[0]->id][instr->index]; break;
+    case IR_GET:
+        emit(emitter, "mov.@ @, @;", bits_suffix(instr->type), register_of(emitter, instr),
+             register_of(emitter, operands[0]));
+        break;
+    case IR_SET:
+        emit(emitter, "mov.@ @, @;", bits_suffix(operands[0]->type), register_of(emitter, operands[0]),
+             operand_of(emitter, operands[1]));
+        break;
+    case IR_SHARED:
+        emit(emitter, "mov.u32 @, $shared;", register_of(emitter, instr));
+        emit(emitter, "add.s32 @, @, @;", register_of(emitter, instr), register_of(emitter, instr),
+             unit_format(emitter->unit, "%u", instr->storage.offset));
+        break;
+    case IR_LOAD:
+    case IR_STORE: emit_access(emitter, instr); break;
+    case IR_ASM: emit_asm(emitter, instr); break;
+    case IR_PRINT: emit_print(emitter, instr->pieces, operands, instr->count); break;
+    case IR_FAIL: emit(emitter, "trap;"); break;
+    default: emit_arithmetic(emitter, instr); break;
+    }
+}
+
+static void emit_parameter(Emitter *emitter, Text *out, uint32_t index) {
+    const Instr *parameter = emitter->kernel->parameters.items[index];
+    const char *name = unit_format(emitter->unit, "$parameter%u", index), *value = register_of(emitter, parameter);
+    Type type = parameter->type == T_BOOL ? T_U8 : parameter->type;
+    const char *suffix = type_bits(type) == 8 ? type_info[type].spelling : bits_suffix(type);
+    text_add(out, index ? ",\n" : "\n");
+    if (type == T_MAP) {
+        text_format(out, "\t.param .align %d .b8 %s[%d]", TENSOR_MAP_ALIGNMENT, name, TENSOR_MAP_BYTES);
+        emit(emitter, "mov.b64 @, @;\n\tcvta.param.u64 @, @;", value, name, value, value);
+        return;
+    }
+    text_format(out, "\t.param .%s %s", suffix, name);
+    const char *loaded = type == parameter->type ? value : new_register(emitter, type);
+    emit(emitter, "ld.param.@ @, [@];", suffix, loaded, name);
+    if (loaded != value)
+        emit(emitter, "setp.ne.u16 @, @, 0;", value, loaded);
+}
+
+static void emit_kernel(Emitter *emitter, Text *out) {
+    const IrFunction *kernel = emitter->kernel;
+    emitter->declarations.length = emitter->body.length = 0;
+    emitter->registers = NEW_ARRAY(emitter->unit, const char *, kernel->id_count);
+    emitter->results = NEW_ARRAY(emitter->unit, const char **, kernel->id_count);
+    emitter->site = (Site){0};
+    for (int i = 0; i < REG_CLASS_COUNT; i++)
+        emitter->register_counts[i] = 0;
+
+    text_format(out, "\n.visible .entry %s(", kernel->name);
+    for (uint32_t i = 0; i < kernel->parameters.count; i++)
+        emit_parameter(emitter, out, i);
+    text_add(out, ")\n");
+    if (kernel->block[0])
+        text_format(out, ".reqntid %u, %u, %u\n", kernel->block[0], kernel->block[1], kernel->block[2]);
+    if (kernel->block[0] && kernel->min_blocks_per_sm)
+        text_format(out, ".minnctapersm %u\n", kernel->min_blocks_per_sm);
+
+    for (const Instr *instr = kernel->head.next; instr != &kernel->head; instr = instr->next) {
+        declare_arrays(emitter, instr);
+        if (instr->op != IR_RESULT && instr->op != IR_BITCAST && instr->op != IR_BLOCK)
+            emit_location(emitter, &instr->site);
+        if (ir_effects(instr) == FX_CONTROL)
+            instr = emit_control(emitter, instr);
+        else
+            emit_instr(emitter, instr);
+    }
+    const uint32_t *counts = emitter->register_counts;
+    text_format(out, "{\n\t.reg .pred %%p<%u>;\n\t.reg .b16 %%h<%u>;\n\t.reg .b32 %%r<%u>;\n\t.reg .b64 %%rd<%u>;\n",
+                counts[REG_PREDICATE] + 1, counts[REG_16] + 1, counts[REG_32] + 1, counts[REG_64] + 1);
+    text_append(out, emitter->declarations.bytes, emitter->declarations.length);
+    text_append(out, emitter->body.bytes, emitter->body.length);
+    text_add(out, "\tret;\n}\n");
+}
+
+static int first_version_for(Arch arch) {
+    if (arch.sm >= 89)
+        return arch.specific ? 80 : 78;
+    return arch.sm == 87 ? 74 : arch.sm == 86 ? 71 : 70;
+}
+
+void ptx_emit(Text *out, const IrModule *module) {
+    Unit *unit = out->unit;
+    Site site = unit->site;
+    Text kernels = {.unit = unit};
+    Emitter emitter = {.unit = unit,
+                       .arch = module->arch,
+                       .version = first_version_for(module->arch),
+                       .globals = {.unit = unit},
+                       .declarations = {.unit = unit},
+                       .body = {.unit = unit}};
+    for (; emitter.kernel_number < module->kernels.count; emitter.kernel_number++) {
+        emitter.kernel = module->kernels.items[emitter.kernel_number];
+        emit_kernel(&emitter, &kernels);
+    }
+    unit->site = site;
+
+    char target[ARCH_NAME_BYTES];
+    text_format(out, "// Made by Dirk " DIRK_VERSION "\n.version %d.%d\n.target %s\n.address_size 64\n\n",
+                emitter.version / 10, emitter.version % 10, arch_name(module->arch, target));
+    text_add(out, ".extern .shared .align 1024 .b8 $shared[];\n");
+    if (emitter.prints)
+        text_add(out, ".extern .func (.param .b32 status) vprintf(.param .b64 format, .param .b64 values);\n");
+    text_append(out, emitter.globals.bytes, emitter.globals.length);
+    text_append(out, kernels.bytes, kernels.length);
+    emit_debug_sections(&emitter, out);
+}
