@@ -1,0 +1,40 @@
+/* lang.h: the evaluator, as an embedder sees it. It interprets source: an operation on compile-time values is done at
+ * once, and one on a run-time value emits IR. Every call may fail the unit, so make it under unit_protect. */
+#ifndef LANG_LANG_H
+#define LANG_LANG_H
+#include "lang/value.h"
+
+typedef struct {
+    void *context;
+    Arch arch;
+    uint64_t step_limit, instruction_limit; /* 0 for the defaults */
+
+    /* The source of a module such as "dirk.cute.arch", or NULL. */
+    const Source *(*find_module)(void *context, const char *name, bool *is_package);
+    /* Takes a finished module, and returns the value that runs it when called with its parameters. */
+    Value (*compiled)(Evaluator *ev, void *context, const IrModule *module);
+    void (*print)(void *context, const char *text, size_t length);
+
+    /* Device memory, for a script's own use. These may be NULL. */
+    DeviceAddress (*allocate)(void *context, size_t bytes);
+    void (*read)(void *context, void *to, DeviceAddress from, size_t bytes);
+    void (*write)(void *context, DeviceAddress to, const void *from, size_t bytes);
+} Embedder;
+
+enum { DEFAULT_STEP_LIMIT = 30 * 1000 * 1000, DEFAULT_INSTRUCTION_LIMIT = 500 * 1000 };
+
+Evaluator *evaluator_new(Unit *unit, const Embedder *embedder);
+
+/* Runs a script from its top, as the module __main__. */
+Value evaluator_run(Evaluator *ev, const Source *source);
+
+Value import_module(Evaluator *ev, const Name *name); /* V_UNBOUND if there is none */
+Value get_attribute(Evaluator *ev, Value owner, const Name *name);
+void set_attribute(Evaluator *ev, Value owner, const Name *name, Value value);
+Value call_value(Evaluator *ev, Value callee, const Args *args);
+#define CALL(ev, callee, ...) \
+    call_value(ev, callee, &(Args){.items = (Value[]){__VA_ARGS__}, .count = COUNT_OF(((Value[]){__VA_ARGS__}))})
+
+Value string_value(Evaluator *ev, const char *text);
+Value tuple_value(Evaluator *ev, const Value *items, uint32_t count);
+#endif
