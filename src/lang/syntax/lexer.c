@@ -131,7 +131,7 @@ static void start_line(Lexer *lexer, const char *at) {
             indent.columns += *at == '\t' ? TAB_STOP - indent.columns % TAB_STOP : 1;
             indent.characters++;
             at += *at == '\t' ? 1 : 2;
-        } else if (*at == '\\' && at[1] == '\n' && !indent.columns) {
+        } else if (*at == '\\' && at[1] == '\n' && at[2] && !indent.columns) {
             at += 2;
         } else {
             break;
@@ -212,7 +212,7 @@ static const char *skip_space(const Lexer *lexer, const char *at) {
             at++;
         else if (*at == '#')
             at = strchrnul(at, '\n');
-        else if ((*at == '\\' && at[1] == '\n') || is_no_break_space(at))
+        else if ((*at == '\\' && at[1] == '\n' && at[2]) || is_no_break_space(at))
             at += 2;
         else
             return at;
@@ -272,7 +272,7 @@ static void read_punctuation(Lexer *lexer, const char *at) {
     case '|': emit_operator(lexer, OP_OR, 1); break;
     case '^': emit_operator(lexer, OP_XOR, 1); break;
     case '~': emit_operator(lexer, OP_INVERT, 1); break;
-    case '\\': SYNTAX_ERROR(lexer, now->token.loc, "a '\\' that continues a line must be the last character on it");
+    case '\\': SYNTAX_ERROR(lexer, now->token.loc, "a '\\' must be last on its line, with another line after it");
     default: read_word(lexer, at);
     }
 }

@@ -98,6 +98,9 @@ void lexer_number(Lexer *lexer);
 /* Decodes the non-ASCII character at *at and steps over it, or fails on invalid UTF-8. */
 uint32_t lexer_character(const Lexer *lexer, const char **at);
 
+/* The code of a character, by its Unicode name in either case. 0 if it is not among the common ones. */
+uint32_t character_named(const char *name, size_t length);
+
 /* Fails at the current token, or at an open bracket if the real fault is that it is never closed. */
 _Noreturn void lexer_expected(const Lexer *lexer, const char *what);
 

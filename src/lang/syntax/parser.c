@@ -18,7 +18,7 @@ bool at_word(const Parser *p, const char *word) {
     return token->kind == T_NAME && token->name->text[0] == word[0] && !strcmp(token->name->text, word);
 }
 
-Lookahead look_ahead(const Parser *p) { return (Lookahead){p->lexer.now, p->declarations.count}; }
+Lookahead look_ahead(const Parser *p) { return (Lookahead){p->lexer.now, p->lexer.brackets[0], p->declarations.count}; }
 
 void skip_token(Parser *p) {
     if (peek(p) == T_STRING)
@@ -29,6 +29,7 @@ void skip_token(Parser *p) {
 
 void look_back(Parser *p, const Lookahead *start) {
     p->lexer.now = start->cursor;
+    p->lexer.brackets[0] = start->outermost_bracket;
     p->declarations.count = start->declaration_count;
 }
 

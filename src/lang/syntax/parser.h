@@ -31,6 +31,7 @@ typedef struct {
 /* A place to come back to. */
 typedef struct {
     Cursor cursor;
+    Loc outermost_bracket; /* no other may be open */
     uint32_t declaration_count;
 } Lookahead;
 

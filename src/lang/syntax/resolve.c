@@ -104,7 +104,7 @@ static void check_redeclaration(Resolver *r, const Declaration *old, const Decla
         FAIL_AT(r, MAX(old->loc, again->loc), "there are two parameters named '%s'", name);
     if (again->kind < DECLARED_GLOBAL || again->kind == old->kind)
         return;
-    if (old->kind < DECLARED_PARAMETER)
+    if (old->kind == DECLARED_LOCAL)
         FAIL_AT(r, again->loc, "'%s' is assigned before it is declared %s", name, keyword_of(again->kind));
     FAIL_AT(r, again->loc, "'%s' cannot be both %s and %s", name,
             old->kind == DECLARED_PARAMETER ? "a parameter" : keyword_of(old->kind), keyword_of(again->kind));

@@ -40,7 +40,7 @@ static Node *parse_alias(Parser *p, bool is_module) {
         bound->loc = here(p);
         bound->name = expect_name(p, "a name after 'as'");
     }
-    declare(p, DECLARED_IMPORT, bound->name, bound->loc);
+    declare(p, DECLARED_LOCAL, bound->name, bound->loc);
     return alias;
 }
 
@@ -107,12 +107,11 @@ static Node *parse_assignment(Parser *p, Node *value) {
 }
 
 /* `target op= value` or `target: type = value`. */
-static Node *parse_single_assignment(Parser *p, Node *target) {
+static Node *parse_single_assignment(Parser *p, Node *target, Loc start) {
     Token token = p->lexer.now.token;
     if (target->kind == N_TUPLE || target->kind == N_LIST)
         FAIL_AT(p, target->loc, "%s takes a single target",
                 token.kind == T_COLON ? "an annotation" : "an augmented assignment");
-    bind_target(p, target, TARGET_ASSIGNED);
     Node *node = take_node(p, token.kind == T_COLON ? N_ANNOTATED : N_AUGMENTED);
     node->a = target;
     if (token.kind == T_COLON) {
@@ -122,6 +121,9 @@ static Node *parse_single_assignment(Parser *p, Node *target) {
         node->op = token.op;
         node->b = reject_star(p, parse_values(p));
     }
+    /* In Python, `(name): type` alone makes no variable. */
+    if (node->kind == N_AUGMENTED || node->c || target->kind != N_NAME || target->loc == start)
+        bind_target(p, target, TARGET_ASSIGNED);
     return node;
 }
 
@@ -143,7 +145,7 @@ static Node *parse_expression_statement(Parser *p) {
     if (peek(p) == T_EQUALS)
         return parse_assignment(p, value);
     if (peek(p) == T_AUGMENTED || peek(p) == T_COLON)
-        return parse_single_assignment(p, value);
+        return parse_single_assignment(p, value, loc);
     if (peek(p) == T_NAME && value->loc == loc && is_word(value, "type"))
         return parse_type_alias(p, loc);
     if (is_word(value, "print") && at_expression(p))

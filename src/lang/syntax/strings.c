@@ -6,7 +6,7 @@
 typedef struct {
     Quoting quoting;
     Loc loc;
-    Loc named_escape; /* of a \N{...}, which only Unicode's table of names could decode */
+    Loc named_escape; /* of a \N{...} with an unknown name */
     bool is_dropped;
 } Literal;
 
@@ -43,7 +43,11 @@ static const char *read_named_escape(Lexer *lexer, Literal *literal, const char 
     if (*end != '}' || end <= escape + 3)
         SYNTAX_ERROR(lexer, loc_of(lexer, escape),
                      "'\\N' needs a character's name in braces; write '\\\\' for a backslash");
-    literal->named_escape = loc_of(lexer, escape);
+    uint32_t code = character_named(escape + 3, (size_t)(end - escape) - 3);
+    if (code)
+        add_character(&lexer->scratch, code);
+    else
+        literal->named_escape = loc_of(lexer, escape);
     return end + 1;
 }
 
@@ -144,6 +148,10 @@ static uint64_t parse_conversion(Parser *p) {
     return (uint64_t)*letter;
 }
 
+static _Noreturn void fail_open_field(Parser *p) {
+    FAIL_AT(p, p->lexer.brackets[p->lexer.now.depth - 1], "'{' is never closed; write '{{' for a brace");
+}
+
 static void push_field(Parser *p, Literal *literal);
 
 static Node *parse_specification(Parser *p, Literal *literal) {
@@ -153,7 +161,7 @@ static Node *parse_specification(Parser *p, Literal *literal) {
     for (read_text(lexer, literal); *lexer->now.at == '{'; read_text(lexer, literal))
         push_field(p, literal);
     if (*lexer->now.at != '}')
-        FAIL_AT(p, lexer->brackets[lexer->now.depth - 1], "'{' is never closed; write '{{' for a brace");
+        fail_open_field(p);
     Node *specification = finish_fstring(p, first, loc);
     advance(p);
     return specification;
@@ -169,7 +177,7 @@ static void push_field(Parser *p, Literal *literal) {
     now->field_depth = now->depth;
     advance(p);
     if (peek(p) == T_STRING && now->token.quoting.mark == literal->quoting.mark && (!*now->at || *now->at == '\n'))
-        FAIL_AT(p, loc_of(&p->lexer, brace), "'{' is never closed; write '{{' for a brace");
+        fail_open_field(p);
     Node *field = new_node(p, N_FORMATTED, here(p));
     field->a = reject_star(p, parse_values(p));
     bool is_echoed = accept(p, T_EQUALS);
@@ -181,6 +189,8 @@ static void push_field(Parser *p, Literal *literal) {
         field->b = parse_specification(p, literal);
     else if (is_echoed && !field->integer)
         field->integer = 'r';
+    if (peek(p) == T_STRING)
+        fail_open_field(p);
     if (peek(p) != T_CLOSE_BRACE)
         lexer_expected(&p->lexer, "'}' to end the f-string's field");
     now->field_depth = outer_field;
@@ -220,7 +230,7 @@ NOINLINE Node *parse_strings(Parser *p) {
     }
     Node *node = is_formatted ? finish_fstring(p, first, loc) : take_text(p, loc);
     if (literal.named_escape)
-        return new_unsupported(p, literal.named_escape, "a \\N{...} escape");
+        return new_unsupported(p, literal.named_escape, "this name in a \\N{...} escape");
     return is_bytes ? new_unsupported(p, loc, "a bytes literal") : node;
 }
 

@@ -17,13 +17,7 @@ typedef struct {
 Node *pool_node(Pool *pool, NodeKind kind, Loc loc);
 void *pool_copy(Pool *pool, const void *from, size_t bytes); /* NULL for no bytes */
 
-typedef enum {
-    DECLARED_LOCAL,
-    DECLARED_IMPORT,
-    DECLARED_PARAMETER,
-    DECLARED_GLOBAL,
-    DECLARED_NONLOCAL
-} DeclarationKind;
+typedef enum { DECLARED_LOCAL, DECLARED_PARAMETER, DECLARED_GLOBAL, DECLARED_NONLOCAL } DeclarationKind;
 
 typedef struct {
     const Name *name;
