@@ -55,6 +55,18 @@ static bool carries_show(const Outer *outer) {
     return false;
 }
 
+/* The run that adds most to the carries into the digit of this weight. */
+static Run *widest_run(Run *runs, uint32_t count, int64_t weight) {
+    uint32_t widest = 0;
+    int64_t most = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        int64_t width = (runs[i].high - runs[i].low) * (runs[i].step % weight);
+        widest = width > most ? i : widest;
+        most = MAX(most, width);
+    }
+    return &runs[widest];
+}
+
 /* Carries only grow with the coordinates, so a box with the same ones at both corners has them throughout. */
 static bool bisect(Outer *outer, Run *runs, uint32_t count) {
     unit_check_stack(outer->effort.algebra->unit);
@@ -67,11 +79,7 @@ static bool bisect(Outer *outer, Run *runs, uint32_t count) {
         k--;
     if (!k)
         return false;
-    Run *widest = runs;
-    for (Run *run = runs; run < runs + count; run++)
-        if ((run->high - run->low) * (run->step % outer->weights[k]) >
-            (widest->high - widest->low) * (widest->step % outer->weights[k]))
-            widest = run;
+    Run *widest = widest_run(runs, count, outer->weights[k]);
     int64_t low = widest->low, high = widest->high, middle = low + (high - low) / 2;
     widest->high = middle;
     if (bisect(outer, runs, count))
@@ -209,6 +217,6 @@ void compose_constants(const Composition *composition) {
             rest.step *= run.extent;
         }
     }
-    if (find_break(&outer, runs.items, runs.count))
+    if (runs.count > 1 && find_break(&outer, runs.items, runs.count))
         fail_not_additive(&outer, runs.items, runs.count);
 }
