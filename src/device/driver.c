@@ -107,7 +107,7 @@ static dirk_status start(void) {
 }
 
 static void load_once(void) {
-    if (start() != DIRK_OK)
+    if (!driver.version && start() != DIRK_OK)
         snprintf(load_failure, sizeof load_failure, "%.500s", dirk_last_error());
 }
 

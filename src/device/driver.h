@@ -102,7 +102,7 @@ extern struct Driver {
 } driver;
 #undef AS_FIELD
 
-/* Fills in driver, once. DIRK_NO_DEVICE says why there is none. */
+/* Fills in driver, once, unless a test has. DIRK_NO_DEVICE says why there is none. */
 dirk_status driver_load(void);
 
 /* The error for a result: "cannot ACTION: the driver's words". */
