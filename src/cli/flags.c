@@ -49,7 +49,7 @@ static const Flag *find_flag(const Syntax *syntax, const char *word, const char 
     Nearest nearest = {.word = name};
     nearest_consider(&nearest, "help");
     for (const Flag *flag = syntax->flags; flag && flag->name; flag++) {
-        if (is_long && !strcmp(name, flag->name)) {
+        if (is_long && (!strcmp(name, flag->name) || (flag->alias && !strcmp(name, flag->alias)))) {
             *value = start[length] ? start + length + 1 : NULL;
             return flag;
         }

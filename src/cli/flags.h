@@ -10,6 +10,7 @@ typedef struct {
     const char **value; /* untouched if the flag is absent; a switch gets "" */
     bool is_list;       /* repeats are joined with commas, so start from NULL; otherwise the last one wins */
     const char *help;
+    const char *alias; /* another name, which the help leaves out */
 } Flag;
 
 typedef struct {

@@ -1,0 +1,8 @@
+/* parallel.h: a loop on all cores. */
+#ifndef PROFILE_PARALLEL_H
+#define PROFILE_PARALLEL_H
+#include "base/common.h"
+
+/* Calls task for each index below count, in any order, and returns when all are done. */
+void parallel_for(size_t count, void (*task)(void *context, size_t index), void *context);
+#endif

@@ -1,0 +1,228 @@
+/* table.c: problems from a TSV or CSV file, as editors and spreadsheets save them. */
+#include "base/diagnostic.h"
+#include "base/source.h"
+#include "base/text.h"
+#include "profile/problem.h"
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+
+typedef struct {
+    const char *text;
+    Loc loc;
+} Cell;
+
+typedef enum { COLUMN_M, COLUMN_N, COLUMN_K, COLUMN_SET, COLUMN_TYPE, COLUMN_A, COLUMN_B, COLUMN_D, COLUMNS } Column;
+static const char *const column_names[COLUMNS] = {"m", "n", "k", "set", "type", "A", "B", "D"};
+static const struct {
+    const char *name;
+    Column column;
+} aliases[] = {{"A_layout", COLUMN_A},
+               {"B_layout", COLUMN_B},
+               {"C_layout", COLUMN_D},
+               {"D_layout", COLUMN_D},
+               {"dtype", COLUMN_TYPE}};
+
+static bool names_column(const char *name, Column column) {
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
+        if (aliases[i].column == column && !strcasecmp(name, aliases[i].name))
+            return true;
+    return !strcasecmp(name, column_names[column]);
+}
+
+typedef struct {
+    Unit *unit;
+    const Source *source;
+    const char *at;
+    char separator;
+    VECTOR(Cell) row; /* without the empty cells at its end */
+    Loc row_end;
+    uint32_t width;
+    int places[COLUMNS]; /* -1 where the table has no such column */
+} Table;
+
+static Loc here(const Table *table) { return table->source->start + (Loc)(table->at - table->source->text); }
+
+/* The length of the space at text, which may be a no-break space. */
+static size_t space_at(const char *text) {
+    return *text == ' ' || *text == '\t' ? 1 : strncmp(text, "\xC2\xA0", 2) ? 0 : 2;
+}
+
+static Cell read_cell(Table *table) {
+    while (*table->at != table->separator && space_at(table->at))
+        table->at += space_at(table->at);
+    Loc loc = here(table);
+    Text text = {.unit = table->unit};
+    size_t kept = 0;
+    bool is_quoted = *table->at == '"';
+    table->at += is_quoted;
+    while (*table->at && (is_quoted || (*table->at != table->separator && *table->at != '\n'))) {
+        if (is_quoted && *table->at == '"' && *++table->at != '"') {
+            is_quoted = false;
+            continue;
+        }
+        size_t space = space_at(table->at);
+        bool is_control = (unsigned char)*table->at < ' ' || *table->at == 0x7F;
+        if (!space || kept)
+            text_append(&text, space || is_control ? " " : table->at, 1);
+        kept = space || is_control ? kept : text.length;
+        table->at += MAX(space, 1);
+    }
+    return (Cell){is_quoted ? NULL : unit_copy(table->unit, text_string(&text), kept), loc};
+}
+
+/* False if a quote is never closed. */
+static bool read_row(Table *table) {
+    uint32_t filled = table->row.count = 0;
+    if (*table->at == '#')
+        table->at = strchrnul(table->at, '\n');
+    for (bool more = true; more; table->at += *table->at != 0) {
+        Cell cell = read_cell(table);
+        if (!cell.text)
+            return false;
+        PUSH(table->unit, table->row, cell);
+        filled = *cell.text ? table->row.count : filled;
+        table->row_end = here(table);
+        more = *table->at == table->separator;
+    }
+    table->row.count = filled;
+    return true;
+}
+
+static bool row_is_header(Table *table) {
+    const Cell *repeated = NULL;
+    for (int column = 0; column < COLUMNS; column++) {
+        table->places[column] = -1;
+        for (uint32_t i = 0; i < table->row.count; i++)
+            if (names_column(table->row.items[i].text, column)) {
+                repeated = table->places[column] < 0 ? repeated : &table->row.items[i];
+                table->places[column] = (int)i;
+            }
+    }
+    table->width = table->row.count;
+    bool is_header = table->places[COLUMN_M] >= 0 && table->places[COLUMN_N] >= 0 && table->places[COLUMN_K] >= 0;
+    if (is_header && repeated)
+        unit_fail_at(table->unit, repeated->loc, "syntax", "the column '%s' repeats an earlier one", repeated->text);
+    return is_header;
+}
+
+/* Titles may come first. The header also shows what separates the cells. */
+static void find_header(Table *table) {
+    enum { MOST_TITLE_LINES = 100 };
+    const Source *source = table->source;
+    for (uint32_t line = 0; line < MIN(source->line_count, MOST_TITLE_LINES); line++)
+        for (const char *separator = "\t,;|"; *separator; separator++) {
+            table->at = source->text + source->line_starts[line];
+            table->separator = *separator;
+            if (read_row(table) && row_is_header(table))
+                return;
+        }
+    unit_fail_at(table->unit, source->start, "syntax",
+                 "no line names the columns m, n and k, with tabs, commas or semicolons between them");
+}
+
+static Cell cell_in(const Table *table, Column column, const char *if_absent) {
+    int place = table->places[column];
+    if (place >= 0 && (uint32_t)place < table->row.count)
+        return table->row.items[place];
+    return (Cell){place < 0 ? if_absent : "", table->row_end};
+}
+
+static _Noreturn void bad_cell(const Table *table, Column column, const char *wanted) {
+    Cell cell = cell_in(table, column, "");
+    if (!*cell.text)
+        unit_fail_at(table->unit, cell.loc, "syntax", "%s is missing; it must be %s", column_names[column], wanted);
+    unit_fail_at(table->unit, cell.loc, "syntax", "%s must be %s, not '%s'", column_names[column], wanted, cell.text);
+}
+
+static int64_t size_in(const Table *table, Column column) {
+    const char *text = cell_in(table, column, "").text, *point = text + strcspn(text, ".,");
+    size_t zeros = *point ? strspn(point + 1, "0") : 0;
+    int64_t size;
+    /* 64.0 and 64,00 are 64, but 64.000 and 64,000 may be 64000. */
+    if (!parse_size(unit_copy(table->unit, text, (size_t)(point - text)), &size) ||
+        (*point && (point[1 + zeros] || zeros == 3)))
+        bad_cell(table, column, "a whole number with no thousands separators");
+    return size;
+}
+
+static dirk_layout layout_in(const Table *table, Column column, const char *if_absent) {
+    dirk_layout layout;
+    if (!layout_named(cell_in(table, column, if_absent).text, &layout))
+        bad_cell(table, column, "row or column");
+    return layout;
+}
+
+static const ElementType *result_type(const ElementType *input) {
+    static const char *const exceptions[][2] = {{"fe4m3", "bf16"}, {"fe5m2", "bf16"}, {"s8", "s32"}, {"tf32", "f32"}};
+    for (size_t i = 0; i < COUNT_OF(exceptions); i++)
+        if (!strcmp(input->name, exceptions[i][0]))
+            return element_type_named(exceptions[i][1]);
+    return input;
+}
+
+static Problem read_problem(const Table *table) {
+    if (table->row.count > table->width)
+        unit_fail_at(table->unit, table->row.items[table->width].loc, "syntax",
+                     "this row has %u cells, and the header names %u", table->row.count, table->width);
+    Problem problem = {.set = cell_in(table, COLUMN_SET, "").text, .alpha = 1};
+    const ElementType *element = element_type_named(cell_in(table, COLUMN_TYPE, "f16").text);
+    if (!element)
+        bad_cell(table, COLUMN_TYPE, "a type such as f16 or bf16");
+    problem.m = size_in(table, COLUMN_M);
+    problem.n = size_in(table, COLUMN_N);
+    problem.k = size_in(table, COLUMN_K);
+    problem.a = (TensorKind){element, layout_in(table, COLUMN_A, "row")};
+    problem.b = (TensorKind){element, layout_in(table, COLUMN_B, "column")};
+    problem.c = problem.d = (TensorKind){result_type(element), layout_in(table, COLUMN_D, "row")};
+    return problem;
+}
+
+static bool is_listed(Words names, const char *name) {
+    for (uint32_t i = 0; i < names.count; i++)
+        if (!strcasecmp(names.items[i], name))
+            return true;
+    return false;
+}
+
+static Problems keep_sets(Unit *unit, Problems all, Words wanted, const char *path) {
+    enum { MOST_NAMED = 20 };
+    Problems kept = {0};
+    Words found = {0}, others = {0};
+    Text list = {.unit = unit};
+    for (const Problem *problem = all.items; problem < all.items + all.count; problem++) {
+        bool is_wanted = is_listed(wanted, problem->set);
+        Words *seen = is_wanted ? &found : &others;
+        if (is_wanted)
+            PUSH(unit, kept, *problem);
+        if (*problem->set && !is_listed(*seen, problem->set) && (is_wanted || others.count < MOST_NAMED)) {
+            PUSH(unit, *seen, (char *)problem->set);
+            text_format(&list, "%s%s", list.length ? ", " : "", problem->set);
+        }
+    }
+    for (uint32_t i = 0; i < wanted.count; i++)
+        if (!is_listed(found, wanted.items[i]))
+            unit_fail(unit, "name", "'%s' has no set called '%s'; it has %s", path, wanted.items[i],
+                      list.length ? text_string(&list) : "no sets");
+    return kept;
+}
+
+Problems problems_from_table(Unit *unit, const char *path, const char *sets) {
+    Table table = {.unit = unit, .source = source_read(unit, path)};
+    if (!table.source)
+        unit_fail(unit, "name", "cannot read '%s': %s", path, strerror(errno));
+    if (strlen(table.source->text) != table.source->length)
+        unit_fail(unit, "syntax", "'%s' is not text; save it as CSV or TSV", path);
+    find_header(&table);
+    Problems problems = {0};
+    while (*table.at) {
+        Loc start = here(&table);
+        if (!read_row(&table))
+            unit_fail_at(unit, start, "syntax", "a quote in this row is never closed");
+        if (table.row.count)
+            PUSH(unit, problems, read_problem(&table));
+    }
+    if (!problems.count)
+        unit_fail_at(unit, here(&table), "syntax", "there are no problems under the header");
+    return sets ? keep_sets(unit, problems, split_words(unit, sets, ','), path) : problems;
+}
