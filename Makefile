@@ -1,10 +1,56 @@
+# make         build/dirk and build/libdirk.so; needs a C compiler and CMake
+# make demo    compile, run and verify a GEMM on the GPU, or else on the simulator
+# make test    install what the tests need, and run them; DIRK_DEVICE=gpu runs them on hardware
+# make lint    check the format and run the linters; make format mends the format
+# make bench   measure the figures of docs/performance.md
 BUILD ?= build
 CMAKE_FLAGS ?=
+PYTEST_FLAGS ?= -n auto --maxprocesses=8
+JOBS ?= $(shell nproc 2>/dev/null || echo 2)
+CLANG_FORMAT ?= $(shell command -v clang-format-14 || echo clang-format)
+CLANG_TIDY ?= $(shell command -v clang-tidy-14 || echo clang-tidy)
 
-.PHONY: all clean
+C_FILES = $(shell find include src tests bench examples -name '*.[ch]')
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+COMPILE = --no-print-directory -s $(PARALLEL) -C $(BUILD)
+
+define configure
+@command -v cmake >/dev/null || { echo "Dirk is built with CMake 3.16 or newer: install cmake" >&2; exit 1; }
+@cmake -S . -B $(BUILD) -G "Unix Makefiles" $(1) $(CMAKE_FLAGS) >/dev/null
+endef
+
+.PHONY: all demo test lint format bench clean
+.NOTPARALLEL:
+
 all:
-	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) >/dev/null
-	@$(MAKE) --no-print-directory -s -C $(BUILD)
+	$(call configure)
+	@$(MAKE) $(COMPILE)
+
+demo: all
+	$(BUILD)/dirk profile --operation=gemm --m=512 --n=512 --k=512 --A=bf16:row --B=bf16:column --arch=sm_90a
+
+test:
+	@scripts/install-test-tools
+	$(call configure,-DDIRK_TESTS=ON)
+	@$(MAKE) $(COMPILE)
+	cd $(BUILD) && ctest --output-on-failure -j $(JOBS)
+	PATH="$$PATH:$(CURDIR)/.venv/bin" DIRK_BUILD=$(BUILD) .venv/bin/python -m pytest -q $(PYTEST_FLAGS)
+
+lint:
+	@scripts/install-test-tools
+	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+	@.venv/bin/ruff check --quiet . && .venv/bin/ruff format --quiet --diff .
+	@ls -S $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I FILE \
+	    $(CLANG_TIDY) --quiet FILE -- -std=gnu11 -D_GNU_SOURCE -Iinclude -Isrc -Wall -Wextra -Werror -fno-caret-diagnostics
+
+format:
+	@scripts/install-test-tools
+	@$(CLANG_FORMAT) -i $(C_FILES)
+	@.venv/bin/ruff check --quiet --select I --fix . && .venv/bin/ruff format --quiet .
+
+bench: all
+	@$(MAKE) $(COMPILE) bench_calls
+	@bench/figures $(BUILD)
 
 clean:
 	rm -rf $(BUILD)
