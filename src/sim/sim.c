@@ -1,0 +1,294 @@
+/* The simulator's interface: memory, modules and the queue of launches. */
+#include "base/diagnostic.h"
+#include "base/source.h"
+#include "sim/machine.h"
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_THREADS = 1024, THREADS_PER_SM = 2048, BLOCKS_PER_SM = 32, REGISTERS_PER_SM = 65536, MOST_SMS = 4096 };
+
+static dirk_status out_of_memory(void) { return error_set(DIRK_OUT_OF_MEMORY, "out of memory"); }
+
+static dirk_status unlock(Sim *sim, dirk_status status) {
+    pthread_mutex_unlock(&sim->lock);
+    return status;
+}
+
+dirk_status sim_create(const SimOptions *given, Sim **result) {
+    SimOptions options = given ? *given : (SimOptions){0};
+    if (options.sm_count < 0 || options.sm_count > MOST_SMS)
+        return error_set(DIRK_INVALID_ARGUMENT, "the SM count must be 1 to %d, not %d", MOST_SMS, options.sm_count);
+    if (options.shared_limit > 1u << 20)
+        return error_set(DIRK_INVALID_ARGUMENT, "the shared limit must be at most 1 MiB, not %u", options.shared_limit);
+    options.arch = options.arch.sm ? options.arch : (Arch){90, true};
+    options.sm_count = options.sm_count ? options.sm_count : SIM_DEFAULT_SM_COUNT;
+    options.shared_limit = options.shared_limit ? options.shared_limit : arch_shared_limit(options.arch);
+    options.step_limit = options.step_limit ? options.step_limit : SIM_DEFAULT_STEP_LIMIT;
+    Sim *sim = calloc(1, sizeof *sim);
+    if (!sim || pthread_mutex_init(&sim->lock, NULL)) {
+        free(sim);
+        return out_of_memory();
+    }
+    sim->options = options;
+    sim->next_address = GLOBAL_WINDOW + (1ull << 33);
+    *result = sim;
+    return DIRK_OK;
+}
+
+const SimOptions *sim_options(const Sim *sim) { return &sim->options; }
+
+static void module_release(SimModule *module) {
+    Sim *sim = module->sim;
+    if (--module->users)
+        return;
+    SimModule **link = &sim->modules;
+    while (*link != module)
+        link = &(*link)->next;
+    *link = module->next;
+    for (uint32_t i = 0; i < module->globals.count; i++)
+        if (module->globals.items[i]->address)
+            memory_release(memory_nearest(sim, module->globals.items[i]->address));
+    unit_free(&module->unit);
+    free(module);
+}
+
+static void drop_queue(Sim *sim) {
+    for (Grid *grid = sim->queue, *next; grid; grid = next) {
+        next = grid->next;
+        module_release(grid->kernel->function->module);
+        free(grid);
+    }
+    sim->queue = sim->queue_end = NULL;
+}
+
+void sim_destroy(Sim *sim) {
+    if (!sim)
+        return;
+    drop_queue(sim);
+    while (sim->modules)
+        module_release(sim->modules);
+    for (size_t i = 0; i < sim->allocation_count; i++) {
+        memory_release(sim->allocations[i]);
+        free(sim->allocations[i]);
+    }
+    free(sim->allocations);
+    pthread_mutex_destroy(&sim->lock);
+    free(sim);
+}
+
+static dirk_status lock_when_idle(Sim *sim) {
+    pthread_mutex_lock(&sim->lock);
+    dirk_status status = sim->queue ? run_queue(sim) : DIRK_OK;
+    drop_queue(sim);
+    return status;
+}
+
+dirk_status sim_synchronize(Sim *sim, dirk_stream stream) {
+    (void)stream;
+    return unlock(sim, lock_when_idle(sim));
+}
+
+dirk_status sim_alloc(Sim *sim, size_t bytes, DeviceAddress *memory) {
+    Allocation *allocation = NULL;
+    pthread_mutex_lock(&sim->lock);
+    dirk_status status = bytes ? memory_alloc(sim, bytes, &allocation) : DIRK_OK;
+    *memory = allocation ? allocation->base : 0;
+    return unlock(sim, status);
+}
+
+dirk_status sim_free(Sim *sim, DeviceAddress memory) {
+    dirk_status status = lock_when_idle(sim);
+    Allocation *allocation = memory_nearest(sim, memory);
+    bool is_start = allocation && allocation->base == memory && !allocation->name;
+    if (is_start && allocation->region.bytes)
+        memory_release(allocation);
+    else if (memory && status == DIRK_OK)
+        status = error_set(DIRK_INVALID_ARGUMENT, "0x%" PRIx64 " %s", memory,
+                           is_start ? "was already freed" : "is not the start of an allocation");
+    return unlock(sim, status);
+}
+
+/* Takes the lock. place->region stays NULL if there is nothing to copy. */
+static dirk_status lock_range(Sim *sim, DeviceAddress address, size_t bytes, Place *place) {
+    *place = (Place){0};
+    TRY(lock_when_idle(sim));
+    if (!bytes)
+        return DIRK_OK;
+    Allocation *allocation = memory_nearest(sim, address);
+    if (!allocation || !allocation->region.bytes)
+        return error_set(DIRK_INVALID_ARGUMENT, "0x%" PRIx64 " is %s", address,
+                         allocation ? "in memory that was freed" : "not a device address");
+    uint64_t offset = address - allocation->base, size = allocation->region.size;
+    if (offset > size || bytes > size - offset)
+        return error_set(DIRK_INVALID_ARGUMENT, "%zu bytes at offset %" PRId64 " overrun an allocation of %" PRIu64,
+                         bytes, (int64_t)offset, size);
+    *place = (Place){.region = &allocation->region, .offset = offset};
+    return DIRK_OK;
+}
+
+dirk_status sim_upload(Sim *sim, DeviceAddress to, const void *from, size_t bytes) {
+    Place place;
+    dirk_status status = lock_range(sim, to, bytes, &place);
+    if (place.region)
+        place_copy(place, (Place){.region = &(Region){.bytes = (uint8_t *)from}}, bytes);
+    return unlock(sim, status);
+}
+
+dirk_status sim_download(Sim *sim, void *to, DeviceAddress from, size_t bytes) {
+    Place place;
+    dirk_status status = lock_range(sim, from, bytes, &place);
+    if (place.region)
+        memcpy(to, place_bytes(place), bytes);
+    return unlock(sim, status);
+}
+
+dirk_status sim_memset(Sim *sim, DeviceAddress to, uint8_t byte, size_t bytes) {
+    Place place;
+    dirk_status status = lock_range(sim, to, bytes, &place);
+    if (place.region)
+        place_fill(place, byte, bytes);
+    return unlock(sim, status);
+}
+
+typedef struct {
+    SimModule *module;
+    const char *name, *text;
+    size_t length;
+} Loading;
+
+static void load(void *context) {
+    const Loading *loading = context;
+    module_parse(loading->module, source_add(&loading->module->unit, loading->name, loading->text, loading->length));
+    module_link(loading->module);
+}
+
+dirk_status sim_load(Sim *sim, const char *name, const char *ptx, size_t length, SimModule **result) {
+    SimModule *module = calloc(1, sizeof *module);
+    if (!module)
+        return out_of_memory();
+    pthread_mutex_lock(&sim->lock);
+    *module = (SimModule){.sim = sim, .next = sim->modules, .users = 1};
+    sim->modules = module;
+    unit_init(&module->unit);
+    dirk_status status = unit_protect(&module->unit, load, &(Loading){module, name ? name : "<ptx>", ptx, length});
+    if (status == DIRK_OK) {
+        *result = module;
+    } else {
+        diagnostics_to_error(&module->unit);
+        module_release(module);
+    }
+    return unlock(sim, status);
+}
+
+void sim_unload(Sim *sim, SimModule *module) {
+    pthread_mutex_lock(&sim->lock);
+    if (module)
+        module_release(module);
+    pthread_mutex_unlock(&sim->lock);
+}
+
+dirk_status sim_kernel(const SimModule *module, const char *name, SimKernel **kernel) {
+    for (uint32_t i = 0; i < module->kernels.count; i++)
+        if (!strcmp(module->kernels.items[i].function->name, name)) {
+            *kernel = &module->kernels.items[i];
+            return DIRK_OK;
+        }
+    return error_set(DIRK_INVALID_ARGUMENT, "the module has no kernel '%s'", name);
+}
+
+static uint64_t volume(const uint32_t extents[3]) { return (uint64_t)extents[0] * extents[1] * extents[2]; }
+
+#define XYZ(extents) (extents)[0], (extents)[1], (extents)[2]
+#define REFUSE(format, ...) error_set(DIRK_INVALID_ARGUMENT, "cannot launch '%s': " format, function->name, __VA_ARGS__)
+
+static dirk_status plan_block(const Sim *sim, Grid *grid) {
+    const Function *function = grid->kernel->function;
+    const uint32_t *block = grid->launch.block;
+    if (block[0] > MOST_THREADS || block[1] > MOST_THREADS || block[2] > 64 || volume(block) - 1 >= MOST_THREADS)
+        return REFUSE("a block has 1 to 1024 threads and at most 64 in z, not %ux%ux%u", XYZ(block));
+    if (function->required_threads[0] && memcmp(block, function->required_threads, sizeof function->required_threads))
+        return REFUSE("it requires blocks of %ux%ux%u, not %ux%ux%u", XYZ(function->required_threads), XYZ(block));
+    grid->threads = (uint32_t)volume(block);
+    grid->warps = (grid->threads + WARP_SIZE - 1) / WARP_SIZE;
+    if (function->most_threads[0] && grid->threads > volume(function->most_threads))
+        return REFUSE("it allows %" PRIu64 " threads in a block, not %u", volume(function->most_threads),
+                      grid->threads);
+    uint64_t shared = (uint64_t)grid->kernel->static_bytes + grid->launch.shared_bytes;
+    if (shared > sim->options.shared_limit)
+        return REFUSE("it needs %" PRIu64 " bytes of shared memory, and the limit is %u", shared,
+                      sim->options.shared_limit);
+    uint32_t by_shared = (uint32_t)((sim->options.shared_limit + SHARED_START) / (shared + SHARED_START));
+    uint32_t by_threads = MIN(THREADS_PER_SM / WARP_SIZE / grid->warps, BLOCKS_PER_SM);
+    grid->blocks_per_sm = MIN(by_shared, by_threads);
+    if (function->most_registers)
+        grid->blocks_per_sm =
+            MIN(grid->blocks_per_sm, MAX(REGISTERS_PER_SM / WARP_SIZE / grid->warps / function->most_registers, 1));
+    return DIRK_OK;
+}
+
+static dirk_status plan_cluster(const Sim *sim, Grid *grid) {
+    const Function *function = grid->kernel->function;
+    uint32_t *cluster = grid->launch.cluster;
+    bool is_given = cluster[0] || cluster[1] || cluster[2];
+    if (is_given && function->cluster[0] && memcmp(cluster, function->cluster, sizeof function->cluster))
+        return REFUSE("it requires clusters of %ux%ux%u, not %ux%ux%u", XYZ(function->cluster), XYZ(cluster));
+    grid->is_explicit_cluster = is_given || function->cluster[0];
+    if (function->needs_cluster && !grid->is_explicit_cluster)
+        return REFUSE("%s", "it says .explicitcluster, and the launch gives no cluster");
+    for (int i = 0; i < 3 && !is_given; i++)
+        cluster[i] = MAX(function->cluster[i], 1);
+    uint32_t most = sim->options.arch.sm >= 90 ? MAX_CLUSTER_BLOCKS : 1;
+    if (cluster[0] > most || cluster[1] > most || cluster[2] > most || volume(cluster) - 1 >= most)
+        return REFUSE("a cluster has 1 to %u blocks, not %ux%ux%u", most, XYZ(cluster));
+    grid->cluster_blocks = (uint32_t)volume(cluster);
+    return DIRK_OK;
+}
+
+static int resident_clusters(const Sim *sim, const Grid *grid) {
+    return sim->options.sm_count * (int)grid->blocks_per_sm / (int)grid->cluster_blocks;
+}
+
+dirk_status sim_resident_clusters(const Sim *sim, const SimKernel *kernel, const Launch *launch, int *count) {
+    Grid grid = {.kernel = kernel, .launch = *launch};
+    TRY(plan_block(sim, &grid));
+    TRY(plan_cluster(sim, &grid));
+    *count = resident_clusters(sim, &grid);
+    return DIRK_OK;
+}
+
+static dirk_status plan_grid(const Sim *sim, Grid *grid) {
+    const Function *function = grid->kernel->function;
+    TRY(plan_block(sim, grid));
+    TRY(plan_cluster(sim, grid));
+    const uint32_t *blocks = grid->launch.grid, *cluster = grid->launch.cluster;
+    if (blocks[0] > INT32_MAX || blocks[1] > 65535 || blocks[2] > 65535 || !volume(blocks))
+        return REFUSE("a grid has 1 to 2^31-1 blocks in x and 1 to 65535 in y and z, not %ux%ux%u", XYZ(blocks));
+    if (blocks[0] % cluster[0] || blocks[1] % cluster[1] || blocks[2] % cluster[2])
+        return REFUSE("a grid of %ux%ux%u does not divide into clusters of %ux%ux%u", XYZ(blocks), XYZ(cluster));
+    if (!resident_clusters(sim, grid))
+        return REFUSE("a cluster of %u blocks does not fit on %d SMs", grid->cluster_blocks, sim->options.sm_count);
+    grid->clusters = volume(blocks) / grid->cluster_blocks;
+    return DIRK_OK;
+}
+
+dirk_status sim_launch(Sim *sim, const SimKernel *kernel, const Launch *launch, dirk_stream stream) {
+    const Function *function = kernel->function;
+    Grid plan = {.kernel = kernel, .launch = *launch, .stream = stream};
+    TRY(plan_grid(sim, &plan));
+    Grid *grid = calloc(1, sizeof *grid + function->parameter_bytes);
+    if (!grid)
+        return out_of_memory();
+    *grid = plan;
+    grid->parameters = (Region){.bytes = (uint8_t *)(grid + 1), .size = function->parameter_bytes};
+    for (uint32_t i = 0; i < function->parameters.count; i++) {
+        const Variable *parameter = function->parameters.items[i];
+        memcpy(grid->parameters.bytes + parameter->address, launch->arguments[i], parameter->bytes);
+    }
+    pthread_mutex_lock(&sim->lock);
+    function->module->users++;
+    grid->serial = ++sim->launch_count;
+    grid->last_default = !stream ? grid->serial : sim->queue ? sim->queue_end->last_default : 0;
+    *(sim->queue ? &sim->queue_end->next : &sim->queue) = grid;
+    sim->queue_end = grid;
+    return unlock(sim, DIRK_OK);
+}
