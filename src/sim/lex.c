@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-Loc token_loc(const Parser *parser) { return parser->source->start + (Loc)(parser->token.text - parser->source->text); }
+Loc lex_loc(const Parser *parser) { return parser->source->start + (Loc)(parser->token.text - parser->source->text); }
 
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 static bool is_letter(char c) { return ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '_' || c == '$'; }
@@ -26,7 +26,7 @@ static const char *skip_blanks(Parser *parser, const char *text) {
         } else if (text[0] == '/' && text[1] == '*') {
             parser->token.text = text;
             if (!(text = strstr(text + 2, "*/")))
-                unit_fail_at(parser->unit, token_loc(parser), "syntax", "this comment never ends");
+                unit_fail_at(parser->unit, lex_loc(parser), "syntax", "this comment never ends");
             text += 2;
         } else {
             return text;
@@ -38,7 +38,7 @@ static const char *lex_decimal_float(Parser *parser, const char *text) {
     /* The host's locale may write a comma for the point. */
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!plain)
-        unit_fail_at(parser->unit, token_loc(parser), "limit", "out of memory");
+        unit_fail_at(parser->unit, lex_loc(parser), "limit", "out of memory");
     char *end;
     parser->token.kind = TOKEN_F64;
     parser->token.value = f64_to_bits(strtod_l(text, &end, plain));
@@ -57,18 +57,18 @@ static const char *lex_number(Parser *parser, const char *text) {
     for (text = digits; digit_value(*text) < base; text++)
         if (__builtin_mul_overflow(token->value, base, &token->value) ||
             __builtin_add_overflow(token->value, digit_value(*text), &token->value))
-            unit_fail_at(parser->unit, token_loc(parser), "syntax", "this number does not fit in 64 bits");
+            unit_fail_at(parser->unit, lex_loc(parser), "syntax", "this number does not fit in 64 bits");
     bool complete = token->kind == TOKEN_INTEGER ? text > digits : text - digits == (prefix == 'f' ? 8 : 16);
     text += *text == 'U';
     if (!complete || is_letter(*text) || is_digit(*text))
-        unit_fail_at(parser->unit, token_loc(parser), "syntax", "this number is malformed");
+        unit_fail_at(parser->unit, lex_loc(parser), "syntax", "this number is malformed");
     return text;
 }
 
 static const char *lex_string(Parser *parser, const char *text) {
     for (text++; *text != '"'; text += 1 + (text[0] == '\\' && text[1]))
         if (!*text || *text == '\n')
-            unit_fail_at(parser->unit, token_loc(parser), "syntax", "this string never ends");
+            unit_fail_at(parser->unit, lex_loc(parser), "syntax", "this string never ends");
     parser->token.kind = TOKEN_STRING;
     return text + 1;
 }
@@ -81,7 +81,7 @@ static const char *lex_word(const char *text) {
             return text;
 }
 
-void advance(Parser *parser) {
+void lex_advance(Parser *parser) {
     const char *text = skip_blanks(parser, parser->cursor), *end = text + 1;
     Token *token = &parser->token;
     *token = (Token){.kind = TOKEN_MARK, .text = text};
@@ -99,58 +99,57 @@ void advance(Parser *parser) {
         const char *dot = *text == '.' ? memchr(text + 1, '.', (size_t)(end - text - 1)) : NULL;
         end = dot ? dot : end;
     } else if (*text < ' ' || *text > '~') {
-        unit_fail_at(parser->unit, token_loc(parser), "syntax", "the byte 0x%02X cannot appear in PTX", *text & 0xFF);
+        unit_fail_at(parser->unit, lex_loc(parser), "syntax", "the byte 0x%02X cannot appear in PTX", *text & 0xFF);
     }
     token->length = (uint32_t)(end - text);
     parser->cursor = end;
 }
 
-bool at(const Parser *parser, const char *text) {
+bool lex_at(const Parser *parser, const char *text) {
     const Token *token = &parser->token;
     return token->text[0] == text[0] && !strncmp(text, token->text, token->length) && !text[token->length];
 }
 
-bool accept(Parser *parser, const char *text) {
-    if (!at(parser, text))
+bool lex_accept(Parser *parser, const char *text) {
+    if (!lex_at(parser, text))
         return false;
-    advance(parser);
+    lex_advance(parser);
     return true;
 }
 
-void fail_expected(Parser *parser, const char *what) {
+void lex_fail_expected(Parser *parser, const char *what) {
     if (parser->token.kind == TOKEN_END)
-        unit_fail_at(parser->unit, token_loc(parser), "syntax", "expected %s, but the text ends", what);
-    unit_fail_at(parser->unit, token_loc(parser), "syntax", "expected %s, but found '%.*s'", what,
+        unit_fail_at(parser->unit, lex_loc(parser), "syntax", "expected %s, but the text ends", what);
+    unit_fail_at(parser->unit, lex_loc(parser), "syntax", "expected %s, but found '%.*s'", what,
                  (int)MIN(parser->token.length, 60), parser->token.text);
 }
 
-void expect(Parser *parser, const char *text) {
-    if (!accept(parser, text))
-        fail_expected(parser, unit_format(parser->unit, "'%s'", text));
+void lex_expect(Parser *parser, const char *text) {
+    if (!lex_accept(parser, text))
+        lex_fail_expected(parser, unit_format(parser->unit, "'%s'", text));
 }
 
-uint64_t expect_integer(Parser *parser, uint64_t most) {
+uint64_t lex_expect_integer(Parser *parser, uint64_t most) {
     uint64_t value = parser->token.value;
     if (parser->token.kind != TOKEN_INTEGER)
-        fail_expected(parser, "an integer");
+        lex_fail_expected(parser, "an integer");
     if (value > most)
-        unit_fail_at(parser->unit, token_loc(parser), "limit", "%" PRIu64 " is over the limit of %" PRIu64, value,
-                     most);
-    advance(parser);
+        unit_fail_at(parser->unit, lex_loc(parser), "limit", "%" PRIu64 " is over the limit of %" PRIu64, value, most);
+    lex_advance(parser);
     return value;
 }
 
-const Name *expect_name(Parser *parser) {
+const Name *lex_expect_name(Parser *parser) {
     if (parser->token.kind != TOKEN_WORD || parser->token.text[0] == '.')
-        fail_expected(parser, "a name");
+        lex_fail_expected(parser, "a name");
     const Name *name = name_intern(parser->unit, parser->token.text, parser->token.length);
-    advance(parser);
+    lex_advance(parser);
     return name;
 }
 
-const char *expect_string(Parser *parser) {
+const char *lex_expect_string(Parser *parser) {
     if (parser->token.kind != TOKEN_STRING)
-        fail_expected(parser, "a string");
+        lex_fail_expected(parser, "a string");
     char *string = unit_alloc(parser->unit, parser->token.length), *out = string;
     for (const char *in = parser->token.text + 1; *in != '"'; in++) {
         if (*in == '\\' && digit_value(in[1]) < 4 && digit_value(in[2]) < 8 && digit_value(in[3]) < 8) {
@@ -161,6 +160,6 @@ const char *expect_string(Parser *parser) {
             *out++ = *in;
         }
     }
-    advance(parser);
+    lex_advance(parser);
     return string;
 }

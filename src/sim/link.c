@@ -144,7 +144,7 @@ static void lay_out_shared(SimModule *module, SimKernel *kernel) {
             kernel->shared_offsets[i] = kernel->dynamic_start;
 }
 
-void module_link(SimModule *module) {
+void sim_link(SimModule *module) {
     Unit *unit = &module->unit;
     for (uint32_t i = 0; i < module->functions.count; i++) {
         const Function *entry = module->functions.items[i];

@@ -235,7 +235,7 @@ static inline Place place_plus(Place place, uint64_t bytes) {
 dirk_status run_queue(Sim *sim);
 uint32_t run_random(Run *run, uint32_t below);
 void block_wake(Block *block);
-void block_id(const Grid *grid, uint64_t cluster, uint32_t rank, uint32_t id[3]);
+void block_coordinates(const Grid *grid, uint64_t cluster, uint32_t rank, uint32_t id[3]);
 void warp_finished(Warp *warp, const Instruction *in);
 
 /* deadlock.c */
@@ -250,16 +250,17 @@ void warp_exit(Warp *warp, const Instruction *in, Lanes lanes);
 void warp_poll(Warp *warp, const Instruction *in, uint64_t address); /* it looked at what another may change */
 
 /* values.c */
-const Register *materialize(Warp *warp, const Operand *operand);
+const Register *materialize_operand(Warp *warp, const Operand *operand);
 static inline const Register *source(Warp *warp, const Operand *operand) {
     if (operand->kind == OPERAND_REGISTER && !operand->negated)
         return &warp->registers[operand->index];
-    return operand->kind == OPERAND_CONSTANT && !operand->negated ? operand->constant : materialize(warp, operand);
+    return operand->kind == OPERAND_CONSTANT && !operand->negated ? operand->constant
+                                                                  : materialize_operand(warp, operand);
 }
 static inline uint64_t value_of(Warp *warp, const Operand *operand, unsigned lane) {
     return operand->kind ? low_bits(source(warp, operand)->lane[lane], operand->bits) : 0;
 }
-uint64_t address_of(Warp *warp, const Operand *address, unsigned lane);
+uint64_t lane_address(Warp *warp, const Operand *address, unsigned lane);
 uint64_t unknown_bits(const Warp *warp, const Operand *operand, unsigned lane);
 void set_unknown(Warp *warp, const Operand *operand, unsigned lane, uint64_t unknown, const Instruction *origin);
 static inline void put(Warp *warp, const Operand *operand, unsigned lane, uint64_t value) {
@@ -276,7 +277,7 @@ static inline const Instruction *origin_of(const Warp *warp, const Operand *oper
 void load_element(Warp *warp, const Instruction *in, const Operand *to, unsigned lane, Place from, Type type);
 void store_element(Warp *warp, const Operand *from, unsigned lane, Place to, unsigned bytes);
 void compute_with_garbage(Warp *warp, const Instruction *in, Lanes lanes, const Values *values);
-void compute(const Instruction *in, Lanes lanes, const Values *values); /* in the instruction's rounding mode */
+void compute_rounded(const Instruction *in, Lanes lanes, const Values *values); /* in the instruction's rounding mode */
 _Noreturn void fault_undefined(Warp *warp, const Instruction *in, unsigned lane, const Instruction *origin);
 
 static inline Lanes true_lanes(const Register *predicate) {
@@ -337,8 +338,8 @@ void mbarrier_land_copy(Cluster *cluster);
 void check_wgmma_registers(Warp *warp, const Instruction *in, Lanes lanes);
 
 /* op_memory.c and printf.c */
-uint64_t reduce(const Instruction *in, Type type, uint64_t old, uint64_t operand);
-uint64_t builtin_call(Warp *warp, const Instruction *in, unsigned lane, int builtin);
+uint64_t reduce_element(const Instruction *in, Type type, uint64_t old, uint64_t operand);
+uint64_t system_function_call(Warp *warp, const Instruction *in, unsigned lane, int builtin);
 
 /* report.c: a fault is one error, then any notes, then fault_raise. */
 void fault_begin(Warp *warp, const Instruction *in, unsigned lane, const char *kind, const char *format, ...)

@@ -18,7 +18,7 @@ Tiles *tiles_begin(Run *run);
 void tiles_mark_garbage(Tiles *tiles, bool *line, const Instruction *origin);
 
 static inline float mma_element(Type type, uint32_t bits) {
-    return type_info[type].class == CLASS_FLOAT ? (float)real_from_bits(type, bits)
+    return sim_types[type].class == CLASS_FLOAT ? (float)real_from_bits(type, bits)
                                                 : (float)(int64_t)extend_as(bits, type);
 }
 
@@ -30,6 +30,6 @@ void tiles_accumulate(const Tiles *tiles, Warp *warp, const Instruction *in, con
 
 /* Whether the operand has the registers for this many elements of a warp. */
 static inline bool holds(const Operand *fragment, unsigned elements, Type type) {
-    return operand_count(fragment) * WARP_SIZE * MAX(type_info[type].bits, 32u) == elements * type_info[type].bits;
+    return operand_count(fragment) * WARP_SIZE * MAX(sim_types[type].bits, 32u) == elements * sim_types[type].bits;
 }
 #endif

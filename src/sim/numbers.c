@@ -24,7 +24,7 @@ uint64_t real_to_bits(Type type, double value, Rounding rounding, bool finite) {
     if (type == TYPE_F64)
         return bits;
     const struct Format *format = &formats[type];
-    uint64_t sign = negative << (type_info[type].bits - 1);
+    uint64_t sign = negative << (sim_types[type].bits - 1);
     if (isnan(value))
         return format->nan << format->padding;
     if (value == 0 || isinf(value))

@@ -30,5 +30,5 @@ double flush_subnormal(Type type, double value);
 Rounding rounding_of(const Instruction *in);
 double clamp_result(const Instruction *in, double value); /* .sat and .relu */
 
-static inline Type element_type(Type type) { return type_info[type].half ? type_info[type].half : type; }
+static inline Type element_type(Type type) { return sim_types[type].half ? sim_types[type].half : type; }
 #endif

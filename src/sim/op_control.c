@@ -76,7 +76,7 @@ static void call(Warp *warp, const Instruction *in, Lanes lanes) {
             enter(warp, in, lane, callee);
             continue;
         }
-        uint64_t result = builtin_call(warp, in, lane, callee->builtin);
+        uint64_t result = system_function_call(warp, in, lane, callee->builtin);
         if (callee->results.count)
             place_copy(in_frame(warp, lane, warp->frames[lane], in->operands[0].items->variable),
                        (Place){.region = &(Region){.bytes = (uint8_t *)&result}},

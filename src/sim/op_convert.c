@@ -2,16 +2,16 @@
 #include "sim/machine.h"
 #include "sim/numbers.h"
 
-static bool is_real(Type type) { return type_info[type].class == CLASS_FLOAT; }
+static bool is_real(Type type) { return sim_types[type].class == CLASS_FLOAT; }
 
 static Wide integer_value(Type type, uint64_t bits) {
     uint64_t value = extend_as(bits, type);
-    return type_info[type].class == CLASS_SIGNED ? (Wide)(int64_t)value : (Wide)value;
+    return sim_types[type].class == CLASS_SIGNED ? (Wide)(int64_t)value : (Wide)value;
 }
 
 static uint64_t saturate(Type type, Wide value) {
-    bool is_signed = type_info[type].class == CLASS_SIGNED;
-    Wide limit = (Wide)1 << (type_info[type].bits - is_signed);
+    bool is_signed = sim_types[type].class == CLASS_SIGNED;
+    Wide limit = (Wide)1 << (sim_types[type].bits - is_signed);
     return (uint64_t)MAX(MIN(value, limit - 1), is_signed ? -limit : 0);
 }
 
@@ -41,7 +41,7 @@ static uint64_t convert_one(const Instruction *in, Type to, Type from, uint64_t 
         value = flush_subnormal(from, value);
     value = round_to_integer(in, value);
     if (!is_real(to) && isnan(value))
-        return from == TYPE_F64 || type_info[to].bits == 64 ? extend_as(1ull << (type_info[to].bits - 1), to) : 0;
+        return from == TYPE_F64 || sim_types[to].bits == 64 ? extend_as(1ull << (sim_types[to].bits - 1), to) : 0;
     if (!is_real(to))
         return saturate(to, (Wide)fmax(fmin(value, 0x1p65), -0x1p65));
     if (has(in, MOD_FTZ) && to == TYPE_F32)
@@ -54,8 +54,8 @@ static uint64_t convert_one(const Instruction *in, Type to, Type from, uint64_t 
 static uint64_t convert_pair(const Instruction *in, uint64_t a, uint64_t b) {
     Type to = element_type(in->types[0]), from = element_type(in->types[1]);
     bool is_packed = from != in->types[1];
-    uint64_t high = convert_one(in, to, from, is_packed ? a >> type_info[from].bits : a);
-    return high << type_info[to].bits | convert_one(in, to, from, is_packed ? a : b);
+    uint64_t high = convert_one(in, to, from, is_packed ? a >> sim_types[from].bits : a);
+    return high << sim_types[to].bits | convert_one(in, to, from, is_packed ? a : b);
 }
 
 static uint64_t pack_saturating(const Instruction *in, uint64_t a, uint64_t b, uint64_t rest) {
@@ -64,12 +64,12 @@ static uint64_t pack_saturating(const Instruction *in, uint64_t a, uint64_t b, u
 }
 
 LANEWISE(convert,
-         type_info[in->types[0]].half ? convert_pair(in, a, b) : convert_one(in, in->types[0], in->types[1], a))
+         sim_types[in->types[0]].half ? convert_pair(in, a, b) : convert_one(in, in->types[0], in->types[1], a))
 LANEWISE(convert_integer, extend(extend_as(a, in->types[1]), bits, is_signed))
 LANEWISE(pack, pack_saturating(in, a, b, c))
 
 static const char *validate_convert(const Instruction *in) {
-    bool to_pair = type_info[in->types[0]].half, from_pair = type_info[in->types[1]].half;
+    bool to_pair = sim_types[in->types[0]].half, from_pair = sim_types[in->types[1]].half;
     if ((from_pair && !to_pair) || (to_pair && !is_real(in->types[1])))
         return "is not a conversion that PTX has";
     return (to_pair && !from_pair) == (in->operands[2].kind != OPERAND_NONE) ? NULL : "has the wrong number of sources";

@@ -76,12 +76,12 @@ static void copy_small(Warp *warp, const Instruction *in, Lanes lanes) {
         if (taken > bytes)
             fault(warp, in, lane, "bounds", "the source size, %" PRIu64 ", is more than the copy's %" PRIu64, taken,
                   bytes);
-        Place to =
-            locate_aligned(warp, in, lane, SPACE_SHARED, address_of(warp, &operands[0], lane), bytes, bytes, USE_WRITE);
+        Place to = locate_aligned(warp, in, lane, SPACE_SHARED, lane_address(warp, &operands[0], lane), bytes, bytes,
+                                  USE_WRITE);
         uint8_t incoming[CHUNK] = {0};
         Place from = {0};
         if (taken) {
-            from = locate_aligned(warp, in, lane, SPACE_GLOBAL, address_of(warp, &operands[1], lane), taken, bytes,
+            from = locate_aligned(warp, in, lane, SPACE_GLOBAL, lane_address(warp, &operands[1], lane), taken, bytes,
                                   USE_READ);
             access_record(&reading, from, taken, lane, NULL);
             memcpy(incoming, place_bytes(from), taken);
@@ -123,11 +123,11 @@ static void transfer(Transfer *copy, Place to, Place from, uint64_t bytes) {
     }
     if (to.region->defined && memchr(to.region->defined + to.offset, 0, bytes))
         fault(copy->warp, copy->in, copy->lane, "uninitialized", "this updates memory that was never written");
-    for (uint64_t at = 0, size = type_info[copy->reduces].bits / 8u; at < bytes; at += size) {
+    for (uint64_t at = 0, size = sim_types[copy->reduces].bits / 8u; at < bytes; at += size) {
         uint64_t old = 0, operand = 0;
         memcpy(&old, place_bytes(to) + at, size);
         memcpy(&operand, place_bytes(from) + at, size);
-        old = reduce(copy->in, copy->reduces, old, operand);
+        old = reduce_element(copy->in, copy->reduces, old, operand);
         memcpy(place_bytes(to) + at, &old, size);
     }
 }
@@ -176,7 +176,7 @@ static Lanes receivers(Warp *warp, const Instruction *in, unsigned lane, const O
 }
 
 static uint64_t address_for(Warp *warp, const Instruction *in, const Operand *address, unsigned lane, uint32_t rank) {
-    uint64_t at = address_of(warp, address, lane);
+    uint64_t at = lane_address(warp, address, lane);
     return has(in, MOD_MULTICAST) ? low_bits(at, RANK_SHIFT) | rank << RANK_SHIFT : at;
 }
 
@@ -187,8 +187,8 @@ static void copy_bulk(Warp *warp, const Instruction *in, Lanes lanes) {
         uint64_t bytes = (uint32_t)value_of(warp, &operands[2], lane);
         if (bytes % CHUNK)
             fault(warp, in, lane, "alignment", "a bulk copy moves a multiple of 16 bytes, not %" PRIu64, bytes);
-        Place from =
-            locate_aligned(warp, in, lane, in->spaces[1], address_of(warp, &operands[1], lane), bytes, CHUNK, USE_READ);
+        Place from = locate_aligned(warp, in, lane, in->spaces[1], lane_address(warp, &operands[1], lane), bytes, CHUNK,
+                                    USE_READ);
         FOR_LANES (rank, receivers(warp, in, lane, &operands[4])) {
             Place to = locate_aligned(warp, in, lane, in->spaces[0], address_for(warp, in, operands, lane, rank), bytes,
                                       CHUNK, USE_WRITE);
@@ -210,9 +210,9 @@ static void store_remote(Warp *warp, const Instruction *in, Lanes lanes) {
     FOR_LANES (lane, lanes) {
         Transfer copy = {
             .warp = warp, .in = in, .lane = lane, .reduces = in->opcode->variant ? in->types[0] : TYPE_NONE};
-        Place to = locate_aligned(warp, in, lane, SPACE_CLUSTER, address_of(warp, in->operands, lane), bytes, bytes,
+        Place to = locate_aligned(warp, in, lane, SPACE_CLUSTER, lane_address(warp, in->operands, lane), bytes, bytes,
                                   USE_WRITE);
-        begin_load(&copy, to, address_of(warp, &in->operands[2], lane), bytes);
+        begin_load(&copy, to, lane_address(warp, &in->operands[2], lane), bytes);
         copy.writing.kind &= ~(uint32_t)ACCESS_PROXY;
         access_record(&copy.writing, to, bytes, lane, NULL);
         for (uint32_t i = 0; i < operand_count(&in->operands[1]); i++) {
@@ -255,7 +255,7 @@ typedef struct {
 } Box;
 
 static Box read_box(Warp *warp, const Instruction *in, unsigned lane, const Operand *operand) {
-    Place place = locate_aligned(warp, in, lane, SPACE_GENERIC, address_of(warp, operand, lane), TENSOR_MAP_BYTES,
+    Place place = locate_aligned(warp, in, lane, SPACE_GENERIC, lane_address(warp, operand, lane), TENSOR_MAP_BYTES,
                                  TENSOR_MAP_ALIGNMENT, USE_READ);
     EncodedMap encoded;
     memcpy(&encoded, place_bytes(place), sizeof encoded);
@@ -357,7 +357,7 @@ static void store_tensor(Warp *warp, const Instruction *in, Lanes lanes) {
         Box box = read_box(warp, in, lane, in->operands);
         bool reduces = !strncmp(in->spelling, "cp.reduce", 9);
         Transfer copy = {.warp = warp, .in = in, .lane = lane, .reduces = reduces ? types[box.map.type] : TYPE_NONE};
-        Place tile = locate_aligned(warp, in, lane, SPACE_SHARED, address_of(warp, &in->operands[1], lane),
+        Place tile = locate_aligned(warp, in, lane, SPACE_SHARED, lane_address(warp, &in->operands[1], lane),
                                     box.rows * box.pitch, SHARED_ALIGNMENT, USE_READ);
         begin_store(&copy);
         move_box(&copy, &box, tile, true);

@@ -167,10 +167,10 @@ static bool compare_reals(const Instruction *in, Type type, uint64_t a, uint64_t
 }
 
 static bool compare(const Instruction *in, Type type, uint64_t a, uint64_t b) {
-    if (type_info[type].class == CLASS_FLOAT)
+    if (sim_types[type].class == CLASS_FLOAT)
         return compare_reals(in, type, a, b);
-    unsigned shift = 64u - type_info[type].bits;
-    uint64_t flip = (uint64_t)(type_info[type].class == CLASS_SIGNED && !(in->compare & COMPARE_UNSIGNED)) << 63;
+    unsigned shift = 64u - sim_types[type].bits;
+    uint64_t flip = (uint64_t)(sim_types[type].class == CLASS_SIGNED && !(in->compare & COMPARE_UNSIGNED)) << 63;
     a = a << shift ^ flip;
     b = b << shift ^ flip;
     return in->compare >> ((a >= b) + (a > b)) & 1;
@@ -205,7 +205,7 @@ static void set_predicate(Warp *warp, const Instruction *in, Lanes lanes) {
 static void set_value(Warp *warp, const Instruction *in, Lanes lanes) {
     Type from = element_type(in->types[1]), to = element_type(in->types[0]);
     unsigned halves = from == in->types[1] ? 1 : 2;
-    uint64_t truth = type_info[to].class == CLASS_FLOAT ? real_to_bits(to, 1, ROUND_EVEN, false) : ones(32 / halves);
+    uint64_t truth = sim_types[to].class == CLASS_FLOAT ? real_to_bits(to, 1, ROUND_EVEN, false) : ones(32 / halves);
     FOR_LANES (lane, lanes) {
         uint64_t a = value_of(warp, &in->operands[1], lane), b = value_of(warp, &in->operands[2], lane), result = 0;
         for (unsigned shift = 0; shift < 16 * halves; shift += 16)

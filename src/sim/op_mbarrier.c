@@ -44,9 +44,9 @@ static uint32_t checked_count(Warp *warp, const Instruction *in, const Operand *
 static void initialize(Warp *warp, const Instruction *in, Lanes lanes) {
     Heap *heap = &warp->run->heap;
     FOR_LANES (lane, lanes) {
-        uint64_t address = address_of(warp, in->operands, lane);
+        uint64_t address = lane_address(warp, in->operands, lane);
         /* Lanes that agree on the address do it once between them. */
-        if (lane != first_lane(lanes) && address == address_of(warp, in->operands, first_lane(lanes)))
+        if (lane != first_lane(lanes) && address == lane_address(warp, in->operands, first_lane(lanes)))
             continue;
         Place place = locate_mbarrier(warp, in, lane, in->spaces[0], address, ACCESS_WRITES);
         Block *block = place.block;
@@ -82,7 +82,7 @@ static void initialize(Warp *warp, const Instruction *in, Lanes lanes) {
 
 static Mbarrier *operand_mbarrier(Warp *warp, const Instruction *in, const Operand *address, unsigned lane,
                                   Block **block) {
-    return mbarrier_at(warp, in, lane, in->spaces[0], address_of(warp, address, lane), block);
+    return mbarrier_at(warp, in, lane, in->spaces[0], lane_address(warp, address, lane), block);
 }
 
 static void invalidate(Warp *warp, const Instruction *in, Lanes lanes) {
@@ -141,7 +141,7 @@ static void arrive(Warp *warp, const Instruction *in, Lanes lanes) {
     Block *block = NULL;
     uint64_t previous = 0;
     FOR_LANES (lane, lanes) {
-        uint64_t address = address_of(warp, &in->operands[1], lane);
+        uint64_t address = lane_address(warp, &in->operands[1], lane);
         if (!barrier || address != previous) {
             barrier = mbarrier_at(warp, in, lane, in->spaces[0], previous = address, &block);
             warp_release(warp, in, &barrier->gathering);
@@ -190,7 +190,7 @@ static void test(Warp *warp, const Instruction *in, Lanes lanes) {
     uint64_t previous = 0;
     Lanes failed = 0;
     FOR_LANES (lane, lanes) {
-        uint64_t address = address_of(warp, &in->operands[1], lane);
+        uint64_t address = lane_address(warp, &in->operands[1], lane);
         Block *block = warp->block;
         if (!barrier || address != previous)
             barrier = mbarrier_at(warp, in, lane, in->spaces[0], previous = address, &block);

@@ -9,7 +9,7 @@ static bool is_strong(const Instruction *in) {
 
 static Place locate_operand(Warp *warp, const Instruction *in, const Operand *address, unsigned lane, Use use) {
     unsigned bytes = in->bits / 8u * in->vector;
-    uint64_t at = address_of(warp, address, lane);
+    uint64_t at = lane_address(warp, address, lane);
     Place place = locate(warp, in, lane, in->spaces[0], at, bytes, use);
     check_alignment(warp, in, lane, at, bytes);
     return place;
@@ -80,15 +80,15 @@ static uint64_t reduce_reals(const Instruction *in, Type type, uint64_t old, uin
     return real_to_bits(type, result, ROUND_EVEN, false);
 }
 
-uint64_t reduce(const Instruction *in, Type type, uint64_t old, uint64_t operand) {
-    Type half = type_info[type].half;
+uint64_t reduce_element(const Instruction *in, Type type, uint64_t old, uint64_t operand) {
+    Type half = sim_types[type].half;
     if (half)
         return reduce_reals(in, half, old, operand) | reduce_reals(in, half, old >> 16, operand >> 16) << 16;
-    if (type_info[type].class == CLASS_FLOAT && !has(in, MOD_EXCH))
+    if (sim_types[type].class == CLASS_FLOAT && !has(in, MOD_EXCH))
         return reduce_reals(in, type, old, operand);
     old = extend_as(old, type);
     operand = extend_as(operand, type);
-    bool is_less = type_info[type].class == CLASS_SIGNED ? (int64_t)old < (int64_t)operand : old < operand;
+    bool is_less = sim_types[type].class == CLASS_SIGNED ? (int64_t)old < (int64_t)operand : old < operand;
     return has(in, MOD_ADD)   ? old + operand
            : has(in, MOD_AND) ? old & operand
            : has(in, MOD_OR)  ? old | operand
@@ -108,7 +108,7 @@ static bool update_element(Warp *warp, const Instruction *in, const Operand *ope
     memcpy(&old, place_bytes(place), bytes);
     if (!has(in, MOD_EXCH) && place.region->defined && memchr(place.region->defined + place.offset, 0, bytes))
         fault(warp, in, lane, "uninitialized", "'%s' updates memory that was never written", in->spelling);
-    uint64_t fresh = !has(in, MOD_CAS) ? reduce(in, in->types[0], old, operand)
+    uint64_t fresh = !has(in, MOD_CAS) ? reduce_element(in, in->types[0], old, operand)
                      : old == operand  ? value_of(warp, &operands[2], lane)
                                        : old;
     if (operands != in->operands)

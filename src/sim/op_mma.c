@@ -23,12 +23,12 @@ static void unpack(Type type, uint64_t word, float *to, size_t stride) {
         to[stride] = type == TYPE_F16 ? f16_from_bits((uint16_t)(word >> 16)) : bf16_from_bits((uint16_t)(word >> 16));
         return;
     }
-    for (unsigned shift = 0; shift < 32; shift += type_info[type].bits, to += stride)
+    for (unsigned shift = 0; shift < 32; shift += sim_types[type].bits, to += stride)
         *to = mma_element(type, (uint32_t)word >> shift);
 }
 
 void tiles_load_a(Tiles *tiles, Warp *warp, const Instruction *in, const Operand *fragment, unsigned first_row) {
-    size_t per_register = 32u / type_info[in->types[1]].bits, halves = in->m == 8 ? 1 : 2;
+    size_t per_register = 32u / sim_types[in->types[1]].bits, halves = in->m == 8 ? 1 : 2;
     for (uint32_t q = 0; q < operand_count(fragment); q++) {
         const Register *from = source(warp, operand_item(fragment, q));
         for (size_t lane = 0; lane < WARP_SIZE; lane++) {
@@ -41,7 +41,7 @@ void tiles_load_a(Tiles *tiles, Warp *warp, const Instruction *in, const Operand
 }
 
 static void load_b(Tiles *tiles, Warp *warp, const Instruction *in, const Operand *fragment) {
-    size_t per_register = 32u / type_info[in->types[2]].bits;
+    size_t per_register = 32u / sim_types[in->types[2]].bits;
     for (size_t q = 0; q < operand_count(fragment); q++) {
         const Register *from = source(warp, operand_item(fragment, (uint32_t)q));
         for (size_t lane = 0; lane < WARP_SIZE; lane++) {
@@ -99,7 +99,7 @@ static uint64_t add_product(const Instruction *in, Type old_type, uint64_t old, 
 
 static void accumulate_carefully(const Tiles *tiles, Warp *warp, const Instruction *in, const Operand *old,
                                  Type old_type, unsigned first_row, uint32_t q) {
-    uint32_t per_register = 32u / in->bits, old_per_register = 32u / type_info[old_type].bits;
+    uint32_t per_register = 32u / in->bits, old_per_register = 32u / sim_types[old_type].bits;
     for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
         uint64_t result = 0, unknown = 0;
         const Instruction *origin = tiles->origin;
@@ -107,7 +107,7 @@ static void accumulate_carefully(const Tiles *tiles, Warp *warp, const Instructi
             uint32_t value = q * per_register + j, shift = 16 * (value % old_per_register);
             size_t row = first_row + row_of(value, lane), column = column_of(value, lane);
             const Operand *from = old ? operand_item(old, value / old_per_register) : &(Operand){0};
-            bool was_garbage = low_bits(unknown_bits(warp, from, lane) >> shift, type_info[old_type].bits);
+            bool was_garbage = low_bits(unknown_bits(warp, from, lane) >> shift, sim_types[old_type].bits);
             result |=
                 add_product(in, old_type, value_of(warp, from, lane) >> shift, tiles->product[row * in->n + column])
                 << 16 * j;
@@ -194,7 +194,7 @@ static void mma_f64(Warp *warp, const Instruction *in, Lanes lanes) {
 }
 
 static const char *validate_mma(const Instruction *in) {
-    const TypeInfo *a = &type_info[in->types[1]], *b = &type_info[in->types[2]];
+    const TypeInfo *a = &sim_types[in->types[1]], *b = &sim_types[in->types[2]];
     bool is_real = a->class == CLASS_FLOAT,
          types_fit = in->types[2] && a->bits == b->bits && is_real == (b->class == CLASS_FLOAT);
     for (int i = 0; i < 4; i += 3)

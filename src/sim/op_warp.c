@@ -73,7 +73,7 @@ static void reduce_lanes(Warp *warp, const Instruction *in, Lanes lanes) {
     uint64_t total = values.value[first_lane(lanes)];
     uint32_t unknown = 0;
     FOR_LANES (lane, lanes) {
-        total = lane == first_lane(lanes) ? total : reduce(in, in->types[0], total, values.value[lane]);
+        total = lane == first_lane(lanes) ? total : reduce_element(in, in->types[0], total, values.value[lane]);
         unknown |= values.unknown[lane] ? UINT32_MAX : 0;
     }
     FOR_LANES (lane, lanes)
@@ -120,7 +120,7 @@ enum { ROW_BYTES = 16 };
 /* Only the lanes that supply a row need have an address. */
 static void locate_rows(Warp *warp, const Instruction *in, const Operand *address, Use use, Place rows[WARP_SIZE]) {
     for (unsigned lane = 0; lane < 8u * in->vector; lane++) {
-        uint64_t at = address_of(warp, address, lane);
+        uint64_t at = lane_address(warp, address, lane);
         rows[lane] = locate(warp, in, lane, in->spaces[0], at, ROW_BYTES, use);
         if (!rows[lane].block)
             fault(warp, in, lane, "address-space", "'%s' needs an address in shared memory", in->opcode->name);

@@ -36,7 +36,7 @@ static void unpack_chunk(Type type, const uint8_t *bytes, float *to, size_t stri
         for (size_t i = 0; i < COUNT_OF(halves); i++)
             to[i * stride] = f16_from_bits(halves[i]);
     } else {
-        for (unsigned bit = 0; bit < 8 * CHUNK; bit += type_info[type].bits, to += stride)
+        for (unsigned bit = 0; bit < 8 * CHUNK; bit += sim_types[type].bits, to += stride)
             *to = mma_element(type, words[bit / 32] >> bit % 32);
     }
 }
@@ -53,7 +53,7 @@ typedef struct {
 
 static void load_rows(Tiles *tiles, Access *access, const SharedOperand *operand, uint32_t first, uint32_t count) {
     Warp *warp = access->warp;
-    uint32_t per_chunk = 8 * CHUNK / type_info[operand->type].bits, row_step = operand->mn_major ? per_chunk : 1;
+    uint32_t per_chunk = 8 * CHUNK / sim_types[operand->type].bits, row_step = operand->mn_major ? per_chunk : 1;
     for (uint32_t row = first; row < first + count; row += row_step)
         for (uint32_t k = 0, byte = 0; k < access->in->k; k += operand->mn_major ? 1 : per_chunk, byte += CHUNK) {
             uint32_t address = chunk_address(&operand->descriptor, operand->mn_major, operand->mn_major ? k : row,
@@ -243,7 +243,7 @@ static void wait_for_groups(Warp *warp, const Instruction *in, Lanes lanes) {
 }
 
 static const char *validate_wgmma(const Instruction *in) {
-    const TypeInfo *a = &type_info[in->types[1]], *b = &type_info[in->types[2]];
+    const TypeInfo *a = &sim_types[in->types[1]], *b = &sim_types[in->types[2]];
     const Operand *operands = in->operands;
     bool is_real = a->class == CLASS_FLOAT, a_is_shared = operands[1].kind != OPERAND_LIST;
     if (!in->types[2] || a->bits != b->bits || in->types[1] == TYPE_S32 || in->types[1] == TYPE_F32 ||

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define AS_TYPE_INFO(name, spelling, bits, class, half) [TYPE_##name] = {spelling, bits, CLASS_##class, TYPE_##half},
-const TypeInfo type_info[TYPE_COUNT] = {[TYPE_NONE] = {"", 64, CLASS_BITS, TYPE_NONE}, TYPES(AS_TYPE_INFO)};
+const TypeInfo sim_types[TYPE_COUNT] = {[TYPE_NONE] = {"", 64, CLASS_BITS, TYPE_NONE}, TYPES(AS_TYPE_INFO)};
 
 typedef struct {
     const char *spelling;
@@ -40,9 +40,9 @@ static bool spells(const char *spelling, const char *word, size_t length) {
     return !strncmp(spelling, word, length) && !spelling[length];
 }
 
-Type type_named(const char *spelling, size_t length) {
+Type sim_type_named(const char *spelling, size_t length) {
     for (int type = 1; type < TYPE_COUNT; type++)
-        if (spells(type_info[type].spelling, spelling, length))
+        if (spells(sim_types[type].spelling, spelling, length))
             return (Type)type;
     return TYPE_NONE;
 }
@@ -84,7 +84,7 @@ static void read_words(Unit *unit, Instruction *in) {
         if (word == in->spelling)
             continue;
         const Word *found;
-        Type type = type_named(word, length);
+        Type type = sim_type_named(word, length);
         if (type && type_count == MAX_TYPES)
             unit_fail_at(unit, in->loc, "syntax", "'%s' has too many types", in->spelling);
         if (type)
@@ -100,8 +100,8 @@ static void read_words(Unit *unit, Instruction *in) {
         if (word[0] == 'm' && word[1] >= '1' && word[1] <= '9')
             sscanf(word, "m%3hun%3huk%3hu", &in->m, &in->n, &in->k);
     }
-    in->bits = type_info[in->types[0]].bits;
-    in->is_signed = type_info[in->types[0]].class == CLASS_SIGNED;
+    in->bits = sim_types[in->types[0]].bits;
+    in->is_signed = sim_types[in->types[0]].class == CLASS_SIGNED;
     bool wants_type = in->opcode->compute || strchr(in->opcode->signature, 'v') || strchr(in->opcode->signature, 'V');
     if (wants_type && type_count < (in->opcode->flags & OP_TWO_TYPES ? 2u : 1u))
         unit_fail_at(unit, in->loc, "syntax", "'%s' lacks a type", in->spelling);

@@ -73,7 +73,7 @@ enum { COMPARE_LESS = 1, COMPARE_EQUAL = 2, COMPARE_GREATER = 4, COMPARE_UNORDER
 void opcode_decode(Unit *unit, Instruction *in);
 
 int special_register_named(const char *name); /* its row, or -1 */
-int builtin_named(const char *name);          /* 1 + its row, or 0 */
+int system_function_named(const char *name);  /* 1 + its row, or 0 */
 
 static inline uint32_t operand_count(const Operand *operand) {
     return operand->kind == OPERAND_LIST ? operand->count : 1;
@@ -90,7 +90,7 @@ static inline uint64_t extend(uint64_t value, unsigned bits, bool is_signed) {
     return is_signed ? (uint64_t)sign_extend(value, bits) : low_bits(value, bits);
 }
 static inline uint64_t extend_as(uint64_t value, Type type) {
-    return extend(value, type_info[type].bits, type_info[type].class == CLASS_SIGNED);
+    return extend(value, sim_types[type].bits, sim_types[type].class == CLASS_SIGNED);
 }
 
 /* Defines a compute from an expression over the raw bits a, b, c and e. */

@@ -9,25 +9,25 @@ enum { LARGEST_FRAME = 512 << 10, MOST_PARAMETER_BYTES = 32764 };
 
 static void skip_line(Parser *parser) {
     parser->cursor += strcspn(parser->cursor, "\n");
-    advance(parser);
+    lex_advance(parser);
 }
 
 static void skip_past(Parser *parser, const char *mark) {
-    while (!accept(parser, mark)) {
+    while (!lex_accept(parser, mark)) {
         if (parser->token.kind == TOKEN_END)
-            expect(parser, mark);
-        advance(parser);
+            lex_expect(parser, mark);
+        lex_advance(parser);
     }
 }
 
 static void parse_header(Parser *parser) {
-    expect(parser, ".version");
+    lex_expect(parser, ".version");
     if (parser->token.kind != TOKEN_F64)
-        fail_expected(parser, "a version such as 8.0");
-    advance(parser);
-    expect(parser, ".target");
-    Loc loc = token_loc(parser);
-    const char *name = expect_name(parser)->text;
+        lex_fail_expected(parser, "a version such as 8.0");
+    lex_advance(parser);
+    lex_expect(parser, ".target");
+    Loc loc = lex_loc(parser);
+    const char *name = lex_expect_name(parser)->text;
     Arch *target = &parser->module->target, device = sim_options(parser->module->sim)->arch;
     char suffix = 0, device_name[ARCH_NAME_BYTES];
     if (sscanf(name, "sm_%3d%c", &target->sm, &suffix) < 1)
@@ -36,63 +36,63 @@ static void parse_header(Parser *parser) {
     if (target->sm > device.sm || (suffix && target->sm != device.sm))
         unit_fail_at(parser->unit, loc, "unsupported", "code for %s cannot run on the simulated %s", name,
                      arch_name(device, device_name));
-    while (accept(parser, ","))
-        expect_name(parser);
-    loc = token_loc(parser);
-    if (accept(parser, ".address_size") && expect_integer(parser, 64) != 64)
+    while (lex_accept(parser, ","))
+        lex_expect_name(parser);
+    loc = lex_loc(parser);
+    if (lex_accept(parser, ".address_size") && lex_expect_integer(parser, 64) != 64)
         unit_fail_at(parser->unit, loc, "unsupported", "only 64-bit addresses are supported");
 }
 
 static Type expect_type(Parser *parser) {
     const Token *token = &parser->token;
-    Type type = token->text[0] == '.' ? type_named(token->text + 1, token->length - 1) : TYPE_NONE;
+    Type type = token->text[0] == '.' ? sim_type_named(token->text + 1, token->length - 1) : TYPE_NONE;
     if (!type)
-        fail_expected(parser, "a type of at most 64 bits");
-    advance(parser);
+        lex_fail_expected(parser, "a type of at most 64 bits");
+    lex_advance(parser);
     return type;
 }
 
 static void parse_registers(Parser *parser) {
     Type type = expect_type(parser);
     do {
-        Loc loc = token_loc(parser);
-        const Name *name = expect_name(parser);
-        bool is_family = accept(parser, "<");
-        Symbol *symbol = symbol_declare(parser, name, is_family ? SYMBOL_REGISTERS : SYMBOL_REGISTER, loc);
-        symbol->bits = type_info[type].bits;
+        Loc loc = lex_loc(parser);
+        const Name *name = lex_expect_name(parser);
+        bool is_family = lex_accept(parser, "<");
+        Symbol *symbol = sim_symbol_declare(parser, name, is_family ? SYMBOL_REGISTERS : SYMBOL_REGISTER, loc);
+        symbol->bits = sim_types[type].bits;
         if (is_family) {
-            symbol->count = (uint32_t)expect_integer(parser, INT32_MAX);
-            expect(parser, ">");
+            symbol->count = (uint32_t)lex_expect_integer(parser, INT32_MAX);
+            lex_expect(parser, ">");
         }
-    } while (accept(parser, ","));
-    expect(parser, ";");
+    } while (lex_accept(parser, ","));
+    lex_expect(parser, ";");
 }
 
 /* A number, or an address: name, generic(name)+4, or one byte of it, as in 0xFF00(name). */
 static uint64_t parse_initial_value(Parser *parser, Type type) {
     uint64_t mask = 0;
     if (parser->token.kind != TOKEN_WORD) {
-        mask = parse_literal(parser, type);
-        if (!mask || !accept(parser, "("))
+        mask = sim_parse_literal(parser, type);
+        if (!mask || !lex_accept(parser, "("))
             return mask;
     }
-    bool generic = accept(parser, "generic");
+    bool generic = lex_accept(parser, "generic");
     if (generic)
-        expect(parser, "(");
-    Loc loc = token_loc(parser);
-    const Name *name = expect_name(parser);
-    const Symbol *symbol = symbol_find(parser, name);
+        lex_expect(parser, "(");
+    Loc loc = lex_loc(parser);
+    const Name *name = lex_expect_name(parser);
+    const Symbol *symbol = sim_symbol_find(parser, name);
     bool is_function = symbol && symbol->kind == SYMBOL_FUNCTION;
     if (!is_function && !(symbol && symbol->variable && symbol->variable->address >= GLOBAL_WINDOW))
         unit_fail_at(parser->unit, loc, "name", "'%s' is not a function, nor a global or constant variable",
                      name->text);
     uint64_t address = is_function ? FUNCTION_WINDOW + symbol->index : symbol->variable->address;
     if (generic)
-        expect(parser, ")");
-    if (accept(parser, "+"))
-        address += parse_literal(parser, TYPE_U64);
+        lex_expect(parser, ")");
+    if (lex_accept(parser, "+"))
+        address += sim_parse_literal(parser, TYPE_U64);
     if (mask)
-        expect(parser, ")");
+        lex_expect(parser, ")");
     return mask ? (address & mask) >> __builtin_ctzll(mask) : address;
 }
 
@@ -100,20 +100,20 @@ static Text parse_initializer(Parser *parser, Type type) {
     Text bytes = {.unit = parser->unit};
     uint32_t depth = 0;
     do {
-        while (accept(parser, "{"))
+        while (lex_accept(parser, "{"))
             depth++;
         uint64_t value = parse_initial_value(parser, type);
-        text_append(&bytes, (const char *)&value, (type_info[type].bits + 7u) / 8);
-        while (depth && accept(parser, "}"))
+        text_append(&bytes, (const char *)&value, (sim_types[type].bits + 7u) / 8);
+        while (depth && lex_accept(parser, "}"))
             depth--;
-    } while (depth && accept(parser, ","));
+    } while (depth && lex_accept(parser, ","));
     if (depth)
-        expect(parser, "}");
+        lex_expect(parser, "}");
     return bytes;
 }
 
 static void place_in_global_memory(Parser *parser, Variable *variable, Type type, Loc loc) {
-    Text initial = accept(parser, "=") ? parse_initializer(parser, type) : (Text){0};
+    Text initial = lex_accept(parser, "=") ? parse_initializer(parser, type) : (Text){0};
     if (!variable->bytes)
         variable->bytes = initial.length;
     if (!variable->bytes || initial.length > variable->bytes)
@@ -134,8 +134,8 @@ static void place_after(Parser *parser, Variable *variable, uint32_t *top, uint3
 }
 
 static uint64_t parse_alignment(Parser *parser) {
-    Loc loc = token_loc(parser);
-    uint64_t alignment = expect_integer(parser, 1 << 16);
+    Loc loc = lex_loc(parser);
+    uint64_t alignment = lex_expect_integer(parser, 1 << 16);
     if (!alignment || alignment & (alignment - 1))
         unit_fail_at(parser->unit, loc, "syntax", "an alignment must be a power of two");
     return alignment;
@@ -143,29 +143,30 @@ static uint64_t parse_alignment(Parser *parser) {
 
 /* What follows the state space, up to the name. The result has the size of one element. */
 static Variable parse_element(Parser *parser, Space space, Type *type) {
-    if (accept(parser, ".attribute"))
+    if (lex_accept(parser, ".attribute"))
         skip_past(parser, ")");
-    uint64_t alignment = accept(parser, ".align") ? parse_alignment(parser) : 1;
-    uint64_t count = accept(parser, ".v2") ? 2 : accept(parser, ".v4") ? 4 : 1;
+    uint64_t alignment = lex_accept(parser, ".align") ? parse_alignment(parser) : 1;
+    uint64_t count = lex_accept(parser, ".v2") ? 2 : lex_accept(parser, ".v4") ? 4 : 1;
     *type = expect_type(parser);
-    if (accept(parser, ".ptr")) {
-        (void)(accept(parser, ".global") || accept(parser, ".shared") || accept(parser, ".const") ||
-               accept(parser, ".local"));
-        if (accept(parser, ".align"))
+    if (lex_accept(parser, ".ptr")) {
+        (void)(lex_accept(parser, ".global") || lex_accept(parser, ".shared") || lex_accept(parser, ".const") ||
+               lex_accept(parser, ".local"));
+        if (lex_accept(parser, ".align"))
             parse_alignment(parser);
     }
-    uint64_t bytes = count * ((type_info[*type].bits + 7u) / 8);
+    uint64_t bytes = count * ((sim_types[*type].bits + 7u) / 8);
     return (Variable){.space = space, .bytes = bytes, .alignment = MAX(alignment, bytes)};
 }
 
 static Variable *parse_declarator(Parser *parser, const Variable *element, Type type, bool of_kernel) {
-    Loc loc = token_loc(parser);
-    const Name *name = expect_name(parser);
+    Loc loc = lex_loc(parser);
+    const Name *name = lex_expect_name(parser);
     Variable *variable = unit_copy(parser->unit, element, sizeof *element);
     variable->name = name->text;
-    while (accept(parser, "[")) {
-        variable->bytes *= at(parser, "]") ? 0 : expect_integer(parser, LARGEST_VARIABLE / MAX(variable->bytes, 1));
-        expect(parser, "]");
+    while (lex_accept(parser, "[")) {
+        variable->bytes *=
+            lex_at(parser, "]") ? 0 : lex_expect_integer(parser, LARGEST_VARIABLE / MAX(variable->bytes, 1));
+        lex_expect(parser, "]");
     }
     Function *function = parser->function;
     if (variable->space == SPACE_SHARED) {
@@ -183,7 +184,7 @@ static Variable *parse_declarator(Parser *parser, const Variable *element, Type 
         place_after(parser, variable, &parser->frame_top, LARGEST_FRAME, loc);
         function->frame_bytes = MAX(function->frame_bytes, parser->frame_top);
     }
-    symbol_declare(parser, name, SYMBOL_VARIABLE, loc)->variable = variable;
+    sim_symbol_declare(parser, name, SYMBOL_VARIABLE, loc)->variable = variable;
     return variable;
 }
 
@@ -194,37 +195,37 @@ static bool accept_variables(Parser *parser) {
                                          [SPACE_PARAM] = ".param",
                                          [SPACE_CONST] = ".const"};
     for (size_t space = 0; space < COUNT_OF(spaces); space++)
-        if (spaces[space] && accept(parser, spaces[space])) {
+        if (spaces[space] && lex_accept(parser, spaces[space])) {
             Type type;
             Variable element = parse_element(parser, (Space)space, &type);
             do
                 parse_declarator(parser, &element, type, false);
-            while (accept(parser, ","));
-            expect(parser, ";");
+            while (lex_accept(parser, ","));
+            lex_expect(parser, ";");
             return true;
         }
     return false;
 }
 
 static void parse_parameters(Parser *parser, Variables *list) {
-    if (!accept(parser, "(") || accept(parser, ")"))
+    if (!lex_accept(parser, "(") || lex_accept(parser, ")"))
         return;
     do {
         Type type;
-        expect(parser, ".param");
+        lex_expect(parser, ".param");
         Variable element = parse_element(parser, SPACE_PARAM, &type);
         PUSH(parser->unit, *list, parse_declarator(parser, &element, type, parser->function->is_entry));
-    } while (accept(parser, ","));
-    expect(parser, ")");
+    } while (lex_accept(parser, ","));
+    lex_expect(parser, ")");
 }
 
 static SourceFrame *parse_position(Parser *parser, void ***latest) {
     SourceFrame *frame = NEW(parser->unit, SourceFrame);
-    frame->file = (uint32_t)expect_integer(parser, UINT32_MAX);
-    frame->line = (uint32_t)expect_integer(parser, UINT32_MAX);
-    frame->column = (uint32_t)expect_integer(parser, UINT32_MAX);
+    frame->file = (uint32_t)lex_expect_integer(parser, UINT32_MAX);
+    frame->line = (uint32_t)lex_expect_integer(parser, UINT32_MAX);
+    frame->column = (uint32_t)lex_expect_integer(parser, UINT32_MAX);
     uint64_t key = hash_mix(hash_mix(hash_mix(1, frame->file), frame->line), frame->column);
-    *latest = table_slot(parser->unit, &parser->frames, key | 1);
+    *latest = sim_table_slot(parser->unit, &parser->frames, key | 1);
     return frame;
 }
 
@@ -234,15 +235,15 @@ static void parse_loc(Parser *parser) {
     SourceFrame *frame = parse_position(parser, &latest);
     const void *earlier = *latest;
     *latest = frame;
-    while (accept(parser, ",")) {
-        if (accept(parser, "inlined_at")) {
+    while (lex_accept(parser, ",")) {
+        if (lex_accept(parser, "inlined_at")) {
             const SourceFrame *caller = parse_position(parser, &latest), *known = *latest == frame ? earlier : *latest;
             frame->inlined_at = known ? known : caller;
         } else {
-            expect(parser, "function_name");
-            advance(parser);
-            if (accept(parser, "+"))
-                expect_integer(parser, UINT64_MAX);
+            lex_expect(parser, "function_name");
+            lex_advance(parser);
+            if (lex_accept(parser, "+"))
+                lex_expect_integer(parser, UINT64_MAX);
         }
     }
     if (frame->line)
@@ -250,17 +251,17 @@ static void parse_loc(Parser *parser) {
 }
 
 static bool accept_annotation(Parser *parser) {
-    if (accept(parser, ".file")) {
-        SourceFile file = {.number = (uint32_t)expect_integer(parser, UINT32_MAX)};
-        file.path = expect_string(parser);
+    if (lex_accept(parser, ".file")) {
+        SourceFile file = {.number = (uint32_t)lex_expect_integer(parser, UINT32_MAX)};
+        file.path = lex_expect_string(parser);
         PUSH(parser->unit, parser->module->files, file);
-        while (accept(parser, ","))
-            expect_integer(parser, UINT64_MAX);
-    } else if (accept(parser, ".pragma")) {
+        while (lex_accept(parser, ","))
+            lex_expect_integer(parser, UINT64_MAX);
+    } else if (lex_accept(parser, ".pragma")) {
         skip_past(parser, ";");
-    } else if (accept(parser, ".section")) {
+    } else if (lex_accept(parser, ".section")) {
         skip_past(parser, "}");
-    } else if (at(parser, "#")) {
+    } else if (lex_at(parser, "#")) {
         skip_line(parser);
     } else {
         return false;
@@ -269,13 +270,13 @@ static bool accept_annotation(Parser *parser) {
 }
 
 static void parse_label(Parser *parser) {
-    Loc loc = token_loc(parser);
-    Symbol *label = symbol_declare(parser, expect_name(parser), SYMBOL_LABEL, loc);
+    Loc loc = lex_loc(parser);
+    Symbol *label = sim_symbol_declare(parser, lex_expect_name(parser), SYMBOL_LABEL, loc);
     label->index = parser->module->code.count;
-    expect(parser, ":");
-    if (accept(parser, ".callprototype") || accept(parser, ".calltargets")) {
+    lex_expect(parser, ":");
+    if (lex_accept(parser, ".callprototype") || lex_accept(parser, ".calltargets")) {
         skip_past(parser, ";");
-    } else if (accept(parser, ".branchtargets")) {
+    } else if (lex_accept(parser, ".branchtargets")) {
         uint32_t most = 1;
         for (const char *text = parser->cursor; *text && *text != ';'; text++)
             most += *text == ',';
@@ -283,13 +284,13 @@ static void parse_label(Parser *parser) {
         *list = (Operand){.kind = OPERAND_LIST, .items = NEW_ARRAY(parser->unit, Operand, most)};
         do
             parse_label_use(parser, &list->items[list->count++]);
-        while (list->count < most && accept(parser, ","));
-        expect(parser, ";");
+        while (list->count < most && lex_accept(parser, ","));
+        lex_expect(parser, ";");
     }
 }
 
 static void add_final_return(Parser *parser) {
-    Instruction in = {.spelling = "ret", .module = parser->module, .frame = parser->frame, .loc = token_loc(parser)};
+    Instruction in = {.spelling = "ret", .module = parser->module, .frame = parser->frame, .loc = lex_loc(parser)};
     opcode_decode(parser->unit, &in);
     PUSH(parser->unit, parser->module->code, in);
 }
@@ -299,20 +300,20 @@ static void parse_body(Parser *parser, Function *function) {
     function->first = parser->module->code.count;
     parser->register_count = 0;
     parser->frame = NULL;
-    expect(parser, "{");
+    lex_expect(parser, "{");
     while (parser->scopes.count) {
-        if (accept(parser, "{")) {
-            scope_open(parser);
-        } else if (at(parser, "}")) {
+        if (lex_accept(parser, "{")) {
+            sim_scope_open(parser);
+        } else if (lex_at(parser, "}")) {
             if (parser->scopes.count == 1)
                 add_final_return(parser);
-            scope_close(parser);
-            advance(parser);
-        } else if (accept(parser, ".reg")) {
+            sim_scope_close(parser);
+            lex_advance(parser);
+        } else if (lex_accept(parser, ".reg")) {
             parse_registers(parser);
-        } else if (accept(parser, ".loc")) {
+        } else if (lex_accept(parser, ".loc")) {
             parse_loc(parser);
-        } else if (accept(parser, ";") || accept_variables(parser) || accept_annotation(parser)) {
+        } else if (lex_accept(parser, ";") || accept_variables(parser) || accept_annotation(parser)) {
             continue;
         } else if (parser->token.kind == TOKEN_WORD && parser->cursor[strspn(parser->cursor, " \t")] == ':') {
             parse_label(parser);
@@ -328,26 +329,26 @@ static void parse_body(Parser *parser, Function *function) {
 
 static void parse_extents(Parser *parser, uint32_t extents[3]) {
     for (int i = 0; i < 3; i++)
-        extents[i] = i && !accept(parser, ",") ? 1 : (uint32_t)expect_integer(parser, 1024);
+        extents[i] = i && !lex_accept(parser, ",") ? 1 : (uint32_t)lex_expect_integer(parser, 1024);
 }
 
 static void parse_tuning(Parser *parser, Function *function) {
     for (;;) {
-        if (accept(parser, ".reqntid"))
+        if (lex_accept(parser, ".reqntid"))
             parse_extents(parser, function->required_threads);
-        else if (accept(parser, ".maxntid"))
+        else if (lex_accept(parser, ".maxntid"))
             parse_extents(parser, function->most_threads);
-        else if (accept(parser, ".reqnctapercluster"))
+        else if (lex_accept(parser, ".reqnctapercluster"))
             parse_extents(parser, function->cluster);
-        else if (accept(parser, ".minnctapersm"))
-            function->least_blocks = (uint32_t)expect_integer(parser, 1024);
-        else if (accept(parser, ".maxnreg"))
-            function->most_registers = (uint32_t)expect_integer(parser, 1024);
-        else if (accept(parser, ".maxclusterrank") || accept(parser, ".maxnctapersm"))
-            expect_integer(parser, 1024);
-        else if (accept(parser, ".explicitcluster"))
+        else if (lex_accept(parser, ".minnctapersm"))
+            function->least_blocks = (uint32_t)lex_expect_integer(parser, 1024);
+        else if (lex_accept(parser, ".maxnreg"))
+            function->most_registers = (uint32_t)lex_expect_integer(parser, 1024);
+        else if (lex_accept(parser, ".maxclusterrank") || lex_accept(parser, ".maxnctapersm"))
+            lex_expect_integer(parser, 1024);
+        else if (lex_accept(parser, ".explicitcluster"))
             function->needs_cluster = true;
-        else if (!accept(parser, ".noreturn") && !(at(parser, ".pragma") && accept_annotation(parser)))
+        else if (!lex_accept(parser, ".noreturn") && !(lex_at(parser, ".pragma") && accept_annotation(parser)))
             return;
     }
 }
@@ -356,10 +357,10 @@ static void parse_tuning(Parser *parser, Function *function) {
 static const Name *peek_function_name(Parser *parser, Loc *loc) {
     Token token = parser->token;
     const char *cursor = parser->cursor;
-    if (at(parser, "("))
+    if (lex_at(parser, "("))
         skip_past(parser, ")");
-    *loc = token_loc(parser);
-    const Name *name = expect_name(parser);
+    *loc = lex_loc(parser);
+    const Name *name = lex_expect_name(parser);
     parser->token = token;
     parser->cursor = cursor;
     return name;
@@ -368,9 +369,9 @@ static const Name *peek_function_name(Parser *parser, Loc *loc) {
 static void parse_function(Parser *parser, bool is_entry) {
     Loc loc;
     const Name *name = peek_function_name(parser, &loc);
-    Symbol *symbol = symbol_find(parser, name);
+    Symbol *symbol = sim_symbol_find(parser, name);
     if (!symbol || symbol->kind != SYMBOL_FUNCTION) {
-        symbol = symbol_declare(parser, name, SYMBOL_FUNCTION, loc);
+        symbol = sim_symbol_declare(parser, name, SYMBOL_FUNCTION, loc);
         symbol->function = NEW(parser->unit, Function);
         symbol->index = parser->module->functions.count;
         PUSH(parser->unit, parser->module->functions, symbol->function);
@@ -378,15 +379,15 @@ static void parse_function(Parser *parser, bool is_entry) {
     bool was_defined = symbol->function->is_defined;
     Function *function = parser->function = was_defined ? NEW(parser->unit, Function) : symbol->function;
     *function = (Function){.name = name->text, .module = parser->module, .is_entry = is_entry, .loc = loc};
-    scope_open(parser);
+    sim_scope_open(parser);
     if (!is_entry)
         parse_parameters(parser, &function->results);
-    expect_name(parser);
+    lex_expect_name(parser);
     parse_parameters(parser, &function->parameters);
     parse_tuning(parser, function);
-    if (accept(parser, ";")) {
-        function->builtin = builtin_named(name->text);
-        scope_close(parser);
+    if (lex_accept(parser, ";")) {
+        function->builtin = system_function_named(name->text);
+        sim_scope_close(parser);
     } else if (was_defined) {
         unit_fail_at(parser->unit, loc, "name", "'%s' is already defined", name->text);
     } else {
@@ -395,19 +396,19 @@ static void parse_function(Parser *parser, bool is_entry) {
     parser->function = NULL;
 }
 
-void module_parse(SimModule *module, const Source *source) {
+void sim_parse(SimModule *module, const Source *source) {
     Parser parser = {.unit = &module->unit, .module = module, .source = source, .cursor = source->text};
-    advance(&parser);
+    lex_advance(&parser);
     parse_header(&parser);
     while (parser.token.kind != TOKEN_END) {
-        while (accept(&parser, ".visible") || accept(&parser, ".extern") || accept(&parser, ".weak") ||
-               accept(&parser, ".common"))
+        while (lex_accept(&parser, ".visible") || lex_accept(&parser, ".extern") || lex_accept(&parser, ".weak") ||
+               lex_accept(&parser, ".common"))
             continue;
-        if (accept(&parser, ".entry"))
+        if (lex_accept(&parser, ".entry"))
             parse_function(&parser, true);
-        else if (accept(&parser, ".func"))
+        else if (lex_accept(&parser, ".func"))
             parse_function(&parser, false);
         else if (!accept_variables(&parser) && !accept_annotation(&parser))
-            fail_expected(&parser, "a kernel, a function or a variable");
+            lex_fail_expected(&parser, "a kernel, a function or a variable");
     }
 }

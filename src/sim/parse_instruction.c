@@ -7,12 +7,12 @@
 
 enum { LONGEST_LIST = 256 };
 
-uint64_t parse_literal(Parser *parser, Type type) {
-    bool negative = accept(parser, "-");
+uint64_t sim_parse_literal(Parser *parser, Type type) {
+    bool negative = lex_accept(parser, "-");
     Token token = parser->token;
     if (token.kind != TOKEN_INTEGER && token.kind != TOKEN_F32 && token.kind != TOKEN_F64)
-        fail_expected(parser, "a register or a number");
-    advance(parser);
+        lex_fail_expected(parser, "a register or a number");
+    lex_advance(parser);
     if (token.kind == TOKEN_INTEGER)
         return negative ? -token.value : token.value;
     if (token.kind == TOKEN_F32) {
@@ -20,11 +20,11 @@ uint64_t parse_literal(Parser *parser, Type type) {
         return type == TYPE_F64 ? f64_to_bits(f32_from_bits(bits)) : bits;
     }
     uint64_t bits = token.value ^ (uint64_t)negative << 63;
-    return type_info[type].bits == 64 ? bits : f32_to_bits((float)f64_from_bits(bits));
+    return sim_types[type].bits == 64 ? bits : f32_to_bits((float)f64_from_bits(bits));
 }
 
 static Operand constant(Parser *parser, uint64_t value) {
-    void **known = table_slot(parser->unit, &parser->constants, value ? value : UINT64_MAX / 3);
+    void **known = sim_table_slot(parser->unit, &parser->constants, value ? value : UINT64_MAX / 3);
     Register *values = *known;
     if (!values || values->lane[0] != value) {
         *known = values = NEW(parser->unit, Register);
@@ -36,8 +36,8 @@ static Operand constant(Parser *parser, uint64_t value) {
 
 static int64_t parse_offset(Parser *parser) {
     uint64_t offset = 0;
-    while (accept(parser, "+") || at(parser, "-"))
-        offset += parse_literal(parser, TYPE_S64);
+    while (lex_accept(parser, "+") || lex_at(parser, "-"))
+        offset += sim_parse_literal(parser, TYPE_S64);
     return (int64_t)offset;
 }
 
@@ -48,9 +48,9 @@ static Operand variable_address(Parser *parser, const Variable *variable, int64_
 }
 
 static Operand parse_named(Parser *parser) {
-    Loc loc = token_loc(parser);
-    const Name *name = expect_name(parser);
-    Symbol *symbol = symbol_find(parser, name);
+    Loc loc = lex_loc(parser);
+    const Name *name = lex_expect_name(parser);
+    Symbol *symbol = sim_symbol_find(parser, name);
     if (!symbol && !strcmp(name->text, "WARP_SZ"))
         return constant(parser, WARP_SIZE);
     int special = symbol ? -1 : special_register_named(name->text);
@@ -69,13 +69,13 @@ static Operand parse_named(Parser *parser) {
 
 static Operand parse_scalar(Parser *parser, const Instruction *in, char letter) {
     bool is_written = letter == 'd' || letter == 'b';
-    if (letter == 'd' && accept(parser, "_"))
+    if (letter == 'd' && lex_accept(parser, "_"))
         return (Operand){.kind = OPERAND_NONE};
-    Loc loc = token_loc(parser);
-    bool negated = !is_written && accept(parser, "!");
+    Loc loc = lex_loc(parser);
+    bool negated = !is_written && lex_accept(parser, "!");
     Type type = in->types[in->opcode->flags & OP_TWO_TYPES ? 1 : 0];
     Operand operand =
-        parser->token.kind == TOKEN_WORD ? parse_named(parser) : constant(parser, parse_literal(parser, type));
+        parser->token.kind == TOKEN_WORD ? parse_named(parser) : constant(parser, sim_parse_literal(parser, type));
     if (is_written && operand.kind != OPERAND_REGISTER)
         unit_fail_at(parser->unit, loc, "syntax", "'%s' writes this operand, so it must be a register", in->spelling);
     operand.negated = negated;
@@ -87,10 +87,10 @@ static Operand parse_scalar(Parser *parser, const Instruction *in, char letter) 
 static void gather(Parser *parser, const Instruction *in, char letter, const char *close) {
     do {
         if (parser->items.count == LONGEST_LIST)
-            unit_fail_at(parser->unit, token_loc(parser), "limit", "a list has more than %d items", LONGEST_LIST);
+            unit_fail_at(parser->unit, lex_loc(parser), "limit", "a list has more than %d items", LONGEST_LIST);
         PUSH(parser->unit, parser->items, parse_scalar(parser, in, letter));
-    } while (accept(parser, ","));
-    expect(parser, close);
+    } while (lex_accept(parser, ","));
+    lex_expect(parser, close);
 }
 
 static Operand take_gathered(Parser *parser, OperandKind kind) {
@@ -101,33 +101,33 @@ static Operand take_gathered(Parser *parser, OperandKind kind) {
 }
 
 static Operand parse_address(Parser *parser, const Instruction *in, bool has_coordinates) {
-    expect(parser, "[");
+    lex_expect(parser, "[");
     Operand base = parse_scalar(parser, in, 's');
     uint64_t offset = (uint64_t)parse_offset(parser);
     if (base.kind == OPERAND_VARIABLE && in->spaces[0] == SPACE_GENERIC)
         offset += base.variable->in_frame ? LOCAL_WINDOW : SHARED_WINDOW;
     PUSH(parser->unit, parser->items, base);
     if (has_coordinates) {
-        expect(parser, ",");
-        expect(parser, "{");
+        lex_expect(parser, ",");
+        lex_expect(parser, "{");
         gather(parser, in, 's', "}");
     }
-    expect(parser, "]");
+    lex_expect(parser, "]");
     Operand address = take_gathered(parser, OPERAND_ADDRESS);
     address.offset = (int64_t)offset;
     return address;
 }
 
 void parse_label_use(Parser *parser, Operand *operand) {
-    LabelUse use = {.operand = operand, .loc = token_loc(parser)};
-    use.name = expect_name(parser);
+    LabelUse use = {.operand = operand, .loc = lex_loc(parser)};
+    use.name = lex_expect_name(parser);
     operand->kind = OPERAND_LABEL;
     PUSH(parser->unit, parser->label_uses, use);
 }
 
 static void parse_target_list(Parser *parser, Operand *operand) {
-    Loc loc = token_loc(parser);
-    const Symbol *label = symbol_find(parser, expect_name(parser));
+    Loc loc = lex_loc(parser);
+    const Symbol *label = sim_symbol_find(parser, lex_expect_name(parser));
     if (!label || !label->targets)
         unit_fail_at(parser->unit, loc, "name", "this does not name a list of .branchtargets");
     *operand = *label->targets;
@@ -141,7 +141,7 @@ static void parse_operand(Parser *parser, const Instruction *in, char letter, Op
         parse_label_use(parser, operand);
     } else if (letter == 'L') {
         parse_target_list(parser, operand);
-    } else if (accept(parser, "{")) {
+    } else if (lex_accept(parser, "{")) {
         gather(parser, in, lower, "}");
         *operand = take_gathered(parser, OPERAND_LIST);
         if (letter == lower && operand->count > 1)
@@ -172,13 +172,13 @@ static void parse_operands(Parser *parser, Instruction *in) {
             optional = true;
             continue;
         }
-        if (*letter == '|' && accept(parser, "|")) {
+        if (*letter == '|' && lex_accept(parser, "|")) {
             *operand = parse_scalar(parser, in, 'd');
         } else if (*letter != '|') {
-            if (optional && at(parser, ";"))
+            if (optional && lex_at(parser, ";"))
                 return;
             if (operand > in->operands)
-                expect(parser, ",");
+                lex_expect(parser, ",");
             parse_operand(parser, in, *letter, operand);
         }
         note_registers(parser, operand++, (char)(*letter == '|' ? 'd' : *letter | 32));
@@ -186,7 +186,7 @@ static void parse_operands(Parser *parser, Instruction *in) {
 }
 
 static Operand parse_call_list(Parser *parser, const Instruction *in) {
-    if (accept(parser, "(") && !accept(parser, ")"))
+    if (lex_accept(parser, "(") && !lex_accept(parser, ")"))
         gather(parser, in, 's', ")");
     Operand list = take_gathered(parser, OPERAND_LIST);
     for (uint32_t i = 0; i < list.count; i++)
@@ -199,17 +199,17 @@ static Operand parse_call_list(Parser *parser, const Instruction *in) {
 /* Its operands become the results, the function and the arguments. */
 static void parse_call(Parser *parser, Instruction *in) {
     Operand *operands = in->operands = NEW_ARRAY(parser->unit, Operand, 3);
-    bool has_results = at(parser, "(");
+    bool has_results = lex_at(parser, "(");
     operands[0] = parse_call_list(parser, in);
     if (has_results)
-        expect(parser, ",");
+        lex_expect(parser, ",");
     operands[1] = parse_named(parser);
     note_registers(parser, &operands[1], 's');
-    accept(parser, ",");
+    lex_accept(parser, ",");
     operands[2] = parse_call_list(parser, in);
-    accept(parser, ",");
-    if (!at(parser, ";"))
-        expect_name(parser);
+    lex_accept(parser, ",");
+    if (!lex_at(parser, ";"))
+        lex_expect_name(parser);
 }
 
 /* The comment after the semicolon, if it is "// dirk.shared NAME OFFSET BYTES". */
@@ -222,7 +222,7 @@ static const SharedTag *parse_tag(Parser *parser) {
     char *numbers = name + strcspn(name, " ");
     SharedTag *tag = NEW(parser->unit, SharedTag);
     if (sscanf(numbers, " %9" SCNu64 " %9" SCNu64, &tag->offset, &tag->bytes) != 2)
-        unit_fail_at(parser->unit, token_loc(parser), "syntax", "dirk.shared needs a name, an offset and a size");
+        unit_fail_at(parser->unit, lex_loc(parser), "syntax", "dirk.shared needs a name, an offset and a size");
     *numbers = 0;
     tag->name = name;
     return tag;
@@ -231,10 +231,10 @@ static const SharedTag *parse_tag(Parser *parser) {
 /* A module has few distinct spellings, so each is looked up in the opcode table once. */
 static Instruction parse_opcode(Parser *parser) {
     if (parser->token.kind != TOKEN_WORD || parser->token.text[0] == '.')
-        fail_expected(parser, "an instruction");
-    Loc loc = token_loc(parser);
-    const Name *name = expect_name(parser);
-    void **known = table_slot(parser->unit, &parser->decoded, (uintptr_t)name);
+        lex_fail_expected(parser, "an instruction");
+    Loc loc = lex_loc(parser);
+    const Name *name = lex_expect_name(parser);
+    void **known = sim_table_slot(parser->unit, &parser->decoded, (uintptr_t)name);
     if (!*known) {
         Instruction in = {.spelling = name->text, .module = parser->module, .loc = loc};
         opcode_decode(parser->unit, &in);
@@ -248,9 +248,9 @@ static Instruction parse_opcode(Parser *parser) {
 
 void parse_instruction(Parser *parser) {
     Operand guard = {0};
-    if (accept(parser, "@")) {
-        Loc loc = token_loc(parser);
-        bool negated = accept(parser, "!");
+    if (lex_accept(parser, "@")) {
+        Loc loc = lex_loc(parser);
+        bool negated = lex_accept(parser, "!");
         guard = parse_named(parser);
         guard.negated = negated;
         if (guard.kind != OPERAND_REGISTER || guard.bits != 1)
@@ -263,9 +263,9 @@ void parse_instruction(Parser *parser) {
         parse_call(parser, &in);
     else
         parse_operands(parser, &in);
-    if (at(parser, ";"))
+    if (lex_at(parser, ";"))
         in.tag = parse_tag(parser);
-    expect(parser, ";");
+    lex_expect(parser, ";");
     const char *problem = in.opcode->validate ? in.opcode->validate(&in) : NULL;
     if (problem)
         unit_fail_at(parser->unit, in.loc, "unsupported", "'%s' %s", in.spelling, problem);

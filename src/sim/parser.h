@@ -23,7 +23,7 @@ typedef struct {
     } * slots;
     uint32_t count, capacity;
 } Table;
-void **table_slot(Unit *unit, Table *table, uint64_t key); /* holds NULL if new; valid until the next call */
+void **sim_table_slot(Unit *unit, Table *table, uint64_t key); /* holds NULL if new; valid until the next call */
 
 typedef struct Symbol {
     enum { SYMBOL_REGISTER, SYMBOL_REGISTERS, SYMBOL_VARIABLE, SYMBOL_FUNCTION, SYMBOL_LABEL } kind;
@@ -67,24 +67,24 @@ typedef struct {
 } Parser;
 
 /* lex.c */
-void advance(Parser *parser);
-Loc token_loc(const Parser *parser);
-bool at(const Parser *parser, const char *text);
-bool accept(Parser *parser, const char *text);
-void expect(Parser *parser, const char *text);
-_Noreturn void fail_expected(Parser *parser, const char *what);
-uint64_t expect_integer(Parser *parser, uint64_t most);
-const Name *expect_name(Parser *parser);
-const char *expect_string(Parser *parser);
+void lex_advance(Parser *parser);
+Loc lex_loc(const Parser *parser);
+bool lex_at(const Parser *parser, const char *text);
+bool lex_accept(Parser *parser, const char *text);
+void lex_expect(Parser *parser, const char *text);
+_Noreturn void lex_fail_expected(Parser *parser, const char *what);
+uint64_t lex_expect_integer(Parser *parser, uint64_t most);
+const Name *lex_expect_name(Parser *parser);
+const char *lex_expect_string(Parser *parser);
 
 /* scope.c */
-void scope_open(Parser *parser);
-void scope_close(Parser *parser); /* settles the uses of its labels */
-Symbol *symbol_declare(Parser *parser, const Name *name, int kind, Loc loc);
-Symbol *symbol_find(Parser *parser, const Name *name); /* NULL if there is none */
+void sim_scope_open(Parser *parser);
+void sim_scope_close(Parser *parser); /* settles the uses of its labels */
+Symbol *sim_symbol_declare(Parser *parser, const Name *name, int kind, Loc loc);
+Symbol *sim_symbol_find(Parser *parser, const Name *name); /* NULL if there is none */
 
 /* parse_instruction.c */
 void parse_instruction(Parser *parser);
 void parse_label_use(Parser *parser, Operand *operand);
-uint64_t parse_literal(Parser *parser, Type type);
+uint64_t sim_parse_literal(Parser *parser, Type type);
 #endif

@@ -6,7 +6,7 @@
 
 enum { BUILTIN_PRINTF = 1, BUILTIN_ASSERT, WIDEST_FIELD = 1000 };
 
-int builtin_named(const char *name) {
+int system_function_named(const char *name) {
     return !strcmp(name, "vprintf") ? BUILTIN_PRINTF : !strcmp(name, "__assertfail") ? BUILTIN_ASSERT : 0;
 }
 
@@ -109,7 +109,7 @@ static int print(Caller *caller) {
     return caller->count;
 }
 
-uint64_t builtin_call(Warp *warp, const Instruction *in, unsigned lane, int builtin) {
+uint64_t system_function_call(Warp *warp, const Instruction *in, unsigned lane, int builtin) {
     Caller caller = {.warp = warp, .in = in, .lane = lane};
     if (builtin == BUILTIN_ASSERT)
         fault(warp, in, lane, "trap", "the assertion `%s` failed", string_at(&caller, argument(&caller, 0, 8)));

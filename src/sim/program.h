@@ -54,8 +54,8 @@ typedef struct {
     enum { CLASS_BITS, CLASS_UNSIGNED, CLASS_SIGNED, CLASS_FLOAT } class;
     Type half;
 } TypeInfo;
-extern const TypeInfo type_info[TYPE_COUNT];
-Type type_named(const char *spelling, size_t length); /* TYPE_NONE if there is none */
+extern const TypeInfo sim_types[TYPE_COUNT];
+Type sim_type_named(const char *spelling, size_t length); /* TYPE_NONE if there is none */
 
 typedef enum { SPACE_GENERIC, SPACE_GLOBAL, SPACE_SHARED, SPACE_CLUSTER, SPACE_LOCAL, SPACE_PARAM, SPACE_CONST } Space;
 
@@ -199,8 +199,8 @@ struct SimModule {
 };
 
 /* Both fail the module's unit. */
-void module_parse(SimModule *module, const Source *source);
-void module_link(SimModule *module); /* lays out each kernel's memory */
+void sim_parse(SimModule *module, const Source *source);
+void sim_link(SimModule *module); /* lays out each kernel's memory */
 
 /* Renumbers a function's registers so that those never live together share a slot. */
 void assign_slots(SimModule *module, Function *function, uint32_t register_count);

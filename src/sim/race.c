@@ -127,7 +127,7 @@ static _Noreturn void report_race(const Access *access, const Event *event, Plac
                     ? " in the launch before; griddepcontrol.wait must come first"
                     : " in a launch on another stream");
     uint32_t block[3];
-    block_id(range->grid, range->first_index + event->cluster - range->first_serial, event->rank, block);
+    block_coordinates(range->grid, range->first_index + event->cluster - range->first_serial, event->rank, block);
     uint8_t other = place.region->lanes[place.offset][event->kind & ACCESS_WRITES];
     bool lane_is_known = other != SEVERAL_LANES && event->kind == ACCESS_WRITES;
     lane_is_known |=

@@ -12,7 +12,7 @@ uint32_t run_random(Run *run, uint32_t below) {
     return (uint32_t)((hash_mix(hash_mix(0, run->random), 0) & UINT32_MAX) * below >> 32);
 }
 
-void block_id(const Grid *grid, uint64_t cluster, uint32_t rank, uint32_t id[3]) {
+void block_coordinates(const Grid *grid, uint64_t cluster, uint32_t rank, uint32_t id[3]) {
     for (int i = 0; i < 3; i++) {
         uint32_t width = grid->launch.cluster[i], clusters = grid->launch.grid[i] / width;
         id[i] = (uint32_t)(cluster % clusters) * width + rank % width;
@@ -131,7 +131,7 @@ static void cluster_start(Run *run, Grid *grid) {
     for (uint32_t rank = 0; rank < grid->cluster_blocks; rank++) {
         Block *block = &cluster->blocks[rank];
         *block = (Block){.cluster = cluster, .rank = rank, .live_warps = grid->warps};
-        block_id(grid, cluster->index, rank, block->id);
+        block_coordinates(grid, cluster->index, rank, block->id);
         block->shared = region_new(run, (uint64_t)grid->kernel->dynamic_start + grid->launch.shared_bytes, true);
         block->warps = heap_alloc(&run->heap, grid->warps * sizeof(Warp));
         for (uint32_t i = 0; i < grid->warps; i++)

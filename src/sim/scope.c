@@ -8,7 +8,7 @@ static struct Slot *probe(const Table *table, uint64_t key) {
     return &table->slots[i];
 }
 
-void **table_slot(Unit *unit, Table *table, uint64_t key) {
+void **sim_table_slot(Unit *unit, Table *table, uint64_t key) {
     if (2 * table->count >= table->capacity) {
         Table larger = {.count = table->count, .capacity = MAX(2 * table->capacity, 16)};
         larger.slots = NEW_ARRAY(unit, struct Slot, larger.capacity);
@@ -24,17 +24,17 @@ void **table_slot(Unit *unit, Table *table, uint64_t key) {
 }
 
 static void **binding(Parser *parser, const Name *name) {
-    return table_slot(parser->unit, &parser->symbols, (uintptr_t)name);
+    return sim_table_slot(parser->unit, &parser->symbols, (uintptr_t)name);
 }
 
-void scope_open(Parser *parser) {
+void sim_scope_open(Parser *parser) {
     enum { DEEPEST = 200 };
     if (parser->scopes.count == DEEPEST)
-        unit_fail_at(parser->unit, token_loc(parser), "limit", "scopes nest more than %d deep", DEEPEST);
+        unit_fail_at(parser->unit, lex_loc(parser), "limit", "scopes nest more than %d deep", DEEPEST);
     PUSH(parser->unit, parser->scopes, (Scope){parser->declared.count, parser->label_uses.count, parser->frame_top});
 }
 
-void scope_close(Parser *parser) {
+void sim_scope_close(Parser *parser) {
     Scope scope = parser->scopes.items[parser->scopes.count - 1];
     uint32_t unsettled = scope.first_label_use;
     for (uint32_t i = scope.first_label_use; i < parser->label_uses.count; i++) {
@@ -66,7 +66,7 @@ static const Name *family_name(Parser *parser, const char *prefix, size_t length
     return name_intern(parser->unit, text, length + 1);
 }
 
-Symbol *symbol_declare(Parser *parser, const Name *name, int kind, Loc loc) {
+Symbol *sim_symbol_declare(Parser *parser, const Name *name, int kind, Loc loc) {
     const Name *key = kind == SYMBOL_REGISTERS ? family_name(parser, name->text, name->length) : name;
     Symbol *hidden = *binding(parser, key), *symbol = NEW(parser->unit, Symbol);
     if (hidden && hidden->depth == parser->scopes.count)
@@ -76,7 +76,7 @@ Symbol *symbol_declare(Parser *parser, const Name *name, int kind, Loc loc) {
     return *binding(parser, key) = symbol;
 }
 
-Symbol *symbol_find(Parser *parser, const Name *name) {
+Symbol *sim_symbol_find(Parser *parser, const Name *name) {
     Symbol *found = *binding(parser, name);
     uint32_t number = 0, scale = 1;
     /* The prefix of a family may itself end in digits, so every split is tried. */
@@ -90,7 +90,7 @@ Symbol *symbol_find(Parser *parser, const Name *name) {
             family = family->hidden;
         if (!family || (found && found->depth >= family->depth) || (!digit && scale > 1))
             continue;
-        void **member = table_slot(parser->unit, &family->members, number + 1ull);
+        void **member = sim_table_slot(parser->unit, &family->members, number + 1ull);
         if (!*member)
             *member = unit_copy(parser->unit, &(Symbol){.kind = SYMBOL_REGISTER, .bits = family->bits}, sizeof(Symbol));
         return *member;

@@ -158,8 +158,8 @@ typedef struct {
 
 static void load(void *context) {
     const Loading *loading = context;
-    module_parse(loading->module, source_add(&loading->module->unit, loading->name, loading->text, loading->length));
-    module_link(loading->module);
+    sim_parse(loading->module, source_add(&loading->module->unit, loading->name, loading->text, loading->length));
+    sim_link(loading->module);
 }
 
 dirk_status sim_load(Sim *sim, const char *name, const char *ptx, size_t length, SimModule **result) {

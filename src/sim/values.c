@@ -77,7 +77,7 @@ static uint64_t variable_address(const Warp *warp, const Operand *operand, unsig
            (uint64_t)operand->offset;
 }
 
-const Register *materialize(Warp *warp, const Operand *operand) {
+const Register *materialize_operand(Warp *warp, const Operand *operand) {
     Register *result = &warp->scratch[warp->scratch_used++ % COUNT_OF(warp->scratch)];
     *result = operand->kind == OPERAND_REGISTER   ? warp->registers[operand->index]
               : operand->kind == OPERAND_CONSTANT ? *operand->constant
@@ -92,7 +92,7 @@ const Register *materialize(Warp *warp, const Operand *operand) {
     return result;
 }
 
-uint64_t address_of(Warp *warp, const Operand *address, unsigned lane) {
+uint64_t lane_address(Warp *warp, const Operand *address, unsigned lane) {
     const Operand *base = address->items;
     if (base->kind == OPERAND_VARIABLE)
         return variable_address(warp, base, lane) + (uint64_t)address->offset;
@@ -152,7 +152,7 @@ static void write_bytes(uint8_t *to, uint64_t value, unsigned bytes) {
 }
 
 void load_element(Warp *warp, const Instruction *in, const Operand *to, unsigned lane, Place from, Type type) {
-    unsigned bytes = type_info[type].bits / 8;
+    unsigned bytes = sim_types[type].bits / 8;
     put(warp, to, lane, extend_as(read_bytes(place_bytes(from), bytes), type));
     uint64_t unknown =
         from.region->defined ? extend_as(~read_bytes(from.region->defined + from.offset, bytes), type) : 0;
@@ -166,7 +166,7 @@ void store_element(Warp *warp, const Operand *from, unsigned lane, Place to, uns
         write_bytes(to.region->defined + to.offset, ~unknown_bits(warp, from, lane), bytes);
 }
 
-void compute(const Instruction *in, Lanes lanes, const Values *values) {
+void compute_rounded(const Instruction *in, Lanes lanes, const Values *values) {
     const uint64_t directed = 1ull << MOD_RZ | 1ull << MOD_RM | 1ull << MOD_RP;
     if (!(in->modifiers & directed)) {
         in->opcode->compute(in, lanes, values);
@@ -183,7 +183,7 @@ static uint64_t spread_by_halves(uint64_t unknown, unsigned bits) {
 }
 
 static uint64_t spread_convert(const Instruction *in, const uint64_t unknown[4]) {
-    const TypeInfo *to = &type_info[in->types[0]], *from = &type_info[in->types[1]];
+    const TypeInfo *to = &sim_types[in->types[0]], *from = &sim_types[in->types[1]];
     uint64_t low = low_bits(UINT64_MAX, MAX(to->bits / 2u, 1)), first = low_bits(unknown[0], from->bits);
     if (to->class != CLASS_FLOAT && from->class != CLASS_FLOAT && !has(in, MOD_SAT))
         return extend_as(extend_as(unknown[0], in->types[1]), in->types[0]);
@@ -214,7 +214,7 @@ static uint64_t spread(const Instruction *in, const uint64_t value[4], const uin
     case SPREAD_OR: return any & (unknown[0] | ~value[0]) & (unknown[1] | ~value[1]);
     case SPREAD_XOR: return any;
     case SPREAD_CONVERT: return spread_convert(in, unknown);
-    default: return type_info[in->types[0]].half ? spread_by_halves(any, in->bits) : any ? UINT64_MAX : 0;
+    default: return sim_types[in->types[0]].half ? spread_by_halves(any, in->bits) : any ? UINT64_MAX : 0;
     }
 }
 
@@ -229,7 +229,7 @@ void compute_with_garbage(Warp *warp, const Instruction *in, Lanes lanes, const 
         }
         set_unknown(warp, in->operands, lane, spread(in, value, unknown), origin);
     }
-    compute(in, lanes, values);
+    compute_rounded(in, lanes, values);
 }
 
 void fault_undefined(Warp *warp, const Instruction *in, unsigned lane, const Instruction *origin) {

@@ -87,7 +87,7 @@ static void run_compute(Warp *warp, const Instruction *in, Lanes lanes) {
     if (undefined &= lanes)
         compute_with_garbage(warp, in, undefined, &values);
     result->undefined &= ~(lanes & ~undefined);
-    compute(in, lanes & ~undefined, &values);
+    compute_rounded(in, lanes & ~undefined, &values);
 }
 
 static void check_sources(Warp *warp, const Instruction *in, Lanes lanes) {
