@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_MESSAGE = 4000, WIDEST_EXCERPT = 160, MOST_CALLERS = 4 };
+enum { LONGEST_MESSAGE = 8192, WIDEST_EXCERPT = 160, MOST_CALLERS = 4 };
 
 static PRINTF_LIKE(5, 0) bool add(Unit *unit, Severity severity, Loc loc, const char *kind, const char *format,
                                   va_list args) {
@@ -33,6 +33,11 @@ static const Site *innermost_user_site(const Unit *unit, const Site *site) {
             return site;
     }
     return NULL;
+}
+
+Loc user_loc(const Unit *unit, const Site *site) {
+    const Site *user = innermost_user_site(unit, site);
+    return user ? user->loc : site->loc;
 }
 
 static PRINTF_LIKE(5, 0) void report(Unit *unit, Severity severity, const Site *site, const char *kind,
@@ -65,6 +70,8 @@ void unit_note(Unit *unit, Loc loc, const char *format, ...) {
     add(unit, SEVERITY_NOTE, loc, NULL, format, args);
     va_end(args);
 }
+
+void unit_pass_on(Unit *unit, const char *report) { unit_report(unit, SEVERITY_PASSED_ON, NULL, NULL, "%s", report); }
 
 void unit_fail(Unit *unit, const char *kind, const char *format, ...) {
     va_list args;
@@ -105,7 +112,9 @@ char *diagnostics_render(const Unit *unit) {
         Position position = source_position(unit, diagnostic->loc);
         if (position.source)
             fprintf(out, "%s:%u:%u: ", position.source->path, position.line, position.column);
-        fprintf(out, "%s: %s", severities[diagnostic->severity], diagnostic->message);
+        if (diagnostic->severity != SEVERITY_PASSED_ON)
+            fprintf(out, "%s: ", severities[diagnostic->severity]);
+        fputs(diagnostic->message, out);
         if (diagnostic->kind)
             fprintf(out, " [%s]", diagnostic->kind);
         fputc('\n', out);
@@ -126,11 +135,15 @@ dirk_status diagnostics_to_error(const Unit *unit) {
     return unit->status;
 }
 
-void diagnostics_clear(Unit *unit) {
-    for (Diagnostic *diagnostic = unit->diagnostics, *next; diagnostic; diagnostic = next) {
+void diagnostics_drop_after(Unit *unit, Diagnostic *last_kept) {
+    Diagnostic **link = last_kept ? &last_kept->next : &unit->diagnostics;
+    for (Diagnostic *diagnostic = *link, *next; diagnostic; diagnostic = next) {
         next = diagnostic->next;
         free(diagnostic);
     }
-    unit->diagnostics = unit->last_diagnostic = NULL;
+    *link = NULL;
+    unit->last_diagnostic = last_kept;
     unit->status = DIRK_OK;
 }
+
+void diagnostics_clear(Unit *unit) { diagnostics_drop_after(unit, NULL); }

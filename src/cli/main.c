@@ -11,6 +11,9 @@ static const struct {
     Command *run;
     const char *summary;
 } commands[] = {
+    {"run", command_run, "run a script on the GPU or the simulator"},
+    {"check", command_check, "compile and verify a script without launching"},
+    {"compile", command_compile, "write a script's kernels as PTX or IR"},
     {"layout", command_layout, "evaluate an expression of the layout algebra"},
     {"help", command_help, "describe a command"},
 };

@@ -2,7 +2,7 @@
 #include "base/diagnostic.h"
 #include <string.h>
 
-enum { BUCKET_COUNT = 4096 };
+enum { BUCKET_COUNT = 4096, RECENT_CONSTANTS = 2048 };
 
 #define AS_SPACE_NAME(name, spelling, ...) [SPACE_##name] = (spelling),
 const char *const space_names[SPACE_COUNT] = {SPACES(AS_SPACE_NAME)};
@@ -14,11 +14,17 @@ IrFunction *ir_function(Unit *unit, const char *name, IrFunction *host) {
     function->host = host;
     function->head.next = function->head.previous = &function->head;
     function->buckets = NEW_ARRAY(unit, Instr *, BUCKET_COUNT);
+    function->recent_constants = NEW_ARRAY(unit, Instr *, RECENT_CONSTANTS);
     return function;
 }
 
 Instr *ir_constant(Builder *builder, Type type, Bits bits) {
-    Instr *constant = NEW(builder->unit, Instr);
+    Instr *none = NULL, **recent = &none;
+    if (builder->function)
+        recent = &builder->function->recent_constants[hash_mix(bits, (uint64_t)type << 20) % RECENT_CONSTANTS];
+    if (*recent && (*recent)->type == type && (*recent)->bits == bits)
+        return *recent;
+    Instr *constant = *recent = NEW(builder->unit, Instr);
     constant->op = IR_CONSTANT;
     constant->type = type;
     constant->bits = bits;

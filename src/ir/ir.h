@@ -93,6 +93,7 @@ struct IrFunction {
     /* The pure instructions that dominate the end of the list. */
     VECTOR(Instr *) available;
     Instr **buckets;
+    Instr **recent_constants;
 };
 
 typedef struct {

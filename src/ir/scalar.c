@@ -1,6 +1,8 @@
 #include "ir/scalar.h"
 #include "base/floats.h"
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
 
 #define AS_TYPE_INFO(name, ...) [T_##name] = {__VA_ARGS__},
 #define AS_OP_INFO(name, ...) [IR_##name] = {__VA_ARGS__},
@@ -109,4 +111,16 @@ Bits scalar_compute(IrOp op, Type result, Type operand, Bits a, Bits b) {
             return bits_from_real(result, compute_real(op, bits_to_real(operand, a), bits_to_real(operand, b)));
         return bits_from_integer(result, compute_integer(op, bits_to_integer(operand, a), bits_to_integer(operand, b)));
     }
+}
+
+void format_number(char text[LONGEST_FORMATTED_NUMBER], const char *format, Type type, Bits bits) {
+    char widened[32];
+    int last = (int)strlen(format) - 1;
+    snprintf(widened, sizeof widened, "%.*sll%c", last, format, format[last]);
+    if (type == T_F64)
+        snprintf(text, LONGEST_FORMATTED_NUMBER, format, f64_from_bits(bits));
+    else if (type_bits(type) == 64)
+        snprintf(text, LONGEST_FORMATTED_NUMBER, widened, (unsigned long long)bits);
+    else
+        snprintf(text, LONGEST_FORMATTED_NUMBER, format, (unsigned)bits);
 }

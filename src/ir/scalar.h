@@ -126,4 +126,8 @@ double bits_to_real(Type type, Bits bits);
 
 /* Computes an operation from ADD to BITCAST, given its first operand's type. An integer divisor must not be 0. */
 Bits scalar_compute(IrOp op, Type result, Type operand, Bits a, Bits b);
+
+/* Prints a 32- or 64-bit integer, or an f64, in a checked C format without a length modifier. */
+enum { LONGEST_FORMATTED_NUMBER = 1024 };
+void format_number(char text[LONGEST_FORMATTED_NUMBER], const char *format, Type type, Bits bits);
 #endif

@@ -6,10 +6,11 @@
 #include "lang/lang.h"
 
 /* Names with a meaning of their own: ev->names.init_ is "__init__". */
-#define SPECIAL_NAMES(X)                                                                                              \
-    X(init)                                                                                                           \
-    X(new) X(call) X(getattr) X(setattr) X(getitem) X(setitem) X(delitem) X(class_getitem) X(init_subclass) X(iter)   \
-        X(next) X(len) X(contains) X(bool) X(index) X(int) X(float) X(hash) X(str) X(repr) X(format) X(enter) X(exit) \
+#define SPECIAL_NAMES(X)                                                                                             \
+    X(init)                                                                                                          \
+    X(new)                                                                                                           \
+    X(call) X(getattr) X(setattr) X(getitem) X(setitem) X(delitem) X(class_getitem) X(init_subclass) X(iter) X(next) \
+        X(len) X(contains) X(bool) X(index) X(int) X(float) X(hash) X(str) X(repr) X(format) X(enter) X(exit)        \
             X(condition) X(name) X(class) X(dict) X(mro) X(all) X(file) X(get) X(set_name)
 
 typedef struct {
@@ -34,8 +35,9 @@ struct Evaluator {
 
     uint32_t epoch;       /* advances wherever run-time paths may part */
     VECTOR(Change) trail; /* the stores that writes replaced, oldest first */
+    uint32_t visit;
     Store *empty_store;
-    Frame *spare_frames[8];
+    Frame *spare_frames[8];    /* by size */
     struct RunTimeLoop *loops; /* innermost first */
     uint32_t open_regions;     /* run-time arms and loops */
     bool wide_offsets;         /* layout arithmetic moves to 64 bits where 32 may overflow */
@@ -46,6 +48,8 @@ struct Evaluator {
 
 /* Errors. raise_error is for those that Python has a class for, such as "KeyError"; `except` can catch them. */
 _Noreturn void raise_error(Evaluator *ev, const char *class_name, const char *format, ...) PRINTF_LIKE(3, 4);
+_Noreturn void raise_as(Evaluator *ev, const char *class_name, const char *kind, const char *format, ...)
+    PRINTF_LIKE(4, 5);
 void count_steps(Evaluator *ev, uint64_t steps); /* fails at the limit; call it for work that grows with a value */
 void print_text(Evaluator *ev, const char *text, size_t length);
 

@@ -94,7 +94,8 @@ typedef struct Store Store;
 struct Container {
     Store *store;
     uint32_t born; /* the epoch */
-    enum { HOLDS_SLOTS, HOLDS_ITEMS, HOLDS_PAIRS } holds;
+    enum { HOLDS_SLOTS, HOLDS_ITEMS, HOLDS_PAIRS, HOLDS_FIELDS /* pairs, keyed by name */ } holds;
+    uint32_t visit, row; /* scratch, for merging */
 };
 
 struct Object {
@@ -104,6 +105,7 @@ struct Object {
 
 typedef struct Frame {
     Container slots;
+    const Scope *scope;
     struct Frame *parent;
     Module *module;
     bool is_captured; /* by a function or class defined in it */
@@ -122,14 +124,14 @@ struct Class {
 struct Module {
     Container globals;
     const Name *name;
-    bool is_package;
+    bool is_package, is_library;
 };
 
 struct Function {
     Container attributes;
     const Scope *scope;
     Frame *closure;
-    const Value *fallbacks; /* one for each named parameter; V_UNBOUND where there is none */
+    const Value *fallbacks; /* one for each named parameter; V_UNBOUND where there is none; may be NULL */
     bool is_staged;         /* @cute.jit or @cute.kernel: its `range` and `while` loops run at run time */
 };
 
@@ -161,7 +163,8 @@ struct Foreign {
 
 struct Deferred {
     const char *kind, *message;
-    Loc loc; /* the cause; the read that fails is given in a note */
+    Loc loc; /* the cause */
+    bool is_import;
 };
 
 #define VALUE(kind_, member, payload) ((Value){.kind = (kind_), .member = (payload)})

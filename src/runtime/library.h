@@ -1,6 +1,7 @@
 /* library.h: the files of lib/, which the build embeds. */
 #ifndef RUNTIME_LIBRARY_H
 #define RUNTIME_LIBRARY_H
+#include "base/source.h"
 
 typedef struct {
     const char *path; /* relative to lib/ */
@@ -8,4 +9,10 @@ typedef struct {
 } LibraryFile;
 
 extern const LibraryFile library_files[]; /* ends with a NULL path */
+
+/* The source of "dirk.cute.arch", "math" and the like, or NULL. */
+const Source *library_find_module(Unit *unit, const char *name, bool *is_package);
+
+/* "a.b" under root is root + "a/b.py", or root + "a/b/__init__.py" for a package. */
+const char *module_path(Unit *unit, const char *root, const char *name, bool is_package);
 #endif

@@ -1,0 +1,47 @@
+#include "cli/script.h"
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+static uint64_t limit_from(const char *flag, const char *text) {
+    if (!text)
+        return 0;
+    char *end;
+    errno = 0;
+    long long limit = strtoll(text, &end, 10);
+    if (errno || *end || limit < 1 || limit > 1ll << 43)
+        usage_error("--%s takes a positive whole number, not '%s'", flag, text);
+    return (uint64_t)limit;
+}
+
+static size_t usable_stack(void) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur >= 1 << 20 ? MIN(limit.rlim_cur / 2, 4 << 20) : 0;
+}
+
+/* Without launches, the simulator supplies the memory, and a GPU that was asked for supplies the target. */
+static dirk_status open_device(dirk_options *options, bool skips_launches, Device **device) {
+    if (skips_launches && !options->device)
+        options->device = "sim";
+    choose_device(options);
+    return device_open(options->device, options->arch, device);
+}
+
+int run_script(ScriptFlags *flags, Script script) {
+    script.step_limit = limit_from("max-steps", flags->steps);
+    script.instruction_limit = limit_from("max-operations", flags->operations);
+    script.memory_limit = limit_from("max-memory", flags->memory) << 20;
+    script.stack_limit = usable_stack();
+    dirk_status status = open_device(&flags->device, script.skips_launches, &script.device);
+    if (status != DIRK_OK)
+        return finish(status);
+    char *report;
+    status = script_run(&script, &report);
+    fflush(stdout);
+    if (report)
+        fprintf(stderr, "%s%s", strncmp(report, "error: ", strlen("error: ")) ? "" : "dirk: ", report);
+    free(report);
+    device_close(script.device);
+    return exit_status(status);
+}

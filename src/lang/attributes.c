@@ -1,0 +1,145 @@
+/* Reading and writing attributes. */
+#include "lang/control.h"
+
+static bool has_fields(Value value) { return value.kind >= V_OBJECT && value.kind <= V_FUNCTION; }
+
+static Value method_of(Evaluator *ev, Value function, Value self) {
+    return sequence_value(ev, V_METHOD, (Value[]){function, self}, 2);
+}
+
+Value bind_member(Evaluator *ev, Value member, Value self, Class *class) {
+    bool on_class = self.kind == V_UNBOUND;
+    switch (member.kind) {
+    case V_FUNCTION:
+    case V_BUILTIN: return on_class ? member : method_of(ev, member, self);
+    case V_STATIC_METHOD: return member.sequence->items[0];
+    case V_CLASS_METHOD: return method_of(ev, member.sequence->items[0], VALUE(V_CLASS, class, class));
+    case V_PROPERTY: return on_class ? member : CALL(ev, member.sequence->items[0], self);
+    case V_OBJECT: {
+        Value got = call_special(ev, member, ev->names.get_,
+                                 (Value[]){on_class ? NONE : self, VALUE(V_CLASS, class, class)}, 2);
+        return got.kind == V_UNBOUND ? member : got;
+    }
+    default: return member;
+    }
+}
+
+Value call_special(Evaluator *ev, Value self, const Name *name, const Value *others, uint32_t count) {
+    if (self.kind != V_OBJECT && (self.kind < V_SCALAR || self.kind > V_BASIS))
+        return UNBOUND;
+    Class *class = class_of(ev, self);
+    Value member = class_lookup(ev, class, name);
+    Args args = {.items = others, .count = count};
+    if (member.kind == V_FUNCTION)
+        return call_with_self(ev, member, self, &args);
+    if (member.kind == V_UNBOUND || member.kind == V_BUILTIN || member.kind == V_NONE)
+        return UNBOUND;
+    return call_value(ev, bind_member(ev, member, self, class), &args);
+}
+
+static Value find_after(Evaluator *ev, Value super, const Name *name) {
+    Value start = super.sequence->items[0], self = super.sequence->items[1];
+    Class *class = self.kind == V_CLASS ? self.class : class_of(ev, self);
+    bool passed = false;
+    for (uint32_t i = 0; i < class->order.count; passed |= class->order.items[i++] == start.class) {
+        Value member = passed ? dict_get_name(ev, &class->order.items[i]->attributes, name) : UNBOUND;
+        if (member.kind != V_UNBOUND)
+            return bind_member(ev, readable(ev, member), self.kind == V_CLASS ? UNBOUND : self, class);
+    }
+    return UNBOUND;
+}
+
+static Value order_of(Evaluator *ev, const Class *class) {
+    Values classes = {0};
+    for (uint32_t i = 0; i < class->order.count; i++)
+        PUSH(ev->unit, classes, VALUE(V_CLASS, class, class->order.items[i]));
+    return tuple_value(ev, classes.items, classes.count);
+}
+
+static Value find_intrinsic(Evaluator *ev, Value owner, const Name *name) {
+    if (name == ev->names.class_)
+        return VALUE(V_CLASS, class, class_of(ev, owner));
+    if (name == ev->names.dict_ && has_fields(owner))
+        return VALUE(V_DICT, container, owner.container);
+    switch (owner.kind) {
+    case V_CLASS:
+        return name == ev->names.name_  ? name_value(owner.class->name)
+               : name == ev->names.mro_ ? order_of(ev, owner.class)
+                                        : UNBOUND;
+    case V_FUNCTION: return name == ev->names.name_ ? name_value(owner.function->scope->name) : UNBOUND;
+    case V_BUILTIN: return name == ev->names.name_ ? string_value(ev, owner.builtin->name) : UNBOUND;
+    case V_METHOD: return find_attribute(ev, owner.sequence->items[0], name);
+    case V_MODULE: return find_submodule(ev, owner.module, name);
+    case V_FOREIGN: return owner.foreign->get ? owner.foreign->get(ev, owner.foreign, name) : UNBOUND;
+    default: return call_special(ev, owner, ev->names.getattr_, &VALUE(V_STRING, string, name), 1);
+    }
+}
+
+Value find_attribute(Evaluator *ev, Value owner, const Name *name) {
+    if (has_fields(owner) && owner.kind != V_CLASS) {
+        Value field = dict_get_name(ev, owner.container, name);
+        if (field.kind != V_UNBOUND)
+            return readable(ev, field);
+    }
+    unit_check_stack(ev->unit);
+    if (owner.kind == V_SUPER)
+        return find_after(ev, owner, name);
+    Class *class = owner.kind == V_CLASS ? owner.class : class_of(ev, owner);
+    Value member = class_lookup(ev, class, name);
+    if (member.kind == V_UNBOUND)
+        return find_intrinsic(ev, owner, name);
+    return bind_member(ev, member, owner.kind == V_CLASS ? UNBOUND : owner, class);
+}
+
+void consider_keys(Nearest *nearest, const Container *fields) {
+    for (uint32_t i = 0; i < fields->store->count; i += 2)
+        if (fields->store->items[i].kind == V_STRING)
+            nearest_consider(nearest, fields->store->items[i].string->text);
+}
+
+const char *suggestion(Evaluator *ev, const Nearest *nearest) {
+    return nearest->best ? unit_format(ev->unit, "; did you mean '%s'?", nearest->best) : "";
+}
+
+const char *describe_missing_attribute(Evaluator *ev, Value owner, const Name *name) {
+    Nearest nearest = {.word = name->text};
+    const Class *class = owner.kind == V_CLASS ? owner.class : class_of(ev, owner);
+    if (has_fields(owner))
+        consider_keys(&nearest, owner.container);
+    for (uint32_t i = 0; i < class->order.count; i++)
+        consider_keys(&nearest, &class->order.items[i]->attributes);
+    const char *hint = suggestion(ev, &nearest);
+    if (owner.kind != V_MODULE)
+        return unit_format(ev->unit, "%s has no attribute '%s'%s", class->name->text, name->text, hint);
+    return unit_format(ev->unit, "%s '%s' has no '%s'%s", owner.module->is_library ? "Dirk's module" : "module",
+                       owner.module->name->text, name->text, hint);
+}
+
+Value get_attribute(Evaluator *ev, Value owner, const Name *name) {
+    Value value = find_attribute(ev, owner, name);
+    if (value.kind == V_UNBOUND)
+        raise_error(ev, "AttributeError", "%s", describe_missing_attribute(ev, owner, name));
+    return value;
+}
+
+void store_attribute(Evaluator *ev, Value owner, const Name *name, Value value) {
+    Value member = owner.kind == V_OBJECT ? class_lookup(ev, owner.object->class, name) : UNBOUND;
+    if (member.kind == V_PROPERTY && member.sequence->items[1].kind != V_NONE)
+        CALL(ev, member.sequence->items[1], owner, value);
+    else if (owner.kind == V_FOREIGN && owner.foreign->set)
+        owner.foreign->set(ev, owner.foreign, name, value);
+    else if (has_fields(owner) && member.kind != V_PROPERTY)
+        dict_set(ev, owner.container, name_value(name), value);
+    else
+        raise_error(ev, "AttributeError", "attribute '%s' of %s cannot be set", name->text, type_name(ev, owner));
+}
+
+void set_attribute(Evaluator *ev, Value owner, const Name *name, Value value) {
+    if (call_special(ev, owner, ev->names.setattr_, (Value[]){name_value(name), value}, 2).kind == V_UNBOUND)
+        store_attribute(ev, owner, name, value);
+}
+
+void install_builtins(Evaluator *ev, Container *into, const Builtin *table) {
+    for (; table->name; table++)
+        dict_set(ev, into, string_value(ev, table->name), VALUE(V_BUILTIN, builtin, table));
+}

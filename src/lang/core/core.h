@@ -1,0 +1,15 @@
+/* core.h: the module _core, on which the library in lib/ is built. */
+#ifndef LANG_CORE_CORE_H
+#define LANG_CORE_CORE_H
+#include "lang/evaluator.h"
+
+extern const Builtin staging_builtins[], scalar_builtins[], memory_builtins[], instruction_builtins[],
+    layout_builtins[];
+
+Type expect_type(Evaluator *ev, Value class);      /* of Int32 and its like */
+Instr *expect_number(Evaluator *ev, Value number); /* in its natural type */
+Span expect_items(Evaluator *ev, Value items, uint32_t count, const char *what);
+int64_t expect_in_range(Evaluator *ev, Value number, int64_t low, int64_t high, const char *what);
+IrFunction *expect_kernel(Evaluator *ev, const char *what);
+const char *identifier_from(Evaluator *ev, const char *text, size_t length); /* anything else becomes _ */
+#endif

@@ -1,0 +1,206 @@
+/* Compiling host functions and kernels, and what the library needs to know of functions and classes. */
+#include "lang/control.h"
+#include "lang/core/core.h"
+#include <ctype.h>
+#include <string.h>
+
+enum { MOST_THREADS = 1024, LARGEST_CLUSTER = 16 };
+
+const char *identifier_from(Evaluator *ev, const char *text, size_t length) {
+    char *name = unit_copy(ev->unit, length ? text : "_", MAX(length, 1));
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)name[i] > 'z' || !isalnum((unsigned char)name[i]))
+            name[i] = '_';
+    return name;
+}
+
+static Function *expect_function(Evaluator *ev, Value value) {
+    if (value.kind != V_FUNCTION)
+        raise_error(ev, "TypeError", "a function is needed here, not %s", type_name(ev, value));
+    return value.function;
+}
+
+static Value staged(Evaluator *ev, const Args *args) {
+    Function *function = NEW(ev->unit, Function);
+    *function = *expect_function(ev, args->items[0]);
+    container_init(ev, &function->attributes, HOLDS_FIELDS);
+    function->is_staged = true;
+    return VALUE(V_FUNCTION, function, function);
+}
+
+/* "script", "host" or "kernel" */
+static Value stage(Evaluator *ev, const Args *args) {
+    (void)args;
+    return string_value(ev, !ev->ir.function ? "script" : ev->ir.function->host ? "kernel" : "host");
+}
+
+static Value target(Evaluator *ev, const Args *args) {
+    (void)args;
+    return string_value(ev, arch_name(ev->embedder.arch, (char[ARCH_NAME_BYTES]){0}));
+}
+
+static Value shared_capacity(Evaluator *ev, const Args *args) {
+    Arch arch;
+    if (arch_parse(expect_string(ev, args->items[0], "an architecture")->text, &arch) != DIRK_OK)
+        raise_error(ev, "ValueError", "%s", dirk_last_error());
+    return int_value(arch_shared_limit(arch));
+}
+
+/* compile(name, body): evaluates body() as a host function, and returns what runs it. */
+static Value compile(Evaluator *ev, const Args *args) {
+    if (ev->ir.function)
+        unit_fail(ev->unit, "unsupported",
+                  "cute.compile cannot be used inside a @cute.jit function; call the function directly");
+    const Name *name = expect_string(ev, args->items[0], "a name");
+    IrModule module = {.arch = ev->embedder.arch,
+                       .host = ir_function(ev->unit, identifier_from(ev, name->text, name->length), NULL)};
+    uint32_t trail_length = ev->trail.count;
+    ev->ir.function = module.host;
+    call_value(ev, args->items[1], &(Args){0});
+    ev->ir.function = NULL;
+    ev->trail.count = trail_length;
+    ev->epoch++;
+    ir_finish(ev->unit, &module);
+    return ev->embedder.compiled(ev, ev->embedder.context, &module);
+}
+
+/* The host function's next parameter. */
+static Value parameter(Evaluator *ev, const Args *args) {
+    if (!ev->ir.function || ev->ir.function->host)
+        unit_fail(ev->unit, "unsupported", "only a host function has parameters to add");
+    return scalar_value(ir_parameter(&ev->ir, expect_type(ev, args->items[0])));
+}
+
+static void read_dimensions(Evaluator *ev, Value triple, const char *what, Instr **operands, uint32_t *constants,
+                            uint64_t most) {
+    Span span = expect_items(ev, triple, 3, what);
+    uint64_t product = 1;
+    for (int i = 0; i < 3; i++) {
+        if (!is_run_time(span.items[i]))
+            product *= constants[i] = (uint32_t)expect_in_range(ev, span.items[i], 1, (int64_t)most,
+                                                                unit_format(ev->unit, "an extent of %s", what));
+        else
+            product = 0;
+        operands[i] = scalar_of(ev, span.items[i], T_S64);
+    }
+    if (product > most)
+        unit_fail(ev->unit, "limit", "%s of %u x %u x %u is larger than %llu", what, constants[0], constants[1],
+                  constants[2], (unsigned long long)most);
+    if (!product)
+        memset(constants, 0, 3 * sizeof *constants);
+}
+
+/* launch(name, function, args, kwargs, grid=, block=, cluster=, shared=, stream=, min_blocks=, dependent=).
+ * The host's run-time values that the kernel uses become its parameters. What it changes is undone. */
+static Value launch(Evaluator *ev, const Args *args) {
+    IrFunction *host = ev->ir.function;
+    if (!host || host->host)
+        unit_fail(ev->unit, "unsupported", "a kernel is launched from a @cute.jit function on the host");
+    const Name *name = expect_string(ev, args->items[0], "a name");
+    IrFunction *kernel =
+        ir_function(ev->unit, unit_format(ev->unit, "dirk_%s", identifier_from(ev, name->text, name->length)), host);
+    Instr *operands[LAUNCH_ARGUMENTS];
+    Span grid = expect_items(ev, keyword(args, "grid"), 3, "a grid");
+    for (int i = 0; i < 3; i++)
+        operands[LAUNCH_GRID + i] = scalar_of(ev, grid.items[i], T_S64);
+    read_dimensions(ev, keyword(args, "block"), "a block", &operands[LAUNCH_BLOCK], kernel->block, MOST_THREADS);
+    read_dimensions(ev, keyword(args, "cluster"), "a cluster", &operands[LAUNCH_CLUSTER], kernel->cluster,
+                    LARGEST_CLUSTER);
+    kernel->min_blocks_per_sm = (uint32_t)expect_in_range(ev, keyword(args, "min_blocks"), 0, 32, "min_blocks_per_mp");
+    kernel->dependent = expect_truth(ev, keyword(args, "dependent"));
+    operands[LAUNCH_STREAM] = scalar_of(ev, keyword(args, "stream"), T_U64);
+
+    if (args->items[3].kind != V_DICT)
+        raise_error(ev, "TypeError", "a kernel's keyword arguments must be a dict");
+    Span positional = iterate(ev, args->items[2]), keywords = container_span(ev, args->items[3].container);
+    for (uint32_t i = 0; i < keywords.count; i += 2)
+        expect_string(ev, keywords.items[i], "a keyword");
+    uint32_t trail_length = ev->trail.count;
+    ev->epoch++;
+    ev->ir.function = kernel;
+    call_value(ev, args->items[1], &(Args){positional.items, positional.count, keywords.items, keywords.count / 2});
+    ev->ir.function = host;
+    undo_changes(ev, trail_length);
+
+    Value shared = keyword(args, "shared");
+    if (shared.kind != V_NONE && !is_run_time(shared))
+        expect_in_range(ev, shared, 0, arch_shared_limit(ev->embedder.arch), "smem");
+    Instr *asked = scalar_of(ev, shared.kind == V_NONE ? int_value(0) : shared, T_S64);
+    operands[LAUNCH_SHARED_BYTES] = ir_binary_with(&ev->ir, IR_MAX, asked, kernel->shared_bytes);
+    ir_add(&ev->ir, &(Instr){.op = IR_LAUNCH, .kernel = kernel, .operands = operands, .count = LAUNCH_ARGUMENTS});
+    return NONE;
+}
+
+/* The kernel's block as (x, y, z), or None if only the launch knows it. */
+static Value block_shape(Evaluator *ev, const Args *args) {
+    (void)args;
+    const uint32_t *block = expect_kernel(ev, "a thread's index")->block;
+    return block[0] ? tuple_value(ev, (Value[]){int_value(block[0]), int_value(block[1]), int_value(block[2])}, 3)
+                    : NONE;
+}
+
+/* range(hint, range) */
+static Value hinted_range(Evaluator *ev, const Args *args) {
+    if (args->items[1].kind != V_RANGE)
+        raise_error(ev, "TypeError", "a range is needed here, not %s", type_name(ev, args->items[1]));
+    const Value *bounds = args->items[1].sequence->items;
+    Value hint = int_value(expect_in_range(ev, args->items[0], UNROLL_CONSTEXPR, INT32_MAX, "unroll"));
+    return sequence_value(ev, V_RANGE, (Value[]){bounds[0], bounds[1], bounds[2], hint}, 4);
+}
+
+/* ((name, annotation or None), ...) of the named parameters. Only a plain or dotted annotation is looked up. */
+static Value parameters(Evaluator *ev, const Args *args) {
+    const Function *function = expect_function(ev, args->items[0]);
+    const Scope *scope = function->scope;
+    Values pairs = {0};
+    for (uint32_t i = 0; i < scope->positional_count + scope->keyword_only_count; i++) {
+        const Node *node = scope->parameters[i].annotation;
+        Value annotation =
+            node ? evaluate_if_defined(ev, function->closure, node->kind == N_SUBSCRIPT ? node->a : node) : NONE;
+        Value pair[2] = {name_value(scope->parameters[i].name), annotation.kind == V_CLASS ? annotation : NONE};
+        PUSH(ev->unit, pairs, tuple_value(ev, pair, 2));
+    }
+    return tuple_value(ev, pairs.items, pairs.count);
+}
+
+static Value annotations_of(Evaluator *ev, Value of, bool with_values) {
+    if (of.kind != V_CLASS)
+        raise_error(ev, "TypeError", "a class is needed here, not %s", type_name(ev, of));
+    Values items = {0};
+    Loc loc = ev->unit->site.loc;
+    for (uint32_t i = 0; i < of.class->annotations.count; i++) {
+        const Node *node = of.class->annotations.items[i];
+        Value pair[2] = {name_value(node->a->name),
+                         with_values ? evaluate(ev, &(Activation){.frame = of.class->frame, .class = of.class}, node->b)
+                                     : NONE};
+        PUSH(ev->unit, items, with_values ? tuple_value(ev, pair, 2) : pair[0]);
+    }
+    ev->unit->site.loc = loc;
+    return tuple_value(ev, items.items, items.count);
+}
+
+static Value annotations(Evaluator *ev, const Args *args) { return annotations_of(ev, args->items[0], true); }
+static Value annotated_names(Evaluator *ev, const Args *args) { return annotations_of(ev, args->items[0], false); }
+
+/* fail(kind, message) */
+static Value fail(Evaluator *ev, const Args *args) {
+    raise_as(ev, "ValueError", expect_string(ev, args->items[0], "a kind")->text, "%s",
+             expect_string(ev, args->items[1], "a message")->text);
+}
+
+const Builtin staging_builtins[] = {
+    {"staged", staged, 1, 1, NULL},
+    {"stage", stage, 0, 0, NULL},
+    {"target", target, 0, 0, NULL},
+    {"shared_capacity", shared_capacity, 1, 1, NULL},
+    {"compile", compile, 2, 2, NULL},
+    {"parameter", parameter, 1, 1, NULL},
+    {"launch", launch, 4, 4, "grid block cluster shared stream min_blocks dependent"},
+    {"block_shape", block_shape, 0, 0, NULL},
+    {"range", hinted_range, 2, 2, NULL},
+    {"parameters", parameters, 1, 1, NULL},
+    {"annotations", annotations, 1, 1, NULL},
+    {"annotated_names", annotated_names, 1, 1, NULL},
+    {"fail", fail, 2, 2, NULL},
+    {0},
+};

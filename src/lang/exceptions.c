@@ -1,0 +1,239 @@
+/* raise, assert, try and with. An exception is a failure of the unit that a `try` may take back. */
+#include "lang/control.h"
+#include <string.h>
+
+static const char *kind_for(const char *class_name) {
+    static const struct {
+        const char *class_name, *kind;
+    } kinds[] = {{"NameError", "name"},           {"AttributeError", "name"},   {"ImportError", "name"},
+                 {"ModuleNotFoundError", "name"}, {"TypeError", "type"},        {"IndexError", "bounds"},
+                 {"OverflowError", "limit"},      {"AssertionError", "assert"}, {"NotImplementedError", "unsupported"}};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (!strcmp(class_name, kinds[i].class_name))
+            return kinds[i].kind;
+    return "value";
+}
+
+static Value exception_class(Evaluator *ev, const char *name) {
+    return dict_get_name(ev, &ev->builtins, name_of(ev->unit, name));
+}
+
+static _Noreturn void raise_text(Evaluator *ev, const char *class_name, const char *kind, Text *message) {
+    Value class = exception_class(ev, class_name);
+    if (ev->open_tries && class.kind == V_CLASS)
+        ev->exception = CALL(ev, class, text_value(ev, message->bytes, message->length));
+    unit_fail(ev->unit, kind, "%s", text_string(message));
+}
+
+void raise_as(Evaluator *ev, const char *class_name, const char *kind, const char *format, ...) {
+    Text message = {.unit = ev->unit};
+    va_list args;
+    va_start(args, format);
+    text_vformat(&message, format, args);
+    va_end(args);
+    raise_text(ev, class_name, kind, &message);
+}
+
+void raise_error(Evaluator *ev, const char *class_name, const char *format, ...) {
+    Text message = {.unit = ev->unit};
+    va_list args;
+    va_start(args, format);
+    text_vformat(&message, format, args);
+    va_end(args);
+    raise_text(ev, class_name, kind_for(class_name), &message);
+}
+
+static _Noreturn void raise_value(Evaluator *ev, Value exception) {
+    if (exception.kind == V_CLASS)
+        exception = call_value(ev, exception, &(Args){0});
+    Value base = exception_class(ev, "BaseException");
+    if (exception.kind != V_OBJECT || !is_subclass(exception.object->class, base.class))
+        raise_error(ev, "TypeError", "only an exception can be raised, not %s", type_name(ev, exception));
+    Text message = {.unit = ev->unit};
+    value_str(ev, &message, exception);
+    const char *name = type_name(ev, exception);
+    const Source *source = source_of(ev->unit, ev->unit->site.loc);
+    ev->exception = exception;
+    if (source && source->is_library && message.length)
+        unit_fail(ev->unit, kind_for(name), "%s", text_string(&message));
+    unit_fail(ev->unit, kind_for(name), "%s%s%s", name, message.length ? ": " : "", text_string(&message));
+}
+
+void execute_raise(Evaluator *ev, Activation *act, const Node *node) {
+    Value exception = node->a ? evaluate(ev, act, node->a) : act->handled;
+    ev->unit->site.loc = node->loc;
+    if (exception.kind == V_UNBOUND)
+        raise_error(ev, "RuntimeError", "there is no exception to raise again");
+    raise_value(ev, exception);
+}
+
+void execute_assert(Evaluator *ev, Activation *act, const Node *node) {
+    Value condition = condition_of(ev, evaluate(ev, act, node->a));
+    if (!is_run_time(condition) && condition.low)
+        return;
+    Instr *check = is_run_time(condition) ? ir_if(&ev->ir, ir_not(&ev->ir, condition.scalar)) : NULL;
+    IrMark mark = ir_mark(&ev->ir);
+    Text message = {.unit = ev->unit};
+    if (node->b)
+        value_str(ev, &message, evaluate(ev, act, node->b));
+    ev->unit->site.loc = node->loc;
+    const char *text = node->b ? text_string(&message) : "assertion failed";
+    if (!check)
+        raise_error(ev, "AssertionError", "%s", text);
+    ir_add(&ev->ir, &(Instr){.op = IR_FAIL, .message = text});
+    ir_control(&ev->ir, IR_ELSE, check);
+    ir_control(&ev->ir, IR_END, check);
+    ir_forget(&ev->ir, mark);
+}
+
+void run_cleanup(Evaluator *ev, Activation *act, const Cleanup *cleanup) {
+    Value result = act->result;
+    if (!cleanup->block)
+        call_special(ev, cleanup->manager, ev->names.exit_, (Value[]){NONE, NONE, NONE}, 3);
+    else if (execute_block(ev, act, cleanup->block->items) != FLOW_NORMAL)
+        unit_fail_at(ev->unit, cleanup->block->loc, "unsupported", "a `finally` cannot break, continue or return");
+    act->result = result;
+}
+
+typedef struct {
+    Evaluator *ev;
+    Activation *act;
+    const Node *node;
+    Flow flow;
+    Diagnostic *before; /* the last one from before it failed */
+} Attempt;
+
+/* Runs the work. False if it raised an exception that can be caught, which is then in ev->exception. Once run-time
+ * control flow has been left open, there is no way back. */
+static bool attempt(Attempt *attempt, void (*work)(void *)) {
+    Evaluator *ev = attempt->ev;
+    Unit *unit = ev->unit;
+    const Activation act = *attempt->act;
+    const Site site = unit->site;
+    const IrFunction *function = ev->ir.function;
+    const uint32_t epoch = ev->epoch, tries = ev->open_tries++;
+    attempt->before = unit->last_diagnostic;
+    ev->exception = UNBOUND;
+    dirk_status status = unit_protect(unit, work, attempt);
+    ev->open_tries = tries;
+    if (status == DIRK_OK)
+        return true;
+    if (ev->exception.kind == V_UNBOUND || (function && ev->epoch != epoch))
+        unit_unwind(unit);
+    if (!function) {
+        ev->ir.function = NULL;
+        ev->loops = NULL;
+        ev->open_regions = 0;
+    }
+    *attempt->act = act;
+    unit->site = site;
+    return false;
+}
+
+static void run_block(void *context) {
+    Attempt *attempt = context;
+    attempt->flow = execute_block(attempt->ev, attempt->act, attempt->node->items);
+}
+
+static bool handles(Value classes, Value exception) {
+    Span span = classes.kind == V_TUPLE ? sequence_span(classes) : (Span){&classes, 1};
+    for (uint32_t i = 0; i < span.count; i++)
+        if (span.items[i].kind == V_CLASS && is_subclass(exception.object->class, span.items[i].class))
+            return true;
+    return false;
+}
+
+/* Handlers, __exit__ and `finally` run with the failure set aside, and may then let it go on. */
+typedef struct {
+    Value exception;
+    const char *kind, *message;
+    Loc loc;
+} Failure;
+
+static Failure set_aside(const Attempt *attempt) {
+    Unit *unit = attempt->ev->unit;
+    const Diagnostic *error = attempt->before ? attempt->before->next : unit->diagnostics;
+    while (error && error->severity != SEVERITY_ERROR)
+        error = error->next;
+    if (!error) /* there was no memory for it */
+        unit_unwind(unit);
+    Failure failure = {attempt->ev->exception, error->kind, unit_format(unit, "%s", error->message), error->loc};
+    attempt->ev->exception = UNBOUND;
+    diagnostics_drop_after(unit, attempt->before);
+    return failure;
+}
+
+static _Noreturn void resume(Evaluator *ev, const Failure *failure) {
+    ev->exception = failure->exception;
+    unit_fail_at(ev->unit, failure->loc, failure->kind, "%s", failure->message);
+}
+
+static void run_handled(void *context) {
+    Attempt *outer = context, body = *outer;
+    Evaluator *ev = body.ev;
+    Activation *act = body.act;
+    const Node *node = body.node;
+    if (attempt(&body, run_block)) {
+        outer->flow = body.flow == FLOW_NORMAL ? execute_block(ev, act, node->otherwise) : body.flow;
+        return;
+    }
+    Failure failure = set_aside(&body);
+    for (uint32_t i = 0; node->a && i < node->a->items.count; i++) {
+        const Node *handler = node->a->items.items[i];
+        if (handler->a && !handles(evaluate(ev, act, handler->a), failure.exception))
+            continue;
+        if (handler->b)
+            assign(ev, act, handler->b, failure.exception);
+        Value handled = act->handled;
+        act->handled = failure.exception;
+        outer->flow = execute_block(ev, act, handler->items);
+        act->handled = handled;
+        return;
+    }
+    resume(ev, &failure);
+}
+
+static Flow guard(Attempt *body, void (*work)(void *), Cleanup cleanup) {
+    Evaluator *ev = body->ev;
+    Activation *act = body->act;
+    cleanup.outer = act->cleanups;
+    act->cleanups = &cleanup;
+    bool succeeded = attempt(body, work);
+    act->cleanups = cleanup.outer;
+    if (succeeded) {
+        if (body->flow != FLOW_GONE)
+            run_cleanup(ev, act, &cleanup);
+        return body->flow;
+    }
+    Failure failure = set_aside(body);
+    Value details[3] = {VALUE(V_CLASS, class, failure.exception.object->class), failure.exception, NONE};
+    if (cleanup.block)
+        run_cleanup(ev, act, &cleanup);
+    else if (expect_truth(ev, call_special(ev, cleanup.manager, ev->names.exit_, details, 3)))
+        return FLOW_NORMAL;
+    resume(ev, &failure);
+}
+
+Flow execute_try(Evaluator *ev, Activation *act, const Node *node) {
+    Attempt body = {.ev = ev, .act = act, .node = node};
+    if (node->b)
+        return guard(&body, run_handled, (Cleanup){.block = node->b});
+    run_handled(&body);
+    return body.flow;
+}
+
+/* A manager with __condition__ makes the body conditional, as elect_one does. */
+Flow execute_with(Evaluator *ev, Activation *act, const Node *node) {
+    Value manager = evaluate(ev, act, node->a);
+    ev->unit->site.loc = node->a->loc;
+    Value condition = call_special(ev, manager, ev->names.condition_, NULL, 0);
+    if (condition.kind != V_UNBOUND)
+        return execute_when(ev, act, condition_of(ev, condition), node->items, (Nodes){0});
+    bool can_exit = class_lookup(ev, class_of(ev, manager), ev->names.exit_).kind != V_UNBOUND;
+    Value entered = can_exit ? call_special(ev, manager, ev->names.enter_, NULL, 0) : UNBOUND;
+    if (entered.kind == V_UNBOUND)
+        raise_error(ev, "TypeError", "`with` needs __enter__ and __exit__, which %s lacks", type_name(ev, manager));
+    if (node->b)
+        assign(ev, act, node->b, entered);
+    return guard(&(Attempt){.ev = ev, .act = act, .node = node}, run_block, (Cleanup){.manager = manager});
+}

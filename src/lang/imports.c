@@ -1,0 +1,148 @@
+/* Modules. One that is missing, or a name that it lacks, fails only where it is used. */
+#include "lang/control.h"
+#include "lang/core/core.h"
+#include <string.h>
+
+static Module *module_new(Evaluator *ev, const Name *name) {
+    Module *module = NEW(ev->unit, Module);
+    container_init(ev, &module->globals, HOLDS_FIELDS);
+    module->name = name;
+    dict_set(ev, &module->globals, name_value(ev->names.name_), name_value(name));
+    /* A module stays loaded when the branch that imported it is undone. */
+    ev->modules.born = ev->epoch;
+    dict_set(ev, &ev->modules, name_value(name), VALUE(V_MODULE, module, module));
+    return module;
+}
+
+static Value load(Evaluator *ev, const Name *name, const Source *source, bool is_package) {
+    const Scope *scope = parse_module(ev->unit, source);
+    Module *module = module_new(ev, name);
+    module->is_package = is_package;
+    module->is_library = source->is_library;
+    dict_set(ev, &module->globals, name_value(ev->names.file_), string_value(ev, source->path));
+    /* Its top level is a script, wherever it is first imported. */
+    IrFunction *function = ev->ir.function;
+    uint32_t tries = ev->open_tries;
+    ev->ir.function = NULL;
+    ev->open_tries = 0;
+    run_body(ev, &(Activation){.frame = frame_new(ev, scope, NULL, module)});
+    ev->ir.function = function;
+    ev->open_tries = tries;
+    return VALUE(V_MODULE, module, module);
+}
+
+Value evaluator_run(Evaluator *ev, const Source *source) {
+    return load(ev, name_of(ev->unit, "__main__"), source, false);
+}
+
+static Value load_builtin(Evaluator *ev, const Name *name) {
+    static const struct {
+        const char *module;
+        const Builtin *table;
+    } tables[] = {{"_core", staging_builtins},     {"_core", scalar_builtins}, {"_core", memory_builtins},
+                  {"_core", instruction_builtins}, {"_core", layout_builtins}, {"_math", math_builtins}};
+    Module *module = NULL;
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        if (!strcmp(name->text, tables[i].module)) {
+            module = module ? module : module_new(ev, name);
+            install_builtins(ev, &module->globals, tables[i].table);
+        }
+    return module ? VALUE(V_MODULE, module, module) : UNBOUND;
+}
+
+static const Name *without_alias(Evaluator *ev, const Name *name) {
+    size_t length = strlen("cutlass");
+    if (strncmp(name->text, "cutlass", length) != 0 || (name->text[length] && name->text[length] != '.'))
+        return name;
+    return name_of(ev->unit, unit_format(ev->unit, "dirk%s", name->text + length));
+}
+
+Value import_module(Evaluator *ev, const Name *name) {
+    unit_check_stack(ev->unit);
+    name = without_alias(ev, name);
+    Value module = dict_get_name(ev, &ev->modules, name);
+    if (module.kind != V_UNBOUND)
+        return module;
+    const char *dot = strrchr(name->text, '.');
+    Value parent = dot ? import_module(ev, name_intern(ev->unit, name->text, (size_t)(dot - name->text))) : UNBOUND;
+    module = dot ? dict_get_name(ev, &ev->modules, name) : load_builtin(ev, name);
+    if (module.kind != V_UNBOUND)
+        return module;
+    bool is_package = false;
+    const Source *source = ev->embedder.find_module(ev->embedder.context, name->text, &is_package);
+    if (source)
+        return load(ev, name, source, is_package);
+    /* A package may offer another module under a name of its own. */
+    module = parent.kind == V_MODULE ? dict_get_name(ev, parent.container, name_of(ev->unit, dot + 1)) : UNBOUND;
+    return module.kind == V_MODULE ? module : UNBOUND;
+}
+
+Value find_submodule(Evaluator *ev, const Module *package, const Name *name) {
+    return import_module(ev, name_of(ev->unit, unit_format(ev->unit, "%s.%s", package->name->text, name->text)));
+}
+
+static Value missing(Evaluator *ev, const Node *node, const char *message) {
+    ev->unit->site.loc = node->loc;
+    if (ev->open_tries)
+        raise_error(ev, "ModuleNotFoundError", "%s", message);
+    Deferred *deferred = NEW(ev->unit, Deferred);
+    *deferred = (Deferred){"name", message, node->loc, true};
+    return VALUE(V_DEFERRED, deferred, deferred);
+}
+
+static Value import_or_defer(Evaluator *ev, const Node *node, const Name *name) {
+    Value module = import_module(ev, name);
+    return module.kind != V_UNBOUND ? module
+                                    : missing(ev, node, unit_format(ev->unit, "Dirk has no module '%s'", name->text));
+}
+
+static const Name *absolute_name(Evaluator *ev, const Module *from, const Node *node) {
+    if (!node->integer)
+        return node->name;
+    const char *text = from->name->text;
+    size_t length = from->name->length;
+    for (uint64_t ups = node->integer - from->is_package; ups; ups--) {
+        const char *dot = memrchr(text, '.', length);
+        if (!dot)
+            raise_error(ev, "ImportError", "this relative import reaches outside any package");
+        length = (size_t)(dot - text);
+    }
+    return name_of(ev->unit, unit_format(ev->unit, "%.*s%s%s", (int)length, text, node->name->length ? "." : "",
+                                         node->name->text));
+}
+
+static void import_all(Evaluator *ev, Container *into, Value module) {
+    Value listed = dict_get_name(ev, module.container, ev->names.all_);
+    bool is_listed = listed.kind != V_UNBOUND;
+    Span names = iterate(ev, is_listed ? readable(ev, listed) : VALUE(V_DICT, container, module.container));
+    for (uint32_t i = 0; i < names.count; i++) {
+        const Name *name = expect_string(ev, names.items[i], "a name in __all__");
+        if (is_listed || name->text[0] != '_')
+            dict_set(ev, into, names.items[i],
+                     is_listed ? get_attribute(ev, module, name) : dict_get_name(ev, module.container, name));
+    }
+}
+
+static Value import_name(Evaluator *ev, const Node *alias, Value module) {
+    if (module.kind == V_DEFERRED)
+        return module;
+    Value value = dict_get_name(ev, module.container, alias->name);
+    if (value.kind == V_UNBOUND)
+        value = find_submodule(ev, module.module, alias->name);
+    return value.kind != V_UNBOUND ? value : missing(ev, alias, describe_missing_attribute(ev, module, alias->name));
+}
+
+void execute_import(Evaluator *ev, Activation *act, const Node *node) {
+    Value from =
+        node->kind == N_IMPORT_FROM ? import_or_defer(ev, node, absolute_name(ev, act->frame->module, node)) : UNBOUND;
+    if (from.kind == V_MODULE && !node->items.count)
+        import_all(ev, &act->frame->module->globals, from);
+    for (uint32_t i = 0; i < node->items.count; i++) {
+        const Node *alias = node->items.items[i];
+        ev->unit->site.loc = alias->loc;
+        Value value = from.kind != V_UNBOUND ? import_name(ev, alias, from) : import_or_defer(ev, alias, alias->name);
+        if (from.kind == V_UNBOUND && !alias->integer)
+            value = import_or_defer(ev, alias, alias->a->name);
+        assign(ev, act, alias->a, value);
+    }
+}

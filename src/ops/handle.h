@@ -1,0 +1,17 @@
+/* handle.h: what a dirk_handle holds. */
+#ifndef OPS_HANDLE_H
+#define OPS_HANDLE_H
+#include "runtime/cache.h"
+
+struct dirk_handle {
+    Device *device;
+    Cache *cache;
+};
+
+static inline Device *handle_device(dirk_handle *handle) { return handle->device; }
+dirk_status require_handle(const dirk_handle *handle);
+
+/* Reads a struct that begins with its size, from a caller built with an older or newer header. What an older one
+ * lacks is zero; what a newer one adds must be. */
+dirk_status read_sized(const char *name, const void *given, size_t first_size, void *ours, size_t our_size);
+#endif

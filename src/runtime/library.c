@@ -1,0 +1,29 @@
+#include "runtime/library.h"
+#include "base/text.h"
+#include <string.h>
+
+const char *module_path(Unit *unit, const char *root, const char *name, bool is_package) {
+    Text path = {.unit = unit};
+    text_add(&path, root);
+    for (const char *at = name; *at; at++)
+        text_append(&path, *at == '.' ? "/" : at, 1);
+    text_add(&path, is_package ? "/__init__.py" : ".py");
+    return text_string(&path);
+}
+
+const Source *library_find_module(Unit *unit, const char *name, bool *is_package) {
+    /* lib/ is the package dirk, and lib/python/ holds Python's own modules. */
+    bool is_dirk = !strcmp(name, "dirk") || !strncmp(name, "dirk.", strlen("dirk."));
+    for (int package = 0; package < 2; package++) {
+        const char *path = module_path(unit, is_dirk ? "" : "dirk/python/", name, package) + strlen("dirk/");
+        for (const LibraryFile *file = library_files; file->path; file++) {
+            if (strcmp(file->path, path) != 0)
+                continue;
+            Source *source = source_add(unit, unit_format(unit, "<dirk>/%s", path), file->text, strlen(file->text));
+            source->is_library = true;
+            *is_package = package;
+            return source;
+        }
+    }
+    return NULL;
+}

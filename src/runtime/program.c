@@ -1,0 +1,62 @@
+#include "runtime/program.h"
+#include "base/diagnostic.h"
+#include "ptx/ptx.h"
+#include <string.h>
+
+typedef struct {
+    Unit *scratch;
+    const IrModule *module;
+    Program *program;
+    Text ptx;
+} Building;
+
+static void keep_results(void *context) {
+    const Building *building = context;
+    const IrModule *module = building->module;
+    Program *program = building->program;
+    Unit *memory = &program->memory;
+    program->name = unit_format(memory, "%s", module->host->name);
+    program->ptx = module->kernels.count ? unit_copy(memory, building->ptx.bytes, building->ptx.length) : NULL;
+    program->code = bytecode_translate(building->scratch, memory, module);
+    program->kernel_count = module->kernels.count;
+    program->kernel_names = NEW_ARRAY(memory, const char *, program->kernel_count);
+    program->shapes = NEW_ARRAY(memory, Launch, program->kernel_count);
+    program->kernels = NEW_ARRAY(memory, DeviceKernel *, program->kernel_count);
+    for (uint32_t i = 0; i < program->kernel_count; i++) {
+        const IrFunction *kernel = module->kernels.items[i];
+        Launch *shape = &program->shapes[i];
+        program->kernel_names[i] = unit_format(memory, "%s", kernel->name);
+        memcpy(shape->block, kernel->block, sizeof shape->block);
+        memcpy(shape->grid, kernel->cluster, sizeof shape->grid);
+        if (kernel->cluster[0] * kernel->cluster[1] * kernel->cluster[2] > 1)
+            memcpy(shape->cluster, kernel->cluster, sizeof shape->cluster);
+        shape->shared_bytes = kernel->shared_bytes;
+    }
+}
+
+void program_build(Unit *unit, const IrModule *module, Program *program) {
+    unit_init(&program->memory);
+    Building building = {unit, module, program, {.unit = unit}};
+    if (module->kernels.count)
+        ptx_emit(&building.ptx, module);
+    if (unit_protect(&program->memory, keep_results, &building) != DIRK_OK) {
+        unit->status = DIRK_OUT_OF_MEMORY;
+        unit_fail(unit, "limit", "out of memory");
+    }
+}
+
+dirk_status program_load(Program *program, Device *device) {
+    program->device = device;
+    if (program->ptx)
+        TRY(device_load(device, program->ptx, &program->module));
+    for (uint32_t i = 0; i < program->kernel_count; i++)
+        TRY(device_kernel(device, program->module, program->kernel_names[i], &program->kernels[i]));
+    return DIRK_OK;
+}
+
+void program_free(Program *program) {
+    if (program->module)
+        device_unload(program->device, program->module);
+    unit_free(&program->memory);
+    *program = (Program){0};
+}

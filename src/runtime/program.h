@@ -1,0 +1,25 @@
+/* program.h: a compiled host function with its kernels. It outlives the unit that compiled it. */
+#ifndef RUNTIME_PROGRAM_H
+#define RUNTIME_PROGRAM_H
+#include "runtime/bytecode.h"
+
+typedef struct {
+    Unit memory;
+    const char *name;
+    const char *ptx; /* NULL if it launches nothing */
+    Bytecode code;
+    uint32_t kernel_count;
+    const char **kernel_names;
+    Launch *shapes; /* each kernel's block, cluster and shared bytes, as far as they are constant */
+
+    /* Once loaded. */
+    Device *device;
+    DeviceModule *module;
+    DeviceKernel **kernels;
+} Program;
+
+/* Fills in a zeroed program, or fails the unit. Either way, program_free releases it. */
+void program_build(Unit *unit, const IrModule *module, Program *program);
+dirk_status program_load(Program *program, Device *device);
+void program_free(Program *program);
+#endif

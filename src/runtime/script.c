@@ -1,0 +1,176 @@
+#include "runtime/script.h"
+#include "base/diagnostic.h"
+#include "lang/evaluator.h"
+#include "runtime/library.h"
+#include <errno.h>
+#include <string.h>
+
+typedef struct Callable {
+    Program program;
+    struct Session *session;
+    Foreign value;
+    DeviceKernel **kernels; /* its own, or those of an earlier program with the same PTX */
+} Callable;
+
+typedef struct Session {
+    const Script *script;
+    Unit unit;
+    const char *folder;
+    VECTOR(Callable *) callables;
+    VECTOR(DeviceAddress) allocations;
+    bool skipped_launch, stopped;
+} Session;
+
+/* Fails the unit with the device's error. A simulator's report has its own place already. */
+static void check(Session *session, dirk_status status) {
+    if (status == DIRK_OK)
+        return;
+    session->unit.status = status;
+    if (status != DIRK_KERNEL_FAULT || !device_info(session->script->device)->is_simulator)
+        unit_fail(&session->unit, status == DIRK_OUT_OF_MEMORY ? "limit" : "device", "%s", dirk_last_error());
+    unit_pass_on(&session->unit, dirk_last_error());
+    unit_unwind(&session->unit);
+}
+
+static _Noreturn void stop(Session *session, Loc loc) {
+    unit_note(&session->unit, loc, "this needs the result of a launch, so the rest of the script is not checked");
+    session->stopped = true;
+    session->unit.status = DIRK_UNSUPPORTED;
+    unit_unwind(&session->unit);
+}
+
+static const Source *find_module(void *context, const char *name, bool *is_package) {
+    Session *session = context;
+    const Source *source = library_find_module(&session->unit, name, is_package);
+    for (int package = 0; !source && package < 2; package++) {
+        source = source_read(&session->unit, module_path(&session->unit, session->folder, name, package));
+        *is_package = package;
+    }
+    return source;
+}
+
+static void print(void *context, const char *text, size_t length) {
+    FILE *output = ((Session *)context)->script->output;
+    if (output)
+        fwrite(text, 1, length, output);
+}
+
+static DeviceAddress allocate(void *context, size_t bytes) {
+    Session *session = context;
+    PUSH(&session->unit, session->allocations, 0);
+    DeviceAddress *memory = &session->allocations.items[session->allocations.count - 1];
+    check(session, device_alloc(session->script->device, bytes, memory));
+    return *memory;
+}
+
+static void read_memory(void *context, void *to, DeviceAddress from, size_t bytes) {
+    Session *session = context;
+    if (session->skipped_launch)
+        stop(session, user_loc(&session->unit, &session->unit.site));
+    check(session, device_download(session->script->device, to, from, bytes));
+}
+
+static void write_memory(void *context, DeviceAddress to, const void *from, size_t bytes) {
+    Session *session = context;
+    check(session, device_upload(session->script->device, to, from, bytes));
+}
+
+static void load(Session *session, Callable *callable) {
+    const char *ptx = callable->program.ptx;
+    for (uint32_t i = 0; ptx && i < session->callables.count; i++) {
+        const Callable *other = session->callables.items[i];
+        if (other->program.module && !strcmp(other->program.ptx, ptx)) {
+            callable->kernels = other->kernels;
+            return;
+        }
+    }
+    check(session, program_load(&callable->program, session->script->device));
+    callable->kernels = callable->program.kernels;
+}
+
+static Value call_program(Evaluator *ev, const Foreign *self, const Args *args) {
+    Callable *callable = self->context;
+    Session *session = callable->session;
+    const Script *script = session->script;
+    const Bytecode *code = &callable->program.code;
+    if (ev->ir.function || args->count != code->parameters.count)
+        raise_error(ev, "TypeError",
+                    "a compiled function is called from the script, with the arguments that it was compiled for");
+    Bits *arguments = NEW_ARRAY(ev->unit, Bits, args->count);
+    for (uint32_t i = 0; i < args->count; i++)
+        arguments[i] =
+            scalar_of(ev, expect_constant(ev, args->items[i], "an argument"), code->parameters.items[i])->bits;
+    if (!callable->kernels && !script->skips_launches)
+        load(session, callable);
+    if (script->output)
+        fflush(script->output);
+
+    Run run = {script->device,
+               callable->kernels,
+               print,
+               session,
+               .skipped_launch = session->skipped_launch,
+               .step_limit = script->skips_launches ? ev->embedder.step_limit : 0};
+    dirk_status status = bytecode_run(code, arguments, &run);
+    session->skipped_launch = run.skipped_launch;
+    if (run.needs_result)
+        stop(session, run.failed_at);
+    if (run.failure_kind)
+        unit_fail_at(ev->unit, run.failed_at, run.failure_kind, "%s", dirk_last_error());
+    if (status != DIRK_OK)
+        ev->unit->site = (Site){.loc = run.failed_at};
+    check(session, status);
+    check(session, device_synchronize(script->device, NULL));
+    return NONE;
+}
+
+static Value compiled(Evaluator *ev, void *context, const IrModule *module) {
+    Session *session = context;
+    Callable *callable = NEW(ev->unit, Callable);
+    callable->session = session;
+    callable->value = (Foreign){.name = "compiled function", .call = call_program, .context = callable};
+    PUSH(ev->unit, session->callables, callable);
+    program_build(ev->unit, module, &callable->program);
+    if (session->script->inspect)
+        session->script->inspect(session->script->context, ev->unit, module, &callable->program);
+    return VALUE(V_FOREIGN, foreign, &callable->value);
+}
+
+static void evaluate_script(void *context) {
+    Session *session = context;
+    const Script *script = session->script;
+    Unit *unit = &session->unit;
+    const Source *source = source_read(unit, script->path);
+    if (!source)
+        unit_fail(unit, NULL, "cannot read %s: %s", script->path, strerror(errno));
+    const char *slash = strrchr(script->path, '/');
+    session->folder = unit_copy(unit, script->path, slash ? (size_t)(slash + 1 - script->path) : 0);
+    Embedder embedder = {session,
+                         device_info(script->device)->arch,
+                         script->step_limit,
+                         script->instruction_limit,
+                         find_module,
+                         compiled,
+                         print,
+                         allocate,
+                         read_memory,
+                         write_memory};
+    evaluator_run(evaluator_new(unit, &embedder), source);
+}
+
+dirk_status script_run(const Script *script, char **report) {
+    Session session = {.script = script};
+    unit_init(&session.unit);
+    if (script->memory_limit)
+        session.unit.memory_limit = script->memory_limit;
+    if (script->stack_limit)
+        session.unit.stack_limit = script->stack_limit;
+    dirk_status status = unit_protect(&session.unit, evaluate_script, &session);
+    *report = diagnostics_render(&session.unit);
+    for (uint32_t i = 0; i < session.callables.count; i++)
+        program_free(&session.callables.items[i]->program);
+    for (uint32_t i = 0; i < session.allocations.count; i++)
+        device_free(script->device, session.allocations.items[i]);
+    unit_free(&session.unit);
+    return session.stopped ? DIRK_OK : status;
+}

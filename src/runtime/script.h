@@ -1,0 +1,22 @@
+/* script.h: evaluates a .py file from its top. */
+#ifndef RUNTIME_SCRIPT_H
+#define RUNTIME_SCRIPT_H
+#include "runtime/program.h"
+#include <stdio.h>
+
+typedef struct {
+    const char *path; /* "-" is standard input */
+    Device *device;
+    bool skips_launches;                    /* it then stops, with a note, where it first needs a launch's result */
+    FILE *output;                           /* for what it prints; NULL drops that */
+    uint64_t step_limit, instruction_limit; /* 0 for the defaults */
+    size_t memory_limit, stack_limit;
+
+    /* Sees each host function that is compiled, and may fail the unit. May be NULL. */
+    void (*inspect)(void *context, Unit *unit, const IrModule *module, const Program *program);
+    void *context;
+} Script;
+
+/* *report gets the diagnostics, warnings of a successful run too, in memory that the caller frees. */
+dirk_status script_run(const Script *script, char **report);
+#endif
