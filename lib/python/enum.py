@@ -17,29 +17,37 @@ def _key(value: object) -> object:
     return repr(value) if isinstance(value, (list, dict)) else value
 
 
+def _look_up(cls: type, value: object) -> "Enum":
+    member = value if isinstance(value, cls) else cls._by_value_.get(_key(value))
+    if member is None:
+        raise ValueError(f"{value!r} is not a valid {cls.__name__}")
+    return member
+
+
+def _make_member(cls: type, name: str, value: object) -> "Enum":
+    arguments = value if isinstance(value, tuple) else (value,)
+    member = cls.__new__(cls, *arguments)
+    member._name_ = name
+    vars(member).setdefault("_value_", value)
+    if cls.__init__ is not object.__init__:
+        member.__init__(*arguments)
+    return member
+
+
 class Enum:
     def __init_subclass__(cls) -> None:
         by_name, by_value, last = {}, {}, 0
-        for name, value in list(vars(cls).items()):
-            if not _is_member(name, value):
-                continue
-            value = last + 1 if isinstance(value, auto) else value
-            last = value if isinstance(value, int) else last
-            if _key(value) not in by_value:
-                member = by_value[_key(value)] = object.__new__(cls)
-                member._name_, member._value_ = name, value
-                member.__init__(*(value if isinstance(value, tuple) else (value,)))
-            by_name[name] = by_value[_key(value)]
-            setattr(cls, name, by_name[name])
+        for name, value in vars(cls).items():
+            if _is_member(name, value):
+                if isinstance(value, auto):
+                    value = name.lower() if issubclass(cls, StrEnum) else last + 1
+                last = value if isinstance(value, int) else last
+                member = _make_member(cls, name, value)
+                by_name[name] = by_value.setdefault(_key(member._value_), member)
+                setattr(cls, name, by_name[name])
         cls.__members__, cls._by_value_ = by_name, by_value
-        if by_name:
-            cls.__init__ = object.__init__  # Color(1) finds a member, and must not initialise it again.
-
-    def __new__(cls, value: object) -> "Enum":
-        member = value if isinstance(value, cls) else cls._by_value_.get(_key(value))
-        if member is None:
-            raise ValueError(f"{value!r} is not a valid {cls.__name__}")
-        return member
+        if by_name:  # From here on, calling the class finds a member.
+            cls.__new__, cls.__init__ = staticmethod(_look_up), object.__init__
 
     @classmethod
     def __class_iter__(cls) -> list:
@@ -62,8 +70,9 @@ class IntEnum(int, Enum):
     def __str__(self) -> str:
         return str(self._value_)
 
-    def __format__(self, specification: str) -> str:
-        return format(self._value_, specification)
+
+class StrEnum(str, Enum):
+    __str__ = IntEnum.__str__
 
 
 def unique(cls: type) -> type:

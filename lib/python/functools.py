@@ -1,5 +1,7 @@
 """Functions on functions."""
 
+import _core
+
 _NOTHING = object()
 
 
@@ -29,8 +31,9 @@ def reduce(function: object, iterable: object, initial: object = _NOTHING) -> ob
 def update_wrapper(wrapper: object, wrapped: object) -> object:
     for name, value in getattr(wrapped, "__dict__", {}).items():
         setattr(wrapper, name, value)
-    if hasattr(wrapped, "__name__"):
-        wrapper.__name__ = wrapped.__name__
+    for name in ("__name__", "__qualname__", "__module__", "__doc__"):
+        if hasattr(wrapped, name):
+            setattr(wrapper, name, getattr(wrapped, name))
     wrapper.__wrapped__ = wrapped
     return wrapper
 
@@ -39,21 +42,29 @@ def wraps(wrapped: object) -> object:
     return lambda wrapper: update_wrapper(wrapper, wrapped)
 
 
+def _can_keep() -> bool:
+    """A result computed while compiling may exist on only some run-time paths, and in only that function."""
+    return _core.stage() == "script"
+
+
 def cache(function: object) -> object:
     results = {}
 
     def cached(*arguments: object, **keywords: object) -> object:
         key = (arguments, tuple(keywords.items()))
-        if key not in results:
-            results[key] = function(*arguments, **keywords)
-        return results[key]
+        if key in results:
+            return results[key]
+        result = function(*arguments, **keywords)
+        if _can_keep():
+            results[key] = result
+        return result
 
     cached.cache_clear = results.clear
     return update_wrapper(cached, function)
 
 
 def lru_cache(maxsize: object = 128, typed: bool = False) -> object:
-    """Forgets nothing, whatever the size: a compile is short."""
+    """Forgets nothing, whatever the size."""
     return cache(maxsize) if callable(maxsize) else cache
 
 
@@ -68,7 +79,8 @@ class cached_property:
         if instance is None:
             return self
         value = self.func(instance)
-        object.__setattr__(instance, self.attrname, value)
+        if _can_keep():
+            vars(instance)[self.attrname] = value
         return value
 
 

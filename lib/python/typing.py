@@ -64,7 +64,7 @@ AbstractSet = MutableSet = _abstract("Set", (set,))
 Hashable = Reversible = SupportsFloat = SupportsIndex = SupportsInt = Any
 
 
-class NamedTuple:
+class NamedTuple(tuple):
     def __init_subclass__(cls) -> None:
         if not hasattr(cls, "_fields"):
             from _core import annotated_names

@@ -1,5 +1,6 @@
 /* Reading and writing attributes. */
 #include "lang/control.h"
+#include <string.h>
 
 static bool has_fields(Value value) { return value.kind >= V_OBJECT && value.kind <= V_FUNCTION; }
 
@@ -33,7 +34,7 @@ Value call_special(Evaluator *ev, Value self, const Name *name, const Value *oth
     if (member.kind == V_FUNCTION)
         return call_with_self(ev, member, self, &args);
     if (member.kind == V_UNBOUND || member.kind == V_BUILTIN || member.kind == V_NONE)
-        return UNBOUND;
+        return class->derives_from ? derived_special(ev, self, name, others, count) : UNBOUND;
     return call_value(ev, bind_member(ev, member, self, class), &args);
 }
 
@@ -56,6 +57,15 @@ static Value order_of(Evaluator *ev, const Class *class) {
     return tuple_value(ev, classes.items, classes.count);
 }
 
+/* Of a function or a class. A built-in class has no frame, and docstrings are dropped, as by `python -OO`. */
+static Value describe_definition(const Name *own_name, const Frame *frame, const Name *wanted) {
+    if (!strcmp(wanted->text, "__name__") || !strcmp(wanted->text, "__qualname__"))
+        return name_value(own_name);
+    if (!strcmp(wanted->text, "__doc__"))
+        return NONE;
+    return frame && !strcmp(wanted->text, "__module__") ? name_value(frame->module->name) : UNBOUND;
+}
+
 static Value find_intrinsic(Evaluator *ev, Value owner, const Name *name) {
     if (name == ev->names.class_)
         return VALUE(V_CLASS, class, class_of(ev, owner));
@@ -63,12 +73,13 @@ static Value find_intrinsic(Evaluator *ev, Value owner, const Name *name) {
         return VALUE(V_DICT, container, owner.container);
     switch (owner.kind) {
     case V_CLASS:
-        return name == ev->names.name_  ? name_value(owner.class->name)
-               : name == ev->names.mro_ ? order_of(ev, owner.class)
-                                        : UNBOUND;
-    case V_FUNCTION: return name == ev->names.name_ ? name_value(owner.function->scope->name) : UNBOUND;
+        return name == ev->names.mro_ ? order_of(ev, owner.class)
+                                      : describe_definition(owner.class->name, owner.class->frame, name);
+    case V_FUNCTION: return describe_definition(owner.function->scope->name, owner.function->closure, name);
     case V_BUILTIN: return name == ev->names.name_ ? string_value(ev, owner.builtin->name) : UNBOUND;
-    case V_METHOD: return find_attribute(ev, owner.sequence->items[0], name);
+    case V_METHOD:
+        return !strcmp(name->text, "__self__") ? owner.sequence->items[1]
+                                               : find_attribute(ev, owner.sequence->items[0], name);
     case V_MODULE: return find_submodule(ev, owner.module, name);
     case V_FOREIGN: return owner.foreign->get ? owner.foreign->get(ev, owner.foreign, name) : UNBOUND;
     default: return call_special(ev, owner, ev->names.getattr_, &VALUE(V_STRING, string, name), 1);
@@ -124,6 +135,9 @@ Value get_attribute(Evaluator *ev, Value owner, const Name *name) {
 
 void store_attribute(Evaluator *ev, Value owner, const Name *name, Value value) {
     Value member = owner.kind == V_OBJECT ? class_lookup(ev, owner.object->class, name) : UNBOUND;
+    if (member.kind == V_OBJECT &&
+        call_special(ev, member, ev->names.set_, (Value[]){owner, value}, 2).kind != V_UNBOUND)
+        return;
     if (member.kind == V_PROPERTY && member.sequence->items[1].kind != V_NONE)
         CALL(ev, member.sequence->items[1], owner, value);
     else if (owner.kind == V_FOREIGN && owner.foreign->set)

@@ -30,7 +30,10 @@ static void bind_keyword(Evaluator *ev, const Scope *scope, Value *slots, const 
             return;
         }
     if (scope->has_double_star) {
-        dict_set(ev, slots[named_count(scope) + scope->has_star].container, pair[0], pair[1]);
+        Container *others = slots[named_count(scope) + scope->has_star].container;
+        if (dict_get_name(ev, others, name).kind != V_UNBOUND)
+            FAIL_SIGNATURE(ev, "%s() got two values for '%s'", scope->name->text, name->text);
+        dict_set(ev, others, pair[0], pair[1]);
         return;
     }
     /* Any function of the library takes, and ignores, the CuTe DSL's loc= and ip=. */

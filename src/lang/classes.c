@@ -21,6 +21,17 @@ static void add_to_order(Evaluator *ev, Class *class, Span bases, uint32_t index
     }
 }
 
+static void inherit_kind(Evaluator *ev, Class *class, const Class *base) {
+    class->derives_from = base->derives_from ? base->derives_from : class->derives_from;
+    for (int kind = V_BOOL; kind <= V_SET && base->construct; kind++) {
+        if (base != ev->classes[kind])
+            continue;
+        if (!is_derivable(kind))
+            unit_fail(ev->unit, "unsupported", "a class cannot derive from the built-in %s", base->name->text);
+        class->derives_from = kind;
+    }
+}
+
 Class *class_new(Evaluator *ev, const Name *name, Span bases) {
     Class *class = NEW(ev->unit, Class);
     container_init(ev, &class->attributes, HOLDS_FIELDS);
@@ -29,8 +40,10 @@ Class *class_new(Evaluator *ev, const Name *name, Span bases) {
     for (uint32_t i = 0; i < bases.count; i++)
         if (bases.items[i].kind != V_CLASS)
             raise_error(ev, "TypeError", "a base must be a class, not %s", type_name(ev, bases.items[i]));
-    for (uint32_t i = 0; i < bases.count; i++)
+    for (uint32_t i = 0; i < bases.count; i++) {
         add_to_order(ev, class, bases, i);
+        inherit_kind(ev, class, bases.items[i].class);
+    }
     if (!bases.count && ev->classes[V_OBJECT])
         PUSH(ev->unit, class->order, ev->classes[V_OBJECT]);
     return class;
@@ -55,10 +68,6 @@ Value define_class(Evaluator *ev, Activation *act, const Node *node) {
     Args args = evaluate_arguments(ev, act, node->otherwise, &(Values){0});
     ev->unit->site.loc = node->loc;
     Class *class = class_new(ev, node->scope->name, (Span){args.items, args.count});
-    for (int kind = V_BOOL; kind <= V_SET; kind++)
-        if (is_subclass(class, ev->classes[kind]))
-            unit_fail(ev->unit, "unsupported", "a class cannot derive from the built-in %s",
-                      ev->classes[kind]->name->text);
     Value value = VALUE(V_CLASS, class, class);
     class->frame = frame_new(ev, node->scope, act->frame, act->frame->module);
     class->frame->slots.store->items[0] = value;
@@ -98,8 +107,7 @@ Value construct(Evaluator *ev, Class *class, const Args *args) {
     if (class->construct)
         return call_value(ev, VALUE(V_BUILTIN, builtin, class->construct), args);
     Value maker = class_lookup(ev, class, ev->names.new_);
-    bool has_maker =
-        maker.kind == V_FUNCTION || (maker.kind == V_STATIC_METHOD && maker.sequence->items[0].kind != V_BUILTIN);
+    bool has_maker = !is_identical(maker, dict_get_name(ev, &ev->classes[V_OBJECT]->attributes, ev->names.new_));
     Value object = has_maker ? call_with_self(ev, maker, VALUE(V_CLASS, class, class), args) : object_new(ev, class);
     if (object.kind != V_OBJECT || !is_subclass(object.object->class, class))
         return object;

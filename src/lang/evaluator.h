@@ -6,12 +6,13 @@
 #include "lang/lang.h"
 
 /* Names with a meaning of their own: ev->names.init_ is "__init__". */
-#define SPECIAL_NAMES(X)                                                                                             \
-    X(init)                                                                                                          \
-    X(new)                                                                                                           \
-    X(call) X(getattr) X(setattr) X(getitem) X(setitem) X(delitem) X(class_getitem) X(init_subclass) X(iter) X(next) \
-        X(len) X(contains) X(bool) X(index) X(int) X(float) X(hash) X(str) X(repr) X(format) X(enter) X(exit)        \
-            X(condition) X(name) X(class) X(dict) X(mro) X(all) X(file) X(get) X(set_name)
+#define SPECIAL_NAMES(X)                                                                                            \
+    X(init)                                                                                                         \
+    X(new)                                                                                                          \
+    X(call)                                                                                                         \
+    X(getattr) X(setattr) X(getitem) X(setitem) X(delitem) X(class_getitem) X(init_subclass) X(iter) X(next) X(len) \
+        X(contains) X(bool) X(index) X(int) X(float) X(hash) X(str) X(repr) X(format) X(enter) X(exit) X(condition) \
+            X(name) X(class) X(dict) X(mro) X(all) X(file) X(get) X(set_name) X(set) X(value)
 
 typedef struct {
     Container *container;
@@ -50,6 +51,8 @@ struct Evaluator {
 _Noreturn void raise_error(Evaluator *ev, const char *class_name, const char *format, ...) PRINTF_LIKE(3, 4);
 _Noreturn void raise_as(Evaluator *ev, const char *class_name, const char *kind, const char *format, ...)
     PRINTF_LIKE(4, 5);
+_Noreturn void raise_value(Evaluator *ev, Value exception);
+Value call_catching(Evaluator *ev, Value callee, const Args *args, const char *class_name); /* V_UNBOUND if caught */
 void count_steps(Evaluator *ev, uint64_t steps); /* fails at the limit; call it for work that grows with a value */
 void print_text(Evaluator *ev, const char *text, size_t length);
 
@@ -132,6 +135,10 @@ bool keys_equal(Evaluator *ev, Value a, Value b);
 void value_str(Evaluator *ev, Text *out, Value value);
 void value_repr(Evaluator *ev, Text *out, Value value);
 void value_format(Evaluator *ev, Text *out, Value value, const Name *specification);
+
+/* The tuple, int or the like inside an instance of a class derived from one; any other value as it is. */
+Value underlying(Evaluator *ev, Value value);
+Value derived_special(Evaluator *ev, Value self, const Name *name, const Value *others, uint32_t count);
 
 /* A V_RANGE whose bounds are known at compile time. */
 typedef struct {

@@ -43,7 +43,7 @@ void raise_error(Evaluator *ev, const char *class_name, const char *format, ...)
     raise_text(ev, class_name, kind_for(class_name), &message);
 }
 
-static _Noreturn void raise_value(Evaluator *ev, Value exception) {
+void raise_value(Evaluator *ev, Value exception) {
     if (exception.kind == V_CLASS)
         exception = call_value(ev, exception, &(Args){0});
     Value base = exception_class(ev, "BaseException");
@@ -191,6 +191,27 @@ static void run_handled(void *context) {
         return;
     }
     resume(ev, &failure);
+}
+
+typedef struct {
+    Attempt attempt;
+    Value callee, result;
+    const Args *args;
+} Call;
+
+static void run_call(void *context) {
+    Call *call = context;
+    call->result = call_value(call->attempt.ev, call->callee, call->args);
+}
+
+Value call_catching(Evaluator *ev, Value callee, const Args *args, const char *class_name) {
+    Call call = {.attempt = {.ev = ev, .act = &(Activation){0}}, .callee = callee, .args = args};
+    if (attempt(&call.attempt, run_call))
+        return call.result;
+    if (!handles(exception_class(ev, class_name), ev->exception))
+        unit_unwind(ev->unit);
+    set_aside(&call.attempt);
+    return UNBOUND;
 }
 
 static Flow guard(Attempt *body, void (*work)(void *), Cleanup cleanup) {

@@ -20,8 +20,8 @@ static NOINLINE _Noreturn void fail_name(Evaluator *ev, const Activation *act, c
     ev->unit->site.loc = node->loc;
     readable(ev, found);
     if (node->binding.kind == BIND_SLOT)
-        raise_error(ev, "NameError", "'%s' has no value here%s", node->name->text,
-                    ev->ir.function ? "; if it is assigned in a run-time loop, give it a value before the loop" : "");
+        raise_as(ev, "UnboundLocalError", "name", "'%s' has no value here%s", node->name->text,
+                 ev->ir.function ? "; if it is assigned in a run-time loop, give it a value before the loop" : "");
     Nearest nearest = {.word = node->name->text};
     for (const Frame *frame = act->frame; frame; frame = frame->parent)
         for (uint32_t i = 0; i < frame->scope->slot_count; i++)
@@ -99,6 +99,7 @@ void add_element(Evaluator *ev, Activation *act, const Node *element, Values *va
         PUSH(ev->unit, *values, evaluate(ev, act, element->b));
     } else if (element->kind == N_STAR || element->kind == N_DOUBLE_STAR) {
         Value source = evaluate(ev, act, element->a);
+        source = element->kind == N_DOUBLE_STAR ? underlying(ev, source) : source;
         ev->unit->site.loc = element->loc;
         if (element->kind == N_DOUBLE_STAR && source.kind != V_DICT)
             raise_error(ev, "TypeError", "** needs a dict, not %s", type_name(ev, source));
@@ -140,7 +141,10 @@ static NOINLINE Value evaluate_collection(Evaluator *ev, Activation *act, const 
     for (uint32_t i = 0; node->kind != N_COMPREHENSION && i < node->items.count; i++)
         add_element(ev, act, node->items.items[i], &values);
     ev->unit->site.loc = node->loc;
-    return collection_of(ev, node->kind == N_COMPREHENSION ? (NodeKind)node->integer : node->kind, &values);
+    if (node->kind != N_COMPREHENSION)
+        return collection_of(ev, node->kind, &values);
+    /* A generator is a list, so that next() can take from it. */
+    return collection_of(ev, node->integer == N_TUPLE ? N_LIST : (NodeKind)node->integer, &values);
 }
 
 static NOINLINE Value evaluate_fstring(Evaluator *ev, Activation *act, const Node *node) {

@@ -50,7 +50,10 @@ Int int_from(Evaluator *ev, Value value) {
 
 Value value_from_int(Int number) { return number.symbol ? scalar_value(number.symbol) : int_value(number.value); }
 
-static bool is_nested(Value value) { return value.kind == V_TUPLE || value.kind == V_LIST; }
+static bool is_nested(Value value) {
+    ValueKind kind = value.kind == V_OBJECT ? value.object->class->derives_from : value.kind;
+    return kind == V_TUPLE || kind == V_LIST;
+}
 
 const Tuple *tuple_from(Evaluator *ev, Value value) {
     static const Tuple any = {.kind = TUPLE_ANY, .rank = 1};

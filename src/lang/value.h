@@ -117,6 +117,7 @@ struct Class {
     VECTOR(Class *) order;    /* of look-up, starting with itself */
     const Builtin *construct; /* of a built-in class */
     Type scalar_type;         /* calling the class converts to it; T_VOID for most */
+    ValueKind derives_from;   /* the built-in class among its bases, such as V_TUPLE; V_UNBOUND for most */
     Frame *frame;             /* of the body, for its lazy annotations */
     VECTOR(const Node *) annotations;
 };
@@ -181,6 +182,9 @@ static inline bool is_python_number(Value value) { return value.kind >= V_BOOL &
 static inline bool is_number(Value value) { return is_python_number(value) || value.kind == V_SCALAR; }
 static inline bool is_run_time(Value value) { return value.kind == V_SCALAR && !ir_is_constant(value.scalar); }
 static inline bool has_sequence(Value value) { return value.kind >= V_TUPLE && value.kind <= V_SUPER; }
+static inline bool is_derivable(int kind) {
+    return (kind >= V_INT && kind <= V_TUPLE) || (kind >= V_LIST && kind <= V_SET);
+}
 static inline bool is_identical(Value a, Value b) { return a.kind == b.kind && a.low == b.low && a.high == b.high; }
 
 /* Of a V_BOOL or V_INT. */

@@ -81,6 +81,7 @@ int64_t expect_int(Evaluator *ev, Value value, const char *what) {
 }
 
 const Name *expect_string(Evaluator *ev, Value value, const char *what) {
+    value = underlying(ev, value);
     if (value.kind != V_STRING)
         raise_error(ev, "TypeError", "%s must be a string, not %s", what, type_name(ev, value));
     return value.string;

@@ -163,6 +163,11 @@ static Value parameters(Evaluator *ev, const Args *args) {
     return tuple_value(ev, pairs.items, pairs.count);
 }
 
+static bool is_class_variable(const Node *annotation) {
+    const Node *head = annotation->kind == N_SUBSCRIPT ? annotation->a : annotation;
+    return (head->kind == N_NAME || head->kind == N_ATTRIBUTE) && !strcmp(head->name->text, "ClassVar");
+}
+
 static Value annotations_of(Evaluator *ev, Value of, bool with_values) {
     if (of.kind != V_CLASS)
         raise_error(ev, "TypeError", "a class is needed here, not %s", type_name(ev, of));
@@ -170,6 +175,8 @@ static Value annotations_of(Evaluator *ev, Value of, bool with_values) {
     Loc loc = ev->unit->site.loc;
     for (uint32_t i = 0; i < of.class->annotations.count; i++) {
         const Node *node = of.class->annotations.items[i];
+        if (is_class_variable(node->b))
+            continue;
         Value pair[2] = {name_value(node->a->name),
                          with_values ? evaluate(ev, &(Activation){.frame = of.class->frame, .class = of.class}, node->b)
                                      : NONE};

@@ -45,22 +45,26 @@ void add_real(Text *out, double number, char style, int precision, bool keeps_po
     out->length = kept;
 }
 
-/* The fewest digits that read back as the magnitude, which is then d.ddd times ten to the result. */
-static int shortest_digits(double magnitude, char digits[static DBL_DECIMAL_DIG + 1]) {
+static double read_decimal(unsigned long long digits, int exponent) {
+    char text[48];
+    snprintf(text, sizeof text, "%llue%d", digits, exponent);
+    return strtod(text, NULL);
+}
+
+/* The fewest digits that, times ten to the exponent, read back as the magnitude. */
+static unsigned long long shortest_digits(double magnitude, int *exponent) {
     for (int count = magnitude < DBL_MIN ? 1 : DBL_DIG;; count++) {
         char text[48];
         snprintf(text, sizeof text, "%.*e", count - 1, magnitude);
-        const char *letter = strrchr(text, 'e');
-        int exponent = (int)strtol(letter + 1, NULL, 10), length = 0;
-        for (const char *at = text; at < letter; at++)
-            if (is_digit(*at))
-                digits[length++] = *at;
-        while (length > 1 && digits[length - 1] == '0')
-            length--;
-        digits[length] = 0;
-        snprintf(text, sizeof text, "%.17se%d", digits, exponent - length + 1);
-        if (count == DBL_DECIMAL_DIG || strtod(text, NULL) == magnitude)
-            return exponent;
+        const char *at = text;
+        unsigned long long digits = 0;
+        for (; *at != 'e'; at++)
+            digits = is_digit(*at) ? digits * 10 + (unsigned)(*at - '0') : digits;
+        *exponent = (int)strtol(at + 1, NULL, 10) - count + 1;
+        if (count == DBL_DECIMAL_DIG || read_decimal(digits, *exponent) == magnitude)
+            return digits;
+        if (read_decimal(digits + 1, *exponent) == magnitude) /* a power of two has more room above than below */
+            return digits + 1;
     }
 }
 
@@ -68,8 +72,11 @@ void add_shortest_real(Text *out, double number) {
     static const char zeros[] = "0000000000000000";
     if (add_special_real(out, number))
         return;
-    char digits[DBL_DECIMAL_DIG + 1] = "";
-    int exponent = shortest_digits(fabs(number), digits), length = (int)strlen(digits);
+    char digits[24];
+    int exponent = 0, length = snprintf(digits, sizeof digits, "%llu", shortest_digits(fabs(number), &exponent));
+    exponent += length - 1; /* now that of the first digit */
+    while (length > 1 && digits[length - 1] == '0')
+        digits[--length] = 0;
     text_add(out, signbit(number) ? "-" : "");
     if (exponent < -4 || exponent >= 16)
         text_format(out, "%c%s%se%+03d", digits[0], length > 1 ? "." : "", digits + 1, exponent);

@@ -93,33 +93,6 @@ void install_exceptions(Evaluator *ev) {
     }
 }
 
-_Noreturn void raise_with(Evaluator *ev, const char *class_name, Value argument) {
-    raise_error(ev, class_name, "%s", argument.kind == V_UNBOUND ? "" : repr_text(ev, argument));
-}
-
-typedef struct {
-    Evaluator *ev;
-    Value function, result;
-} Attempt;
-
-static void attempt_call(void *context) {
-    Attempt *attempt = context;
-    attempt->result = call_value(attempt->ev, attempt->function, &(Args){0});
-}
-
-Value call_catching(Evaluator *ev, Value function, const char *class_name) {
-    Attempt attempt = {ev, function, UNBOUND};
-    Site site = ev->unit->site;
-    ev->open_tries++;
-    unit_protect(ev->unit, attempt_call, &attempt);
-    ev->open_tries--;
-    if (attempt.result.kind != V_UNBOUND)
-        return attempt.result;
-    if (ev->exception.kind != V_OBJECT ||
-        !is_subclass(ev->exception.object->class, builtin_named(ev, class_name).class))
-        unit_unwind(ev->unit);
-    diagnostics_clear(ev->unit);
-    ev->exception = UNBOUND;
-    ev->unit->site = site;
-    return UNBOUND;
+_Noreturn void raise_key_error(Evaluator *ev, Value key) {
+    raise_value(ev, CALL(ev, builtin_named(ev, "KeyError"), key));
 }

@@ -53,7 +53,7 @@ static Format parse_format(Evaluator *ev, const Name *text, bool is_numeric) {
     if (at[0] == '.' && is_digit(at[1]) && accept(&at, "."))
         format.precision = accept_count(ev, &at);
     format.type = accept(&at, "bcdeEfFgGnosxX%");
-    if (at != text->text + text->length)
+    if (at != text->text + text->length || (format.grouping == ',' && is_one_of(format.type, "bcnoxX")))
         raise_error(ev, "ValueError", "Invalid format specifier '%s'", text->text);
     return format;
 }
@@ -199,7 +199,7 @@ void value_format(Evaluator *ev, Text *out, Value value, const Name *specificati
     else if (value.kind == V_SCALAR && !is_run_time(value))
         format_plain(ev, out, python_number_of(ev, value.scalar), specification);
     else
-        format_plain(ev, out, value, specification);
+        format_plain(ev, out, underlying(ev, value), specification);
 }
 
 typedef struct {
@@ -354,7 +354,7 @@ static void add_percent_field(Evaluator *ev, Text *out, const Format *format, Va
 }
 
 Value percent_format(Evaluator *ev, const Name *format, Value operand) {
-    Span operands = operand.kind == V_TUPLE ? iterate(ev, operand) : (Span){&operand, 1};
+    Span operands = underlying(ev, operand).kind == V_TUPLE ? iterate(ev, operand) : (Span){&operand, 1};
     Text text = {.unit = ev->unit};
     count_steps(ev, format->length);
     for (const char *at = format->text, *end = at + format->length; at < end;) {
@@ -371,7 +371,7 @@ Value percent_format(Evaluator *ev, const Name *format, Value operand) {
         Format field = parse_percent(ev, &at, &operands);
         add_percent_field(ev, &text, &field, value.kind == V_UNBOUND ? next_operand(ev, &operands) : value);
     }
-    if (operands.count && operand.kind != V_DICT)
+    if (operands.count && underlying(ev, operand).kind != V_DICT)
         raise_error(ev, "TypeError", "not all arguments converted during string formatting");
     return finish_text(ev, &text);
 }

@@ -8,7 +8,7 @@ Value option(const Args *args, uint32_t index, const char *name) {
 }
 
 Value self_of(Evaluator *ev, const Args *args, ValueKind kind) {
-    Value self = args->items[0];
+    Value self = underlying(ev, args->items[0]);
     if (self.kind != kind)
         raise_error(ev, "TypeError", "this method of '%s' does not apply to '%s'", ev->classes[kind]->name->text,
                     type_name(ev, self));
@@ -53,6 +53,9 @@ static const struct {
     {V_DICT, V_BUILTIN, dict_methods},
     {V_DICT, V_STATIC_METHOD, dict_static_methods},
     {V_SET, V_BUILTIN, set_methods},
+    {V_LIST, V_BUILTIN, mutable_methods},
+    {V_DICT, V_BUILTIN, mutable_methods},
+    {V_SET, V_BUILTIN, mutable_methods},
     {V_OBJECT, V_BUILTIN, object_methods},
     {V_OBJECT, V_STATIC_METHOD, object_static_methods},
     {V_OBJECT, V_CLASS_METHOD, object_class_methods},
@@ -83,6 +86,9 @@ void python_install(Evaluator *ev) {
         install_constructors(ev, constructors[i]);
     for (size_t i = 0; i < COUNT_OF(members); i++)
         install_members(ev, ev->classes[members[i].owner], members[i].wrapper, members[i].table);
+    for (int kind = 0; kind < V_KIND_COUNT; kind++)
+        if (is_derivable(kind))
+            install_members(ev, ev->classes[kind], V_STATIC_METHOD, derivable_static_methods);
     define(ev, "object", VALUE(V_CLASS, class, ev->classes[V_OBJECT]));
     define(ev, "frozenset", VALUE(V_CLASS, class, ev->classes[V_SET]));
     define(ev, "NotImplemented", NOT_HANDLED);

@@ -165,12 +165,9 @@ static NOINLINE Value range_item(Evaluator *ev, Value range, Value key) {
     return sequence_value(ev, V_RANGE, bounds, 4);
 }
 
-_Noreturn void raise_key_error(Evaluator *ev, Value key) { raise_with(ev, "KeyError", key); }
-
 static NOINLINE Value class_item(Evaluator *ev, Value owner, Value key) {
     Value method = find_attribute(ev, owner, ev->names.class_getitem_);
-    if (method.kind == V_FUNCTION) /* it is a class method even without the decorator */
-        return CALL(ev, method, owner, key);
+
     if (method.kind != V_UNBOUND)
         return CALL(ev, method, key);
     if (!owner.class->construct)

@@ -27,13 +27,12 @@ static bool has_method(Evaluator *ev, Value value, const Name *name) {
 
 /* V_UNBOUND at the end. */
 static Value advance(Evaluator *ev, Value iterator) {
-    if (iterator.kind == V_TUPLE)
-        return iterator.sequence->count ? readable(ev, iterator.sequence->items[0]) : UNBOUND;
+
     Container *list = iterator.kind == V_LIST ? iterator.container : pending_items(ev, iterator);
     if (!list) {
         if (!has_method(ev, iterator, ev->names.next_))
             raise_error(ev, "TypeError", "'%s' object is not an iterator", type_name(ev, iterator));
-        return call_catching(ev, get_attribute(ev, iterator, ev->names.next_), "StopIteration");
+        return call_catching(ev, get_attribute(ev, iterator, ev->names.next_), &(Args){0}, "StopIteration");
     }
     Span items = container_span(ev, list);
     if (!items.count)
@@ -53,6 +52,18 @@ static Span drain(Evaluator *ev, Value iterator) {
     return (Span){items.items, items.count};
 }
 
+static Span subscripts_until_error(Evaluator *ev, Value object) {
+    Value method = get_attribute(ev, object, ev->names.getitem_);
+    for (Values items = {0};;) {
+        count_steps(ev, 4);
+        Value index = int_value(items.count),
+              item = call_catching(ev, method, &(Args){.items = &index, .count = 1}, "IndexError");
+        if (item.kind == V_UNBOUND)
+            return (Span){items.items, items.count};
+        PUSH(ev->unit, items, item);
+    }
+}
+
 static NOINLINE Span iterate_object(Evaluator *ev, Value iterable) {
     unit_check_stack(ev->unit);
     if (iterable.kind == V_CLASS) {
@@ -65,8 +76,10 @@ static NOINLINE Span iterate_object(Evaluator *ev, Value iterable) {
         return drain(ev, iterator.kind == V_OBJECT ? iterator : iterable);
     if (iterator.kind != V_UNBOUND)
         return iterate(ev, iterator);
-    if (!has_method(ev, iterable, ev->names.len_) || !has_method(ev, iterable, ev->names.getitem_))
+    if (!has_method(ev, iterable, ev->names.getitem_))
         raise_error(ev, "TypeError", "'%s' object is not iterable", type_name(ev, iterable));
+    if (!has_method(ev, iterable, ev->names.len_))
+        return subscripts_until_error(ev, iterable);
     Value *items = NULL, all = tuple_new(ev, expect_int(ev, length_of(ev, iterable), "the length"), &items);
     for (uint32_t i = 0; i < all.sequence->count; i++)
         items[i] = get_item(ev, iterable, int_value(i));
@@ -132,7 +145,7 @@ static Value builtin_iter(Evaluator *ev, const Args *args) {
 static Value builtin_next(Evaluator *ev, const Args *args) {
     Value item = advance(ev, args->items[0]);
     if (item.kind == V_UNBOUND && args->count == 1)
-        raise_with(ev, "StopIteration", UNBOUND);
+        raise_value(ev, builtin_named(ev, "StopIteration"));
     return item.kind == V_UNBOUND ? args->items[1] : item;
 }
 

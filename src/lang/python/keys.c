@@ -86,5 +86,7 @@ bool keys_equal(Evaluator *ev, Value a, Value b) {
                keys_equal(ev, a.sequence->items[0], b.sequence->items[0]);
     a = a.kind == V_SCALAR ? expect_constant(ev, a, KEY) : a;
     b = b.kind == V_SCALAR ? expect_constant(ev, b, KEY) : b;
-    return expect_truth(ev, values_equal(ev, a, b));
+    /* A small dict is searched without hashes, but an object's __eq__ must meet only the keys that hash as it does. */
+    bool may_run_code = a.kind == V_OBJECT || b.kind == V_OBJECT || (a.kind == V_TUPLE && b.kind == V_TUPLE);
+    return (!may_run_code || value_hash(ev, a) == value_hash(ev, b)) && expect_truth(ev, values_equal(ev, a, b));
 }

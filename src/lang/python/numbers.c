@@ -309,6 +309,7 @@ static Value construct_int(Evaluator *ev, const Args *args) {
     if (!args->count)
         return int_value(0);
     Value value = args->items[0], base = option(args, 1, "base");
+    value = underlying(ev, value).kind == V_STRING ? underlying(ev, value) : value;
     if (value.kind == V_STRING || base.kind != V_UNBOUND)
         return int_of_string(ev, value, base.kind == V_UNBOUND ? 10 : expect_int(ev, base, "the base"));
     value = number_of(ev, converted(ev, value, ev->names.int_), "the argument of int()");

@@ -44,15 +44,27 @@ static Value builtin_issubclass(Evaluator *ev, const Args *args) {
     return bool_value(belongs_to(ev, class, args->items[1]));
 }
 
+static Value find_named(Evaluator *ev, const Args *args) {
+    return find_attribute(ev, args->items[0], attribute_name(ev, args));
+}
+
+/* An object's __getattr__ or property may also say that there is none, by raising. */
+static Value find_or_catch(Evaluator *ev, const Args *args) {
+    static const Builtin find = {"getattr", find_named, 2, 3, NULL};
+    if (args->items[0].kind != V_OBJECT)
+        return find_named(ev, args);
+    return call_catching(ev, VALUE(V_BUILTIN, builtin, &find), args, "AttributeError");
+}
+
 static Value builtin_getattr(Evaluator *ev, const Args *args) {
     if (args->count == 2)
         return get_attribute(ev, args->items[0], attribute_name(ev, args));
-    Value value = find_attribute(ev, args->items[0], attribute_name(ev, args));
+    Value value = find_or_catch(ev, args);
     return value.kind == V_UNBOUND ? args->items[2] : value;
 }
 
 static Value builtin_hasattr(Evaluator *ev, const Args *args) {
-    return bool_value(find_attribute(ev, args->items[0], attribute_name(ev, args)).kind != V_UNBOUND);
+    return bool_value(find_or_catch(ev, args).kind != V_UNBOUND);
 }
 
 static Value builtin_setattr(Evaluator *ev, const Args *args) {
@@ -192,11 +204,13 @@ static Value object_setattr(Evaluator *ev, const Args *args) {
 }
 
 static Value object_repr(Evaluator *ev, const Args *args) {
-    return text_of(ev, args->items[0].kind == V_OBJECT ? add_default_repr : value_repr, args->items[0]);
+    Value self = underlying(ev, args->items[0]);
+    return text_of(ev, self.kind == V_OBJECT ? add_default_repr : value_repr, self);
 }
 
 static Value object_str(Evaluator *ev, const Args *args) {
-    return text_of(ev, args->items[0].kind == V_OBJECT ? value_repr : value_str, args->items[0]);
+    Value held = underlying(ev, args->items[0]);
+    return held.kind == V_STRING ? held : text_of(ev, value_repr, args->items[0]);
 }
 
 static Value object_hash(Evaluator *ev, const Args *args) {

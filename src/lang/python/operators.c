@@ -191,13 +191,7 @@ static NOINLINE Value combine(Evaluator *ev, Operator op, Value a, Value b) {
         return join_spans(ev, V_TUPLE, alternatives(&a), alternatives(&b), 1);
     if (a.kind == V_DICT && b.kind == V_DICT && op == OP_OR)
         return python_in_place(ev, op, table_copy(ev, a), b);
-    /* A list may stand for a dict's keys. */
-    if ((a.kind == V_SET && (b.kind == V_SET || b.kind == V_LIST)) || (a.kind == V_LIST && b.kind == V_SET)) {
-        Value result = set_of(ev, a);
-        set_update(ev, op, result.container, b);
-        return result;
-    }
-    return NOT_HANDLED;
+    return a.kind == V_SET ? python_in_place(ev, op, table_copy(ev, a), b) : NOT_HANDLED;
 }
 
 static bool is_set_operator(Operator op) { return op == OP_SUB || (op >= OP_AND && op <= OP_XOR); }
@@ -236,7 +230,7 @@ Value python_in_place(Evaluator *ev, Operator op, Value a, Value b) {
         list_splice(ev, a.container, 0, items_of(ev, a).count, repeated);
     } else if (a.kind == V_DICT && op == OP_OR) {
         dict_update(ev, a.container, b);
-    } else if (a.kind == V_SET && (b.kind == V_SET || b.kind == V_LIST) && is_set_operator(op)) {
+    } else if (a.kind == V_SET && is_set_operator(op) && (b.kind == V_SET || is_tuple_or_list(b))) { /* as dict keys allow */
         set_update(ev, op, a.container, b);
     } else {
         return NOT_HANDLED;

@@ -46,7 +46,6 @@ Value length_of(Evaluator *ev, Value value);
 uint32_t item_index(Evaluator *ev, Value owner, Value index, uint32_t length); /* counts from the end if negative */
 Progression slice_progression(Evaluator *ev, Value slice, int64_t length);
 void list_splice(Evaluator *ev, Container *list, uint32_t at, uint32_t removed, Span added);
-_Noreturn void raise_key_error(Evaluator *ev, Value key);
 
 /* iteration.c */
 void install_iterator(Evaluator *ev);
@@ -55,7 +54,6 @@ void sort_values(Evaluator *ev, Container *list, const Args *args); /* takes `ke
 extern const Builtin iteration_builtins[];
 
 /* sequences.c, tables.c */
-Value slice_of_arguments(Evaluator *ev, const Args *args, uint32_t first); /* an optional start and end */
 Value table_copy(Evaluator *ev, Value dict_or_set);
 Value set_of(Evaluator *ev, Value iterable);
 void dict_update(Evaluator *ev, Container *dict, Value source);
@@ -91,7 +89,8 @@ extern const Builtin object_class_methods[], property_methods[], property_proper
 
 /* exceptions.c */
 void install_exceptions(Evaluator *ev);
-_Noreturn void raise_with(Evaluator *ev, const char *class_name, Value argument);
-/* Calls a function without arguments; V_UNBOUND if that raises the named exception. */
-Value call_catching(Evaluator *ev, Value function, const char *class_name);
+_Noreturn void raise_key_error(Evaluator *ev, Value key);
+
+/* derived.c */
+extern const Builtin derivable_static_methods[], mutable_methods[];
 #endif

@@ -69,18 +69,12 @@ static Value sequence_count(Evaluator *ev, const Args *args) {
 
 static Value sequence_index(Evaluator *ev, const Args *args) {
     Span items = iterate(ev, args->items[0]);
-    Progression searched = slice_progression(ev, slice_of_arguments(ev, args, 2), items.count);
+    Value bounds[] = {args->count > 2 ? args->items[2] : NONE, args->count > 3 ? args->items[3] : NONE, NONE};
+    Progression searched = slice_progression(ev, sequence_value(ev, V_SLICE, bounds, 3), items.count);
     for (int64_t i = searched.start; i < searched.start + (int64_t)searched.count; i++)
         if (expect_truth(ev, values_equal(ev, items.items[i], args->items[1])))
             return int_value(i);
     raise_error(ev, "ValueError", "%s is not in %s", repr_text(ev, args->items[1]), type_name(ev, args->items[0]));
-}
-
-Value slice_of_arguments(Evaluator *ev, const Args *args, uint32_t first) {
-    Value bounds[] = {NONE, NONE, NONE};
-    for (uint32_t i = 0; i < 2 && first + i < args->count; i++)
-        bounds[i] = args->items[first + i];
-    return sequence_value(ev, V_SLICE, bounds, 3);
 }
 
 const Builtin tuple_methods[] = {
@@ -135,7 +129,7 @@ static Value list_copy(Evaluator *ev, const Args *args) {
 
 static Value list_reverse(Evaluator *ev, const Args *args) {
     uint32_t count = checked_count(ev, items_of(ev, self_of(ev, args, V_LIST)).count);
-    Value *items = container_resize(ev, args->items[0].container, count);
+    Value *items = container_resize(ev, self_of(ev, args, V_LIST).container, count);
     for (uint32_t i = 0; i < count / 2; i++) {
         Value front = items[i];
         items[i] = items[count - 1 - i];

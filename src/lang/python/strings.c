@@ -75,26 +75,32 @@ static const char *find_last(Evaluator *ev, Piece text, const Name *part) {
 }
 
 static const char *find_in(Evaluator *ev, Piece text, const Name *part, bool is_last) {
-    return is_last ? find_last(ev, text, part) : find_bytes(ev, text.from, text.end, part);
+    return !text.from ? NULL : is_last ? find_last(ev, text, part) : find_bytes(ev, text.from, text.end, part);
 }
 
-/* What the optional start and end, after the first argument, leave of the string. */
+/* What the optional start and end, after the first argument, leave of the string. If they cross, not even an empty
+ * string is found there: then `from` is NULL. */
 static Piece searched_text(Evaluator *ev, const Args *args) {
     Piece text = own_text(ev, args);
-    if (args->count > 2) {
-        int64_t length = (int64_t)character_count(text.from, size_of(text));
-        Progression chosen = slice_progression(ev, slice_of_arguments(ev, args, 2), length);
-        text.from += character_offset(text.from, size_of(text), (size_t)chosen.start);
-        text.end = text.from + character_offset(text.from, size_of(text), chosen.count);
+    if (args->count == 2)
+        return text;
+    Wide length = character_count(text.from, size_of(text)), bounds[] = {0, length};
+    for (uint32_t i = 0; i < 2; i++) {
+        bounds[i] = is_given(argument(args, 2 + i)) ? integer_of(ev, args->items[2 + i], "a position") : bounds[i];
+        bounds[i] = bounds[i] < 0 ? MAX(bounds[i] + length, 0) : bounds[i];
     }
-    return text;
+    size_t end = (size_t)MIN(bounds[1], length);
+    if (bounds[0] > end)
+        return (Piece){0};
+    return (Piece){text.from + character_offset(text.from, size_of(text), (size_t)bounds[0]),
+                   text.from + character_offset(text.from, size_of(text), end)};
 }
 
 static Value position(Evaluator *ev, const Args *args, bool is_last, bool must_exist) {
     const char *found = find_in(ev, searched_text(ev, args), string_argument(ev, args, 1), is_last);
     if (!found && must_exist)
         raise_error(ev, "ValueError", "substring not found");
-    const char *first = args->items[0].string->text;
+    const char *first = self_of(ev, args, V_STRING).string->text;
     return int_value(found ? (int64_t)character_count(first, (size_t)(found - first)) : -1);
 }
 
@@ -106,7 +112,7 @@ static Value string_rindex(Evaluator *ev, const Args *args) { return position(ev
 static Value string_count(Evaluator *ev, const Args *args) {
     Piece text = searched_text(ev, args);
     const Name *part = string_argument(ev, args, 1);
-    if (!part->length)
+    if (!part->length && text.from)
         return int_value((int64_t)character_count(text.from, size_of(text)) + 1);
     int64_t count = 0;
     for (; (text.from = find_in(ev, text, part, false)); text.from += part->length)
@@ -120,7 +126,7 @@ static Value has_any_affix(Evaluator *ev, const Args *args, bool at_end) {
     for (uint32_t i = 0; i < affixes.count; i++) {
         const Name *affix = expect_string(ev, affixes.items[i], at_end ? "a suffix" : "a prefix");
         count_bytes(ev, affix->length);
-        if (has_affix(text, affix, at_end))
+        if (text.from && has_affix(text, affix, at_end))
             return bool_value(true);
     }
     return bool_value(false);
@@ -305,7 +311,7 @@ static NOINLINE size_t count_passing(Evaluator *ev, const Args *args, bool (*tes
 
 static Value consists_of(Evaluator *ev, const Args *args, bool (*test)(char)) {
     size_t count = count_passing(ev, args, test);
-    return bool_value(count && count == args->items[0].string->length);
+    return bool_value(count && count == self_of(ev, args, V_STRING).string->length);
 }
 
 static Value string_isdigit(Evaluator *ev, const Args *args) { return consists_of(ev, args, is_digit); }
@@ -314,11 +320,12 @@ static Value string_isalnum(Evaluator *ev, const Args *args) { return consists_o
 static Value string_isspace(Evaluator *ev, const Args *args) { return consists_of(ev, args, is_space); }
 
 static Value string_isascii(Evaluator *ev, const Args *args) {
-    return bool_value(consists_of(ev, args, is_ascii).low || !args->items[0].string->length);
+    return bool_value(consists_of(ev, args, is_ascii).low || !self_of(ev, args, V_STRING).string->length);
 }
 
 static Value string_isidentifier(Evaluator *ev, const Args *args) {
-    return bool_value(consists_of(ev, args, is_word_part).low && !is_digit(args->items[0].string->text[0]));
+    return bool_value(consists_of(ev, args, is_word_part).low &&
+                      !is_digit(self_of(ev, args, V_STRING).string->text[0]));
 }
 
 static Value string_islower(Evaluator *ev, const Args *args) {

@@ -74,20 +74,22 @@ static Value dict_fromkeys(Evaluator *ev, const Args *args) {
 
 const Builtin dict_static_methods[] = {{"fromkeys", dict_fromkeys, 1, 2, NULL}, {0}};
 
-static Value dict_view(Evaluator *ev, const Args *args, bool has_keys, bool has_values) {
+/* The keys are a set, which keeps their order. */
+static Value dict_keys(Evaluator *ev, const Args *args) { return set_of(ev, self_of(ev, args, V_DICT)); }
+
+static Value dict_view(Evaluator *ev, const Args *args, bool has_keys) {
     Span pairs = container_span(ev, self_of(ev, args, V_DICT).container);
     Container *view = container_new(ev, V_LIST);
     Value *items = container_resize(ev, view, checked_count(ev, pairs.count / 2));
     for (uint32_t i = 0; i < pairs.count; i += 2) {
-        Value key = pairs.items[i], value = readable(ev, pairs.items[i + 1]);
-        items[i / 2] = !has_values ? key : has_keys ? pair_value(ev, key, value) : value;
+        Value value = readable(ev, pairs.items[i + 1]);
+        items[i / 2] = has_keys ? pair_value(ev, pairs.items[i], value) : value;
     }
     return VALUE(V_LIST, container, view);
 }
 
-static Value dict_keys(Evaluator *ev, const Args *args) { return dict_view(ev, args, true, false); }
-static Value dict_values(Evaluator *ev, const Args *args) { return dict_view(ev, args, false, true); }
-static Value dict_items(Evaluator *ev, const Args *args) { return dict_view(ev, args, true, true); }
+static Value dict_values(Evaluator *ev, const Args *args) { return dict_view(ev, args, false); }
+static Value dict_items(Evaluator *ev, const Args *args) { return dict_view(ev, args, true); }
 
 static Value look_up(Evaluator *ev, const Args *args) {
     return readable(ev, dict_get(ev, self_of(ev, args, V_DICT).container, args->items[1]));
@@ -98,15 +100,11 @@ static Value dict_get_or(Evaluator *ev, const Args *args) {
     return value.kind == V_UNBOUND ? or_none(argument(args, 2)) : value;
 }
 
-static Value dict_subscript(Evaluator *ev, const Args *args) {
-    return get_item(ev, self_of(ev, args, V_DICT), args->items[1]);
-}
-
 static Value dict_setdefault(Evaluator *ev, const Args *args) {
     Value value = look_up(ev, args);
     if (value.kind == V_UNBOUND) {
         value = or_none(argument(args, 2));
-        dict_set(ev, args->items[0].container, args->items[1], value);
+        dict_set(ev, self_of(ev, args, V_DICT).container, args->items[1], value);
     }
     return value;
 }
@@ -115,7 +113,7 @@ static Value dict_pop(Evaluator *ev, const Args *args) {
     Value value = look_up(ev, args);
     if (value.kind == V_UNBOUND && args->count > 2)
         return args->items[2];
-    delete_item(ev, args->items[0], args->items[1]);
+    delete_item(ev, self_of(ev, args, V_DICT), args->items[1]);
     return value;
 }
 
@@ -136,7 +134,7 @@ static Value dict_merge(Evaluator *ev, const Args *args) {
 }
 
 static Value own_table(Evaluator *ev, const Args *args) {
-    return self_of(ev, args, args->items[0].kind == V_SET ? V_SET : V_DICT);
+    return self_of(ev, args, underlying(ev, args->items[0]).kind == V_SET ? V_SET : V_DICT);
 }
 
 static Value table_duplicate(Evaluator *ev, const Args *args) { return table_copy(ev, own_table(ev, args)); }
@@ -157,19 +155,35 @@ const Builtin dict_methods[] = {
     {"update", dict_merge, 1, 2, "*"},
     {"copy", table_duplicate, 1, 1, NULL},
     {"clear", table_clear, 1, 1, NULL},
-    {"__getitem__", dict_subscript, 2, 2, NULL},
+
     {0},
 };
 
+static void add_members(Evaluator *ev, Container *set, Span members) {
+    for (uint32_t i = 0; i < members.count; i++)
+        dict_set(ev, set, members.items[i], NONE);
+}
+
+static void choose_members(Evaluator *ev, Values *chosen, Value set, Value other, bool are_shared) {
+    Span members = iterate(ev, set);
+    for (uint32_t i = 0; i < members.count; i++)
+        if (has_key(ev, other.container, members.items[i]) == are_shared)
+            PUSH(ev->unit, *chosen, members.items[i]);
+}
+
+/* The set is built anew, since deleting one member takes as long. */
 void set_update(Evaluator *ev, Operator op, Container *set, Value iterable) {
-    Value other = set_of(ev, iterable);
-    Span added = iterate(ev, other), own = op == OP_OR ? (Span){0} : iterate(ev, VALUE(V_SET, container, set));
-    for (uint32_t i = 0; i < own.count && op == OP_AND; i++)
-        if (!has_key(ev, other.container, own.items[i]))
-            dict_delete(ev, set, own.items[i]);
-    for (uint32_t i = 0; i < added.count && op != OP_AND; i++)
-        if (op == OP_OR || (!dict_delete(ev, set, added.items[i]) && op == OP_XOR))
-            dict_set(ev, set, added.items[i], NONE);
+    if (op == OP_OR) {
+        add_members(ev, set, iterate(ev, iterable));
+        return;
+    }
+    Value own = VALUE(V_SET, container, set), other = set_of(ev, iterable);
+    Values chosen = {0};
+    choose_members(ev, &chosen, own, other, op == OP_AND);
+    if (op == OP_XOR)
+        choose_members(ev, &chosen, other, own, false);
+    dict_clear(ev, set);
+    add_members(ev, set, (Span){chosen.items, chosen.count});
 }
 
 bool is_subset(Evaluator *ev, Value set, Value other) {
