@@ -54,6 +54,10 @@ function(add_program name)
 endfunction()
 
 add_program(dirk ${cli_sources})
+add_program(bench_calls EXCLUDE_FROM_ALL bench/calls.c)
+
+add_executable(example_gemm EXCLUDE_FROM_ALL examples/gemm.c)
+target_link_libraries(example_gemm PRIVATE libdirk)
 
 if(DIRK_TESTS)
     enable_testing()
@@ -64,6 +68,7 @@ if(DIRK_TESTS)
         target_link_libraries(${name} PRIVATE cmocka)
         add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     endforeach()
+    set_target_properties(bench_calls example_gemm PROPERTIES EXCLUDE_FROM_ALL OFF)
 endif()
 
 if(DIRK_FUZZ)

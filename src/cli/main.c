@@ -14,6 +14,8 @@ static const struct {
     {"run", command_run, "run a script on the GPU or the simulator"},
     {"check", command_check, "compile and verify a script without launching"},
     {"compile", command_compile, "write a script's kernels as PTX or IR"},
+    {"gemm", command_gemm, "multiply matrices held in .npy files"},
+    {"profile", command_profile, "verify GEMMs, and time them beside cuBLASLt"},
     {"layout", command_layout, "evaluate an expression of the layout algebra"},
     {"help", command_help, "describe a command"},
 };

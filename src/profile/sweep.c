@@ -121,6 +121,8 @@ static void settle_tensors(Problem *problem, Choice a, Choice b, Choice c, Choic
 
 /* Takes the next digit of a number whose digits index the lists. */
 static uint32_t take_digit(uint64_t *number, uint32_t base) {
+    if (base <= 1)
+        return 0;
     uint32_t digit = (uint32_t)(*number % base);
     *number /= base;
     return digit;

@@ -142,7 +142,7 @@ static int64_t size_in(const Table *table, Column column) {
     /* 64.0 and 64,00 are 64, but 64.000 and 64,000 may be 64000. */
     if (!parse_size(unit_copy(table->unit, text, (size_t)(point - text)), &size) ||
         (*point && (point[1 + zeros] || zeros == 3)))
-        bad_cell(table, column, "a whole number with no thousands separators");
+        bad_cell(table, column, "plain digits, with no thousands separators");
     return size;
 }
 

@@ -1,0 +1,96 @@
+/* What dirk_gemm costs the host: the first call in a process, and later calls beside cublasLtMatmul's. Needs a GPU.
+ * Run it twice, so that the driver's disk cache holds the kernel. */
+#include "profile/cublaslt.h"
+#include "profile/race.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* A batch is short enough never to fill the stream's queue, which would make a call wait for the GPU. */
+enum { SIZE = 2048, BUFFERS = 4, BATCH = 200, ROUNDS = 31 };
+
+typedef struct {
+    dirk_handle *handle;
+    Device *device;
+    dirk_stream stream;
+    CublasltPlan *plan;
+    dirk_gemm_args args[BUFFERS]; /* with other addresses in each, as in a real program */
+} Setting;
+
+static void check(dirk_status status) {
+    if (status != DIRK_OK) {
+        fprintf(stderr, "bench_calls: %s\n", dirk_last_error());
+        exit(1);
+    }
+}
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static dirk_matrix new_matrix(Device *device, dirk_layout layout) {
+    const size_t bytes = sizeof(uint16_t) * SIZE * SIZE;
+    DeviceAddress address;
+    check(device_alloc(device, bytes, &address));
+    check(device_memset(device, address, 0, bytes));
+    return (dirk_matrix){.data = (void *)(uintptr_t)address, .type = DIRK_BF16, .layout = layout};
+}
+
+static double seconds_per_call(const Setting *setting, bool is_peer, int calls) {
+    double start = now();
+    for (int i = 0; i < calls; i++) {
+        const dirk_gemm_args *args = &setting->args[i % BUFFERS];
+        check(is_peer ? cublaslt_gemm(setting->plan, 0, args, setting->stream)
+                      : dirk_gemm(setting->handle, args, setting->stream));
+    }
+    double seconds = now() - start;
+    check(device_synchronize(setting->device, setting->stream));
+    return seconds / calls;
+}
+
+int main(void) {
+    Setting setting = {0};
+    check(device_open("gpu", NULL, &setting.device));
+    check(device_make_current(setting.device));
+    check(device_stream_create(setting.device, &setting.stream));
+    for (dirk_gemm_args *args = setting.args; args < setting.args + BUFFERS; args++) {
+        *args = (dirk_gemm_args){.size = sizeof *args, .alpha = 1, .m = SIZE, .n = SIZE, .k = SIZE};
+        args->a = new_matrix(setting.device, DIRK_ROW_MAJOR);
+        args->b = new_matrix(setting.device, DIRK_COLUMN_MAJOR);
+        args->d = new_matrix(setting.device, DIRK_ROW_MAJOR);
+    }
+    printf("bf16, %d x %d x %d, on %s\n", SIZE, SIZE, SIZE, device_info(setting.device)->name);
+
+    double start = now();
+    check(dirk_create(&(dirk_options){.size = sizeof(dirk_options), .device = "gpu"}, &setting.handle));
+    seconds_per_call(&setting, false, 1);
+    printf("Dirk: create a handle and finish the first product      %8.2f ms\n", (now() - start) * 1e3);
+
+    Cublaslt *peer = NULL;
+    start = now();
+    if (cublaslt_open(setting.device, &peer) == DIRK_OK) {
+        check(cublaslt_plan(peer, setting.args, &setting.plan));
+        seconds_per_call(&setting, true, 1);
+        printf("cuBLASLt: the same, with loading the library            %8.2f ms\n", (now() - start) * 1e3);
+    } else {
+        fprintf(stderr, "bench_calls: %s\n", dirk_last_error());
+    }
+
+    double seconds[2][ROUNDS];
+    for (int round = 0; round < ROUNDS; round++)
+        for (int turn = 0; turn < 2; turn++) {
+            bool is_peer = (round + turn) % 2;
+            seconds[is_peer][round] = is_peer && !peer ? 0 : seconds_per_call(&setting, is_peer, BATCH);
+        }
+    printf("dirk_gemm: host time of a later call                    %8.2f us\n", median(seconds[0], ROUNDS) * 1e6);
+    if (peer)
+        printf("cublasLtMatmul: the same, with its algorithm chosen     %8.2f us\n", median(seconds[1], ROUNDS) * 1e6);
+
+    cublaslt_plan_free(setting.plan);
+    cublaslt_close(peer);
+    check(dirk_destroy(setting.handle));
+    device_close(setting.device);
+    return 0;
+}

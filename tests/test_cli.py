@@ -1,0 +1,68 @@
+"""What all subcommands share: help, flags and the choice of device."""
+
+import re
+
+import pytest
+
+SMALL = ["profile", "--m=8", "--n=8", "--k=8"]
+
+
+def test_version(dirk):
+    assert re.fullmatch(r"dirk \d+\.\d+\.\d+\n", dirk("--version").stdout)
+
+
+def test_every_command_has_help(dirk):
+    commands = re.findall(r"^  (\w+) ", dirk("--help").stdout, re.MULTILINE)
+    assert {"gemm", "profile", "help"} <= set(commands)
+    for command in set(commands) - {"help"}:
+        text = dirk(command, "--help").stdout
+        assert text.startswith(f"Usage: dirk {command} ")
+        assert dirk("help", command).stdout == text
+        assert max(map(len, text.splitlines())) <= 120
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "Usage: dirk COMMAND"),
+        (["gem"], "unknown command 'gem'; did you mean 'gemm'?"),
+        (["--verison"], "did you mean '--version'?"),
+        (["--device=sim", "gemm"], "a command must come before '--device=sim'"),
+        (["gemm", "--devise=sim"], "unknown flag '--devise'; did you mean '--device'?"),
+        (["gemm", "-output", "x"], "did you mean '--output'?"),
+        (["gemm", "a", "b", "-o"], "--output needs a value"),
+        (["gemm", "a", "b", "-o", "--A=f16"], "--output needs a value"),
+        (["gemm", "a", "b"], "needs -o FILE"),
+        (["gemm", "a"], "needs A.npy B.npy"),
+        (["gemm", "a", "b", "c", "d"], "unexpected argument 'd'"),
+        ([*SMALL, "--device=tpu"], "--device must be auto, gpu, sim or a GPU's number, not 'tpu'"),
+        ([*SMALL, "--arch=sm_91"], "unknown architecture 'sm_91'"),
+    ],
+)
+def test_bad_usage(dirk, words, message):
+    result = dirk(*words, status=2)
+    assert message in result.stderr
+    assert result.stdout == ""
+
+
+def test_two_dashes_end_the_flags(dirk, tmp_path):
+    assert "cannot read '--help'" in dirk("gemm", "-o", "d", "--", "--help", "b", cwd=tmp_path, status=1).stderr
+
+
+def test_auto_says_when_it_falls_to_the_simulator(dirk):
+    no_gpu = {"CUDA_VISIBLE_DEVICES": "", "DIRK_DEVICE": ""}
+    assert dirk(*SMALL, env=no_gpu).stderr.startswith("dirk: note: using the simulator (no GPU: ")
+    assert dirk(*SMALL, "--device", "sim", env=no_gpu).stderr == ""
+    assert dirk(*SMALL, "--device=gpu", env=no_gpu, status=3).stderr.startswith("dirk: error: no GPU: ")
+
+
+@pytest.mark.parametrize(
+    ("variable", "status"), [("DIRK_DEVICE", 2), ("DIRK_SIM_CHECKS", 1), ("DIRK_SIM_SEED", 1), ("DIRK_SIM_SMS", 1)]
+)
+def test_a_bad_variable_is_named(dirk, variable, status):
+    assert f"{variable} must be" in dirk(*SMALL, env={"DIRK_DEVICE": "sim", variable: "-1"}, status=status).stderr
+
+
+def test_lost_output_is_an_error(dirk):
+    with open("/dev/full", "w") as full:
+        assert "cannot write to standard output" in dirk("--help", stdout=full, status=1).stderr

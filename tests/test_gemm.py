@@ -1,0 +1,322 @@
+"""dirk_gemm against NumPy in f64.
+
+On a GPU each new mix of types, layouts and alignments costs a compile, so most tests vary one of them at a time.
+"""
+
+import ctypes
+import itertools
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from conftest import BUILD, DEVICE, ROOT
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from libdirk import INVALID_ARGUMENT, LAYOUTS, OK, TYPES, UNSUPPORTED, GemmArgs, Handle, Matrix, Options
+from numerics import ITEM_TYPES, assert_product, from_bits, rounded, to_bits
+
+GUARD = 4096  # elements before and after D
+LONGEST_GAP = 128  # elements of padding after a line that are filled and checked
+
+
+@dataclass(frozen=True)
+class Storage:
+    """How a matrix lies in memory. As it stands, its address and leading dimension are multiples of 16 bytes."""
+
+    kind: str = "bf16"
+    layout: str = "row"
+    padding: int = 0  # elements added to that leading dimension; None passes ld = 0, for packed
+    shift: int = 0  # elements added to that address
+
+
+ROW, COLUMN = Storage(), Storage(layout="column")
+
+
+class Placed:
+    """A matrix on the device amid NaN. Without guard bands, its allocation ends at its last element."""
+
+    def __init__(self, handle, values, storage, guard=0):
+        self.handle, self.storage = handle, storage
+        bits = to_bits(values if storage.layout == "row" else values.T, storage.kind)
+        lines, length = bits.shape
+        ld = length if storage.padding is None else -(-max(length, 1) // 8) * 8 + storage.padding
+        pitch, first = min(ld, length + LONGEST_GAP), guard + storage.shift
+        self.where = first + pitch * np.arange(lines)[:, None] + np.arange(length)
+        end = (self.where.max() + 1 if bits.size else first) + guard
+        self.image = np.full(end, np.iinfo(bits.dtype).max, ITEM_TYPES[storage.kind])
+        self.image[self.where] = bits
+        # The image leaves out the rest of each longer gap, and so goes to the device in pieces.
+        cuts = [0, *(first + pitch * line for line in range(1, lines) if pitch < ld and bits.size), end]
+        starts = [cut + line * (ld - pitch) for line, cut in enumerate(cuts[:-1])]
+        self.memory = handle.malloc(int(starts[-1] + end - cuts[-2]) * bits.itemsize)
+        addresses = [self.memory + start * bits.itemsize for start in starts]
+        self.pieces = list(zip(addresses, np.split(self.image, cuts[1:-1])))
+        for address, piece in self.pieces:
+            handle.upload(address, piece)
+        data = self.memory + first * bits.itemsize
+        self.matrix = Matrix(data, TYPES[storage.kind], LAYOUTS[storage.layout], 0 if storage.padding is None else ld)
+
+    def take(self, may_change):
+        """Frees the matrix and returns its values, having checked that nothing else was written."""
+        image = np.concatenate([self.handle.download(at, piece.size, piece.dtype) for at, piece in self.pieces])
+        self.handle.free(self.memory)
+        bits = image[self.where]
+        if may_change:
+            image[self.where] = self.image[self.where]
+        assert np.array_equal(image, self.image), f"wrote at {np.flatnonzero(image != self.image)[:8]}"
+        values = from_bits(bits, self.storage.kind)
+        return values if self.storage.layout == "row" else values.T
+
+
+def multiply(handle, shape, a=ROW, b=COLUMN, c=ROW, d=ROW, alpha=1.0, beta=0.0, seed=0, change=None):
+    """Runs and checks one product, and returns D. c=None makes C the same as D. change may edit the arguments."""
+    m, n, k = shape
+    random = np.random.default_rng([seed, m, n, k])
+    storages = {"a": a, "b": b, "c": c or d, "d": d}
+    values = {
+        name: rounded(random.standard_normal(size), storages[name].kind)
+        for name, size in (("a", (m, k)), ("b", (k, n)), ("c", (m, n)))
+    }
+    unread = np.full((m, n), np.nan)
+    contents = {**values, "c": values["c"] if beta else unread}
+    contents["d"] = unread if c else contents.pop("c")
+    placed = {name: Placed(handle, held, storages[name], GUARD * (name == "d")) for name, held in contents.items()}
+    matrices = {name: placed.get(name, placed["d"]).matrix for name in "abcd"}
+    args = GemmArgs(m=m, n=n, k=k, alpha=alpha, beta=beta, **matrices)
+    if change:
+        change(args)
+    handle.gemm(args)
+    handle.synchronize()
+    result = {name: matrix.take(may_change=name == "d") for name, matrix in placed.items()}["d"]
+    assert_product(result, d.kind, **values, alpha=alpha, beta=beta)
+    return result
+
+
+@pytest.fixture(scope="module")
+def handle():
+    with Handle() as opened:
+        yield opened
+
+
+RAGGED = (139, 267, 83)
+ALIGNMENTS = pytest.mark.parametrize("padding", [0, 3], ids=["aligned", "odd"])
+
+
+def padded(padding):
+    return {name: replace(COLUMN if name == "b" else ROW, padding=padding) for name in "abcd"}
+
+
+@ALIGNMENTS
+@pytest.mark.parametrize("layouts", list(itertools.product(LAYOUTS, repeat=4)), ids="-".join)
+def test_layouts(handle, layouts, padding):
+    kind = ("bf16", "f16")[layouts.count("row") % 2 == 0]
+    multiply(handle, RAGGED, *(Storage(kind, layout, padding) for layout in layouts), alpha=0.75, beta=-1.5)
+
+
+@pytest.mark.parametrize("kinds", list(itertools.product(["f16", "bf16"], ITEM_TYPES, ITEM_TYPES)), ids="-".join)
+def test_types(handle, kinds):
+    factor, c, d = kinds
+    layout, padding = ("row", "column")[c == "f16"], (0, 1)[factor == "f16" and c != d]
+    a, b = Storage(factor), Storage(factor, "column")
+    multiply(handle, RAGGED, a, b, Storage(c, layout), Storage(d, layout, padding), beta=1)
+
+
+@ALIGNMENTS
+@pytest.mark.parametrize(
+    "shape",
+    [
+        *itertools.product([0, 5], repeat=3),
+        *[(1, 1, 1), (1, 300, 70), (300, 1, 70), (70, 300, 1), (64, 8, 16), (127, 255, 63), (128, 256, 64)],
+        *[(129, 257, 65), (256, 512, 128), (385, 40, 72), (24, 40, 1100)],
+    ],
+    ids=str,
+)
+def test_sizes(handle, shape, padding):
+    multiply(handle, shape, **padded(padding))
+    multiply(handle, shape, **padded(padding), beta=0.5)
+
+
+@pytest.mark.parametrize("shape", [(40, 72, 24), (37, 71, 23)], ids=str)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_zero_ld_means_packed(handle, shape, layout):
+    multiply(handle, shape, *[Storage(layout=layout, padding=None)] * 4, beta=1)
+
+
+@ALIGNMENTS
+def test_more_tiles_than_sms(monkeypatch, padding):
+    monkeypatch.setenv("DIRK_SIM_SMS", "4")
+    with Handle() as handle:
+        multiply(handle, (700, 600, 200) if DEVICE == "sim" else (4400, 2900, 200), **padded(padding), beta=1)
+
+
+@pytest.mark.parametrize("name", "abcd")
+def test_one_operand_is_padded_or_misaligned(handle, name):
+    for fields in [{"padding": 24}, {"padding": 1}, {"padding": 4}, {"shift": 1}, {"shift": 4}, {"shift": 8}]:
+        multiply(handle, (70, 90, 75), **{name: replace(padded(0)[name], **fields)}, beta=1)
+
+
+@ALIGNMENTS
+@pytest.mark.parametrize(("alpha", "beta"), [(1, 1), (-2.5, 0), (0.1, 0.3), (0, 2), (0, 0), (1e-3, -1e3), (1, -0.0)])
+def test_scalars(handle, alpha, beta, padding):
+    multiply(handle, (70, 90, 75), **padded(padding), alpha=alpha, beta=beta)
+
+
+@pytest.mark.parametrize("d", [ROW, replace(ROW, padding=3), Storage("f32", "column")], ids=["aligned", "odd", "f32"])
+def test_c_may_be_d(handle, d):
+    multiply(handle, RAGGED, c=None, d=d, beta=-0.5)
+    multiply(handle, RAGGED, c=None, d=d, beta=0)
+
+
+def test_c_is_ignored_when_beta_is_zero(handle):
+    multiply(handle, (20, 24, 16), change=lambda args: setattr(args, "c", Matrix()))
+    multiply(handle, (20, 24, 16), change=lambda args: setattr(args, "c", Matrix(1, 99, 99, -1)))
+
+
+@pytest.mark.parametrize("beta", [0, -2])
+@pytest.mark.parametrize(("k", "alpha"), [(0, 1), (40, 0)])
+def test_unused_factors_may_be_null(handle, k, alpha, beta):
+    def drop_factors(args):
+        args.a.data = args.b.data = None
+
+    multiply(handle, (139, 267, k), alpha=alpha, beta=beta, change=drop_factors)
+
+
+def test_empty_product_may_have_null_everywhere(handle):
+    for m, n in [(0, 9), (9, 0)]:
+        handle.gemm(GemmArgs(m=m, n=n, k=5, beta=1, **{name: Matrix(type=TYPES["f16"]) for name in "abcd"}))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("name", "abcd")
+def test_offsets_past_two_to_the_31(handle, name, layout):
+    across = {"a": "mk", "b": "kn", "c": "mn", "d": "mn"}[name][LAYOUTS[layout]]
+    for (lines, ld), odd in itertools.product([(2, 2**31), (260, 2**23)], [0, 1]):
+        shape = tuple(lines if size == across else 24 for size in "mnk")
+        multiply(handle, shape, **{name: Storage(layout=layout, padding=ld + odd)}, beta=1)
+
+
+def test_same_call_gives_same_bits_with_and_without_workspace(handle):
+    owned = []
+
+    def give_workspace(args):
+        args.workspace_bytes = handle.workspace_size(args)
+        args.workspace = handle.malloc(args.workspace_bytes)
+        owned.append(args.workspace)
+
+    for change in (None, give_workspace):
+        first, second = (multiply(handle, RAGGED, **padded(3), change=change) for _ in range(2))
+        assert np.array_equal(first, second)
+    for address in owned:
+        handle.free(address)
+
+
+def test_threads_share_a_handle():
+    def work(number):
+        for turn in range(3):
+            b = (ROW, COLUMN)[(number + turn) % 2]
+            multiply(handle, (30 + number, 40 + turn, 50), b=b, beta=turn % 2, seed=number)
+
+    with Handle() as handle, ThreadPoolExecutor(6) as pool:
+        assert len(list(pool.map(work, range(6)))) == 6
+
+
+@st.composite
+def problems(draw):
+    def storage(kind):
+        padding, shift = draw(st.sampled_from([(0, 0), (0, 0), (8, 8), (None, 0), (1, 0), (0, 1), (6, 3)]))
+        return Storage(kind, draw(st.sampled_from(list(LAYOUTS))), padding, shift)
+
+    sizes = st.one_of(st.integers(1, 300), st.sampled_from([0, 1, 8, 63, 64, 65, 128, 256, 257]))
+    scalars, kinds = st.sampled_from([1, 0, -1, 0.3, -7.25]), st.sampled_from(list(ITEM_TYPES))
+    factor = draw(st.sampled_from(["f16", "bf16"]))
+    return {
+        "shape": draw(st.tuples(sizes, sizes, sizes)),
+        "a": storage(factor),
+        "b": storage(factor),
+        "c": storage(draw(kinds)) if draw(st.integers(0, 3)) else None,
+        "d": storage(draw(kinds)),
+        "alpha": draw(scalars),
+        "beta": draw(scalars),
+    }
+
+
+@settings(max_examples=60 if DEVICE == "sim" else 20)
+@given(problem=problems())
+def test_drawn_problems(handle, problem):
+    multiply(handle, **problem)
+
+
+BAD_ARGUMENTS = [
+    *[({size: -1}, INVALID_ARGUMENT) for size in "mnk"],
+    *[({f"{name}.data": None}, INVALID_ARGUMENT) for name in "abcd"],
+    *[({f"{name}.ld": ld}, INVALID_ARGUMENT) for name in "abcd" for ld in (15, -16, 2**62)],
+    *[({f"{name}.type": kind}, INVALID_ARGUMENT) for name in "abcd" for kind in (0, 1000)],
+    *[({f"{name}.layout": 2}, INVALID_ARGUMENT) for name in "abcd"],
+    *[({f"{name}.data": 0x10001}, INVALID_ARGUMENT) for name in "abcd"],
+    ({"size": 0}, INVALID_ARGUMENT),
+    ({"size": 16}, INVALID_ARGUMENT),
+    ({"b.type": TYPES["f16"]}, UNSUPPORTED),
+    ({"d.type": TYPES["f64"]}, UNSUPPORTED),
+]
+
+
+@pytest.mark.parametrize(("changes", "status"), BAD_ARGUMENTS, ids=str)
+def test_bad_arguments_are_refused(handle, changes, status):
+    placed = {name: Placed(handle, np.ones((16, 16)), ROW) for name in "abcd"}
+    args = GemmArgs(m=16, n=16, k=16, beta=1, **{name: matrix.matrix for name, matrix in placed.items()})
+    for path, value in changes.items():
+        owner, _, field = path.rpartition(".")
+        setattr(getattr(args, owner) if owner else args, field, value)
+    assert handle.library.dirk_gemm(handle.pointer, args, None) == status
+    assert handle.last_error()
+    for matrix in placed.values():
+        matrix.take(may_change=False)
+
+
+def test_null_arguments_are_refused(handle):
+    library = handle.library
+    assert library.dirk_gemm(None, GemmArgs(), None) == INVALID_ARGUMENT
+    assert library.dirk_gemm(handle.pointer, None, None) == INVALID_ARGUMENT
+    assert library.dirk_gemm_workspace_size(handle.pointer, GemmArgs(), None) == INVALID_ARGUMENT
+    assert library.dirk_malloc(handle.pointer, 8, None) == INVALID_ARGUMENT
+    assert library.dirk_create(None, None) == INVALID_ARGUMENT
+    assert library.dirk_destroy(None) == OK
+
+
+@pytest.mark.parametrize(("device", "arch", "named"), [(b"tpu", None, "tpu"), (b"sim", b"sm_91", "sm_91")])
+def test_bad_options_are_refused(handle, device, arch, named):
+    options = Options(ctypes.sizeof(Options), device, arch)
+    assert handle.library.dirk_create(options, ctypes.byref(ctypes.c_void_p())) == INVALID_ARGUMENT
+    assert named in handle.last_error()
+
+
+def test_the_example_builds_as_its_comment_says(tmp_path):
+    flags = [f"-I{ROOT}/include", f"-L{BUILD}", "-ldirk", f"-Wl,-rpath,{BUILD}"]
+    subprocess.run(["cc", "-std=c99", ROOT / "examples/gemm.c", *flags, "-o", tmp_path / "gemm"], check=True)
+    output = subprocess.run([tmp_path / "gemm"], capture_output=True, text=True, check=True).stdout
+    assert output == "200 x 320 x 136: 0 of 64000 elements are wrong\n"
+
+
+@pytest.mark.gpu
+def test_callers_stream_and_graph_capture():
+    torch = pytest.importorskip("torch")
+    a, b, d = (torch.zeros(shape, device="cuda", dtype=torch.float16) for shape in [(304, 200), (200, 520), (304, 520)])
+    new_a, new_b = torch.randn_like(a), torch.randn_like(b)
+    matrices = {name: Matrix(tensor.data_ptr(), TYPES["f16"]) for name, tensor in {"a": a, "b": b, "d": d}.items()}
+    args = GemmArgs(m=304, n=520, k=200, **matrices)
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    with Handle() as handle:
+        with torch.cuda.graph(graph, stream=stream):
+            handle.gemm(args, stream.cuda_stream)  # the first call, so it also compiles during the capture
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(100_000_000)  # a product on any other stream would run first, and see zeros
+            a.copy_(new_a)
+            b.copy_(new_b)
+            handle.gemm(args, stream.cuda_stream)
+        handle.synchronize(stream.cuda_stream)
+        assert_product(d.cpu(), "f16", a.cpu(), b.cpu())
+        a.normal_()
+        graph.replay()
+        assert_product(d.cpu(), "f16", a.cpu(), b.cpu())

@@ -1,0 +1,160 @@
+"""dirk profile. tests/unit/test_reference.c shows that its verification catches wrong results."""
+
+import re
+
+import pytest
+from conftest import ROOT
+
+TABLE = """\
+set type m n k A B D note
+small bf16 24 16 8 row row column x
+other f16 8 9 10 row column row y
+""".replace(" ", "\t")
+
+
+def rows(result, *columns):
+    """The named columns of each row of the report, joined with spaces."""
+    heading, *lines = result.stdout.split("\n\n")[1].splitlines()
+    table = [dict(zip(heading.split(), line.split())) for line in lines]
+    return [" ".join(row[column] for column in columns) for row in table if row["m"].isdigit()]  # not remarks
+
+
+@pytest.fixture
+def profile(dirk):
+    return lambda *flags, **keywords: dirk("profile", "--operation=gemm", *flags, **keywords)
+
+
+@pytest.fixture
+def from_table(profile, tmp_path):
+    def run(content, *flags, **keywords):
+        (tmp_path / "p.tsv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return profile("--problems=p.tsv", *flags, cwd=tmp_path, **keywords)
+
+    return run
+
+
+def test_one_problem(profile):
+    result = profile(
+        "--m=130", "--n=270", "--k=100", "--A=bf16:col", "--B=BF16:t", "--C=f32:n", "--alpha=2", "--beta=-1"
+    )
+    expected = "130 270 100 bf16:column bf16:row f32:column f32:column 2 -1 passed"
+    assert rows(result, *"mnkABCD", "alpha", "beta", "result") == [expected]
+    assert rows(result, "kernel")[0].startswith("dirk_")
+    assert result.stdout.endswith("\n\n1 passed\n") or "geometric mean" in result.stdout
+
+
+def test_lists_and_ranges_sweep_with_m_fastest(profile):
+    result = profile("--m=0,8:24:8", "--problem-size::m=1:2", "--n=8", "--k=0,8")
+    assert rows(result, "m", "k", "result") == [f"{m} {k} passed" for k in (0, 8) for m in (0, 8, 16, 24, 1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ([], ["f16:row f16:column f16:row"]),
+        (["--B=bf16", "--C=void"], ["bf16:row bf16:column bf16:row"]),
+        (["--A=*:column", "--B=bf16"], ["bf16:column bf16:column bf16:row"]),
+        (["--D=f32:*"], ["f16:row f16:column f32:row", "f16:row f16:column f32:column"]),
+    ],
+)
+def test_tensors_left_unsaid(profile, flags, expected):
+    assert rows(profile("--m=8", "--n=8", "--k=8", *flags), *"ABD") == expected
+
+
+@pytest.mark.sim_only
+def test_the_simulator_shows_no_times(profile):
+    output = profile("--m=8", "--n=8", "--k=8").stdout
+    assert "the simulator" in output
+    assert not re.search("_us|FLOP|ratio", output)
+
+
+@pytest.mark.gpu
+def test_a_gpu_is_timed_beside_cublaslt(profile):
+    result = profile("--m=512,1024", "--A=bf16")
+    if "timing Dirk alone" in result.stderr:
+        pytest.skip("needs cuBLASLt")
+    figures = [[float(cell) for cell in row.split()] for row in rows(result, "dirk_us", "cublaslt_us", "ratio")]
+    assert [peer / own for own, peer, _ in figures] == pytest.approx([ratio for *_, ratio in figures], rel=0.05)
+    mean, least = map(float, re.search(r"geometric mean (\S+), minimum (\S+)", result.stdout).groups())
+    assert mean == pytest.approx((figures[0][2] * figures[1][2]) ** 0.5, abs=0.002)
+    assert least == min(figures[0][2], figures[1][2])
+
+
+def test_unsupported_problems_are_rows(profile):
+    result = profile("--m=8", "--n=8", "--k=8", "--A=s8,f16,f64")
+    assert rows(result, "A", "result") == ["s8:row unsupported", "f16:row passed", "f64:row unsupported"]
+    assert "1 passed, 2 unsupported" in result.stdout
+    assert "none of the problems is supported" in profile("--A=fe4m3", status=1).stderr
+
+
+def test_a_problem_too_large_costs_only_its_row(profile):
+    result = profile(f"--m={2**62},8", "--n=8", "--k=8", status=1)
+    assert rows(result, "result") == ["failed", "passed"]
+    assert f"out of memory for A, which is {2**62} x 8" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        *[(f"--k={text}", "--k takes sizes and ranges") for text in ["-1", "1.5", "1,,2", "1:2:3:4", "9" * 20]],
+        ("--n=8:4", "the range '8:4' must rise"),
+        ("--n=4:8:0", "the range '4:8:0' must rise"),
+        (f"--m=0:{2**63 - 1}", "more than 1000000 problems"),
+        ("--A=half", "unknown type 'half'"),
+        ("--B=f16:nk32", "must be row, column or *, not 'nk32'"),
+        ("--beta=nan", "--beta takes numbers"),
+        ("--operation=conv", "--operation must be gemm"),
+        ("--set=large", "--set needs --problems"),
+        ("--seed=x", "--seed must be a whole number"),
+    ],
+)
+def test_bad_flags(profile, flag, message):
+    assert message in profile(flag, status=2).stderr
+
+
+TABLE_VARIANTS = {
+    "plain": TABLE,
+    "windows": "\ufeff" + TABLE.replace("\n", "\r\n"),
+    "utf-16": TABLE.encode("utf-16"),
+    "titled semicolons": "My GEMMs;;\n\n" + TABLE.replace("\t", ";").replace("24", "24,0") + ";;;\n",
+    "quoted commas": '"' + TABLE.strip().replace("\t", '", "').replace("\n", '"\n"').replace("x", 'a,""b""\nc') + '"',
+    "comments": TABLE.replace("m\tn\tk", " M \tN\tK").replace("\nother", "\n# more\n\nother"),
+    "layout suffix": TABLE.replace("A\tB\tD", "A_layout\tB_layout\tC_layout"),
+}
+
+
+@pytest.mark.parametrize("variant", TABLE_VARIANTS)
+def test_tables_as_people_save_them(from_table, variant):
+    assert rows(from_table(TABLE_VARIANTS[variant]), "set", *"mnkABD", "result") == [
+        "small 24 16 8 bf16:row bf16:row bf16:column passed",
+        "other 8 9 10 f16:row f16:column f16:row passed",
+    ]
+
+
+def test_sets(from_table):
+    assert rows(from_table(TABLE, "--set=other"), "set") == ["other"]
+    assert "no set called 'big'; it has small, other" in from_table(TABLE, "--set=small,big", status=1).stderr
+    assert "--m cannot be used with --problems" in from_table(TABLE, "--m=8", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "p.tsv:1:1: error: no line names the columns m, n and k"),
+        ("m,n,k\n", "no problems under the header"),
+        ("m,n,k\n8,8\n", "p.tsv:2:4: error: k is missing"),
+        ("m,n,k\n4,096,8,8\n", "p.tsv:2:9: error: this row has 4 cells, and the header names 3"),
+        ("m;n;k\n8;4.000;8\n", "p.tsv:2:3: error: n must be plain digits, with no thousands separators, not '4.000'"),
+        ("m,n,k,type\n8,8,8,half\n", "type must be a type such as f16 or bf16, not 'half'"),
+        ("m,n,k,A\n8,8,8,up\n", "A must be row or column, not 'up'"),
+        ("m,n,k,M\n8,8,8,9\n", "the column 'M' repeats"),
+        ('m,n,k\n8,"8,8\n', "never closed"),
+    ],
+)
+def test_bad_tables(from_table, content, message):
+    assert message in from_table(content, status=1).stderr
+
+
+def test_the_benchmark_reads(profile):
+    result = profile(f"--problems={ROOT}/bench/gemm.tsv", "--set=none", status=1)
+    assert "it has large, medium, decode, ragged, types" in result.stderr
