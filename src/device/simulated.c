@@ -1,7 +1,124 @@
 /* simulated.c: a device that is the simulator. */
 #include "device/backend.h"
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void simulated_close(Device *device) { sim_destroy(device->sim); }
+
+static dirk_status simulated_alloc(Device *device, size_t bytes, DeviceAddress *memory) {
+    return sim_alloc(device->sim, bytes, memory);
+}
+
+static dirk_status simulated_free(Device *device, DeviceAddress memory) { return sim_free(device->sim, memory); }
+
+static dirk_status simulated_upload(Device *device, DeviceAddress to, const void *from, size_t bytes) {
+    return sim_upload(device->sim, to, from, bytes);
+}
+
+static dirk_status simulated_download(Device *device, void *to, DeviceAddress from, size_t bytes) {
+    return sim_download(device->sim, to, from, bytes);
+}
+
+static dirk_status simulated_copy(Device *device, DeviceAddress to, DeviceAddress from, size_t bytes) {
+    void *staged = malloc(bytes);
+    if (!staged)
+        return error_set(DIRK_OUT_OF_MEMORY, "out of memory for a copy of %zu bytes", bytes);
+    dirk_status status = sim_download(device->sim, staged, from, bytes);
+    if (status == DIRK_OK)
+        status = sim_upload(device->sim, to, staged, bytes);
+    free(staged);
+    return status;
+}
+
+static dirk_status simulated_fill(Device *device, DeviceAddress to, uint8_t byte, size_t bytes) {
+    return sim_memset(device->sim, to, byte, bytes);
+}
+
+static dirk_status simulated_synchronize(Device *device, dirk_stream stream) {
+    return sim_synchronize(device->sim, stream);
+}
+
+static dirk_status simulated_encode_map(Device *device, const TensorMapSpec *spec, void *map) {
+    (void)device;
+    return sim_encode_map(spec, map);
+}
+
+static dirk_status simulated_load(Device *device, const char *ptx, DeviceModule *module) {
+    return sim_load(device->sim, NULL, ptx, strlen(ptx), (SimModule **)&module->handle);
+}
+
+static void simulated_unload(Device *device, DeviceModule *module) { sim_unload(device->sim, module->handle); }
+
+static dirk_status simulated_kernel(Device *device, DeviceModule *module, const char *name, DeviceKernel **kernel) {
+    (void)device;
+    return sim_kernel(module->handle, name, (SimKernel **)kernel);
+}
+
+static dirk_status simulated_resident_clusters(Device *device, DeviceKernel *kernel, const Launch *launch, int *count) {
+    return sim_resident_clusters(device->sim, (SimKernel *)kernel, launch, count);
+}
+
+static dirk_status simulated_launch(Device *device, DeviceKernel *kernel, const Launch *launch, dirk_stream stream) {
+    return sim_launch(device->sim, (SimKernel *)kernel, launch, stream);
+}
+
+/* Leaves *value alone if the variable is unset or empty. */
+static dirk_status read_number(const char *variable, uint64_t least, uint64_t most, uint64_t *value) {
+    const char *text = getenv(variable);
+    if (!text || !*text)
+        return DIRK_OK;
+    errno = 0;
+    *value = strtoull(text, NULL, 10);
+    if (text[strspn(text, "0123456789")] || errno || *value < least || *value > most)
+        return error_set(DIRK_INVALID_ARGUMENT, "%s must be a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                         variable, least, most, text);
+    return DIRK_OK;
+}
+
+static dirk_status read_environment(SimOptions *options) {
+    uint64_t seed = 0, sm_count = 0;
+    TRY(read_number("DIRK_SIM_SEED", 0, UINT64_MAX, &seed));
+    TRY(read_number("DIRK_SIM_SMS", 1, 1024, &sm_count));
+    options->seed = options->seed ? options->seed : seed;
+    options->sm_count = options->sm_count ? options->sm_count : (int)sm_count;
+    const char *checks = getenv("DIRK_SIM_CHECKS");
+    if (checks && !strcmp(checks, "bounds"))
+        options->checks = SIM_CHECK_BOUNDS;
+    else if (checks && *checks && strcmp(checks, "all") != 0)
+        return error_set(DIRK_INVALID_ARGUMENT, "DIRK_SIM_CHECKS must be all or bounds, not '%s'", checks);
+    return DIRK_OK;
+}
 
 dirk_status simulated_open(Device *device, const SimOptions *options, const Arch *arch) {
-    (void)device, (void)options, (void)arch;
-    return error_set(DIRK_NO_DEVICE, "this build has no simulator");
+    static const Backend backend = {
+        .close = simulated_close,
+        .alloc = simulated_alloc,
+        .free = simulated_free,
+        .upload = simulated_upload,
+        .download = simulated_download,
+        .copy = simulated_copy,
+        .fill = simulated_fill,
+        .synchronize = simulated_synchronize,
+        .encode_map = simulated_encode_map,
+        .load = simulated_load,
+        .unload = simulated_unload,
+        .kernel = simulated_kernel,
+        .resident_clusters = simulated_resident_clusters,
+        .launch = simulated_launch,
+    };
+    SimOptions asked = *options;
+    asked.arch = arch ? *arch : asked.arch;
+    TRY(read_environment(&asked));
+    TRY(sim_create(&asked, &device->sim));
+    const SimOptions *settled = sim_options(device->sim);
+    device->backend = &backend;
+    device->info = (DeviceInfo){.name = "the simulator",
+                                .is_simulator = true,
+                                .arch = settled->arch,
+                                .sm_count = settled->sm_count,
+                                .shared_limit = settled->shared_limit};
+    return DIRK_OK;
 }
