@@ -6,13 +6,14 @@
 #include "lang/lang.h"
 
 /* Names with a meaning of their own: ev->names.init_ is "__init__". */
-#define SPECIAL_NAMES(X)                                                                                            \
-    X(init)                                                                                                         \
-    X(new)                                                                                                          \
-    X(call)                                                                                                         \
-    X(getattr) X(setattr) X(getitem) X(setitem) X(delitem) X(class_getitem) X(init_subclass) X(iter) X(next) X(len) \
-        X(contains) X(bool) X(index) X(int) X(float) X(hash) X(str) X(repr) X(format) X(enter) X(exit) X(condition) \
-            X(name) X(class) X(dict) X(mro) X(all) X(file) X(get) X(set_name) X(set) X(value)
+#define SPECIAL_NAMES(X)                                                                                             \
+    X(init)                                                                                                          \
+    X(new)                                                                                                           \
+    X(call)                                                                                                          \
+    X(getattr)                                                                                                       \
+    X(setattr) X(getitem) X(setitem) X(delitem) X(class_getitem) X(init_subclass) X(iter) X(next) X(len) X(contains) \
+        X(bool) X(index) X(int) X(float) X(hash) X(str) X(repr) X(format) X(enter) X(exit) X(condition) X(name)      \
+            X(class) X(dict) X(mro) X(all) X(file) X(get) X(set_name) X(self) X(set) X(value)
 
 typedef struct {
     Container *container;

@@ -2,7 +2,7 @@
  * until it changes nothing that the loop does not already carry. */
 #include "lang/control.h"
 
-enum { MOST_TURNS_UNROLLED_ON_DEMAND = 4096, DEEPEST_SEARCH = 32 };
+enum { MOST_TURNS_UNROLLED_ON_DEMAND = 4096, DEEPEST_SEARCH = 32, LONG_LOOP = 256 };
 
 typedef struct {
     Instr *start, *stop, *step;
@@ -37,9 +37,7 @@ static Flow execute_turn(Evaluator *ev, Activation *act, const Node *node, Join 
     Join continues, *outer_break = act->on_break, *outer_continue = act->on_continue;
     ev->unit->site.loc = node->loc;
     count_steps(ev, 1);
-    if (ev->ir.function && ev->ir.function->id_count > ev->embedder.instruction_limit)
-        unit_fail(ev->unit, "limit", "this loop expands past the limit of %llu operations",
-                  (unsigned long long)ev->embedder.instruction_limit);
+
     join_open(ev, act, &continues);
     act->on_break = breaks;
     act->on_continue = &continues;
@@ -211,6 +209,14 @@ static Flow close_unrolled(Evaluator *ev, Activation *act, const Node *node, Joi
     return finish_loop(ev, act, node, flow, ended);
 }
 
+/* A short loop gets some slack, so that the blame falls on the long one around it. */
+static void check_expansion(Evaluator *ev, const Node *node, uint64_t turns) {
+    uint64_t limit = ev->embedder.instruction_limit;
+    if (ev->ir.function && ev->ir.function->id_count > limit + (turns < LONG_LOOP ? limit / 2 : 0))
+        unit_fail_at(ev->unit, node->loc, "limit", "this loop expands past the limit of %llu operations",
+                     (unsigned long long)limit);
+}
+
 static Flow unroll_for(Evaluator *ev, Activation *act, const Node *node, Value iterable) {
     bool counts = iterable.kind == V_RANGE, may_grow = iterable.kind == V_LIST;
     Progression range = counts ? range_progression(ev, iterable) : (Progression){0};
@@ -219,6 +225,7 @@ static Flow unroll_for(Evaluator *ev, Activation *act, const Node *node, Value i
     join_open(ev, act, &breaks);
     Flow flow = FLOW_NORMAL;
     for (uint64_t i = 0; flow == FLOW_NORMAL; i++) {
+        check_expansion(ev, node, i);
         if (may_grow)
             span = container_span(ev, iterable.container);
         if (i >= (counts ? range.count : span.count))
@@ -279,7 +286,8 @@ Flow execute_while(Evaluator *ev, Activation *act, const Node *node) {
     join_open(ev, act, &breaks);
     Flow flow = FLOW_NORMAL;
     Value ended = bool_value(true);
-    while (flow == FLOW_NORMAL && !at_run_time) {
+    for (uint64_t turns = 0; flow == FLOW_NORMAL && !at_run_time; turns++) {
+        check_expansion(ev, node, turns);
         Value condition = condition_of(ev, evaluate(ev, act, node->a));
         if (is_run_time(condition))
             continue_if(ev, act, condition, &breaks);

@@ -97,6 +97,13 @@ static Value assume(Evaluator *ev, const Args *args) {
     return scalar_value(ir_assume(&ev->ir, value, low, high, multiple));
 }
 
+/* like(value, model): the value, with all that is known of the model. */
+static Value like(Evaluator *ev, const Args *args) {
+    Facts facts = expect_integer(ev, args->items[1])->facts;
+    return scalar_value(
+        ir_assume(&ev->ir, expect_integer(ev, args->items[0]), facts.low, facts.high, MAX(facts.multiple, 1)));
+}
+
 /* The largest number that the value is known to be a multiple of; 0 for 0. */
 static Value divisor(Evaluator *ev, const Args *args) {
     return wide_value(ev, expect_integer(ev, args->items[0])->facts.multiple);
@@ -115,6 +122,7 @@ const Builtin scalar_builtins[] = {
     {"is_static", is_static, 1, 1, NULL},
     {"constant", constant, 2, 2, NULL},
     {"repack", repack, 2, 2, NULL},
+    {"like", like, 2, 2, NULL},
     {"assume", assume, 2, 4, NULL},
     {"divisor", divisor, 1, 1, NULL},
     {"split_offset", split_offset, 1, 1, NULL},

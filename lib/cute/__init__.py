@@ -1,0 +1,105 @@
+"""Layouts, tensors, atoms and the algorithms on them, under the CuTe DSL's names."""
+
+from .algebra import (
+    blocked_product,
+    coalesce,
+    complement,
+    composition,
+    filter,
+    filter_zeros,
+    flat_divide,
+    flat_product,
+    left_inverse,
+    local_tile,
+    logical_divide,
+    logical_product,
+    raked_product,
+    recast_layout,
+    right_inverse,
+    tile_to_shape,
+    tiled_divide,
+    tiled_product,
+    zipped_divide,
+    zipped_product,
+)
+from .algorithm import autovec_copy, basic_copy, copy, gemm
+from .copy_atom import (
+    CopyAtom,
+    ThrCopy,
+    TiledCopy,
+    make_copy_atom,
+    make_layout_tv,
+    make_tiled_copy,
+    make_tiled_copy_A,
+    make_tiled_copy_B,
+    make_tiled_copy_C,
+    make_tiled_copy_C_atom,
+    make_tiled_copy_D,
+    make_tiled_copy_S,
+    make_tiled_copy_tv,
+)
+from .layout import (
+    ComposedLayout,
+    E,
+    Layout,
+    ScaledBasis,
+    Swizzle,
+    append,
+    cosize,
+    crd2idx,
+    depth,
+    dice,
+    flatten,
+    get,
+    group_modes,
+    idx2crd,
+    make_composed_layout,
+    make_identity_layout,
+    make_layout,
+    make_layout_image_mask,
+    make_layout_like,
+    make_ordered_layout,
+    make_swizzle,
+    prepend,
+    rank,
+    select,
+    shape,
+    size,
+    size_in_bytes,
+    slice_,
+)
+from .mma_atom import MmaAtom, ThrMma, TiledMma, make_mma_atom, make_tiled_mma
+from .numeric import (
+    BFloat16,
+    Boolean,
+    Float16,
+    Float32,
+    Float64,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Numeric,
+    Uint8,
+    Uint16,
+    Uint32,
+    Uint64,
+    assume,
+)
+from .pointer import AddressSpace, Pointer, make_ptr, recast_ptr
+from .printing import printf
+from .staging import compile, jit, kernel
+from .storage import struct
+from .tensor import (
+    Tensor,
+    domain_offset,
+    make_fragment,
+    make_fragment_like,
+    make_identity_tensor,
+    make_rmem_tensor,
+    make_rmem_tensor_like,
+    make_tensor,
+    recast_tensor,
+)
+from .tuples import ceil_div, elem_less, flatten_to_tuple, product, product_each, repeat, repeat_like, round_up
+from .vector import TensorSSA

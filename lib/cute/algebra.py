@@ -1,0 +1,119 @@
+"""The layout algebra, on layouts, composed layouts and tensors alike. docs/layouts.md defines each operation."""
+
+from __future__ import annotations
+
+import _core
+
+from .layout import ComposedLayout, Layout, Swizzle, append, dice, make_ordered_layout, plain, slice_
+from .tuples import ceil_div, is_constant, is_tuple, map_leaves, product_each
+
+_LOGICAL, _ZIPPED, _TILED, _FLAT = range(4)
+
+
+def _apply(operation: object, value: object, *arguments: object) -> object:
+    if not hasattr(value, "_plain"):
+        value = _core.make_layout(value)
+    return value._view(operation(value._plain, *arguments))
+
+
+def coalesce(value: object, target_profile: object = None) -> object:
+    return _apply(_core.coalesce, value, target_profile)
+
+
+def filter(value: object) -> object:
+    return _apply(_core.filter, value)
+
+
+def filter_zeros(value: object, target_profile: object = None) -> object:
+    """Gives every stride-0 mode the extent 1."""
+    layout = value._plain
+    strides = layout.stride if target_profile is None else target_profile
+    extents = map_leaves(lambda extent, stride: 1 if is_constant(stride, 0) else extent, layout.shape, strides)
+    return value._view(_core.make_layout(extents, layout.stride))
+
+
+def composition(outer: object, inner: object) -> object:
+    return ComposedLayout(outer, 0, inner) if isinstance(outer, Swizzle) else _apply(_core.composition, outer, inner)
+
+
+def complement(layout: Layout, cotarget: object = 1) -> Layout:
+    return _core.complement(layout, _core.size(cotarget))
+
+
+def right_inverse(layout: Layout) -> Layout:
+    return _core.right_inverse(layout)
+
+
+def left_inverse(layout: Layout) -> Layout:
+    return _core.left_inverse(layout)
+
+
+def _tiling(operation: object, grouping: int) -> object:
+    def tile(value: object, tiler: object) -> object:
+        return _apply(operation, value, tiler, grouping)
+
+    return tile
+
+
+logical_divide, zipped_divide, tiled_divide, flat_divide = [
+    _tiling(_core.divide, g) for g in (_LOGICAL, _ZIPPED, _TILED, _FLAT)
+]
+logical_product, zipped_product, tiled_product, flat_product = [
+    _tiling(_core.product, g) for g in (_LOGICAL, _ZIPPED, _TILED, _FLAT)
+]
+
+
+def blocked_product(block: object, tiler: Layout) -> object:
+    return _apply(_core.blocked_product, block, tiler)
+
+
+def raked_product(block: object, tiler: Layout) -> object:
+    return _apply(_core.raked_product, block, tiler)
+
+
+def tile_to_shape(atom: object, trg_shape: object, order: object = None) -> object:
+    """Repeats the atom until it covers the shape, placing the copies in `order`."""
+    extents = product_each(trg_shape)
+    block = append(plain(atom), _core.make_layout(1), len(extents))
+    if any([_core.is_static(whole) and whole % part for whole, part in zip(extents, product_each(block.shape))]):
+        _core.fail("layout", f"copies of the atom {plain(atom)} do not fill the shape {trg_shape}")
+    counts = ceil_div(extents, product_each(block.shape))
+    copies = make_ordered_layout(counts, tuple(range(len(counts))) if order is None else order)
+    return atom._view(_core.blocked_product(block, copies))
+
+
+def local_tile(tensor: object, tiler: object, coord: object, proj: tuple | None = None) -> object:
+    """The tile at `coord`, followed by the modes that the coordinate leaves open."""
+    if proj is not None:
+        tiler, coord = dice(tiler, proj), (*dice(coord[: len(proj)], proj), *coord[len(proj) :])
+    tiles = zipped_divide(tensor, tiler)
+    inside, among = tiles.shape
+    if is_tuple(coord) and is_tuple(among):
+        coord = append(coord, None, len(among))
+    elif is_tuple(coord) and len(coord) == 1:
+        coord = coord[0]
+    return slice_(tiles, ((None,) * len(inside) if is_tuple(tiler) else None, coord))
+
+
+def upcast(factor: int, layout: Layout) -> Layout:
+    """The same layout over elements that are `factor` times as wide."""
+
+    def fewer(extent: int, stride: int) -> int:
+        return _core.ceil_div(extent, _core.ceil_div(factor, stride)) if isinstance(stride, int) and stride else extent
+
+    strides = map_leaves(lambda stride: _core.ceil_div(stride, factor), layout.stride)
+    return _core.make_layout(map_leaves(fewer, layout.shape, layout.stride), strides)
+
+
+def recast_layout(new_type_bits: int, old_type_bits: int, src_layout: Layout) -> Layout:
+    if new_type_bits >= old_type_bits:
+        return upcast(new_type_bits // old_type_bits, src_layout)
+    factor = old_type_bits // new_type_bits
+    extents = map_leaves(
+        lambda extent, stride: extent * factor if is_constant(stride, 1) else extent,
+        src_layout.shape,
+        src_layout.stride,
+    )
+    return _core.make_layout(
+        extents, map_leaves(lambda stride: 1 if is_constant(stride, 1) else stride * factor, src_layout.stride)
+    )

@@ -1,0 +1,43 @@
+"""copy and gemm: an atom repeated over whole tensors."""
+
+from __future__ import annotations
+
+import _core
+
+from .copy_atom import CopyAtom
+from .layout import append, make_layout, size
+from .mma_atom import MmaAtom
+from .tensor import Tensor
+from .tuples import product_each
+
+
+def copy(atom: CopyAtom, src: Tensor, dst: Tensor, **options: object) -> None:
+    """pred holds one Boolean for each instruction. A TMA atom takes tma_bar_ptr, mcast_mask and cache_policy."""
+    atom.copy(src, dst, **options)
+
+
+def basic_copy(src: Tensor, dst: Tensor) -> None:
+    dst.store(src.load())
+
+
+autovec_copy = basic_copy
+
+
+def _with_k(operand: Tensor) -> Tensor:
+    return append(operand, make_layout(1), 3)
+
+
+def gemm(atom: MmaAtom, d: Tensor, a: Tensor, b: Tensor, c: Tensor) -> None:
+    """d = a * b + c on partitions: a is (values, M, K), b is (values, N, K), c and d are (values, M, N)."""
+    shapes = f"a {a.shape}, b {b.shape}, c {c.shape} and d {d.shape}"
+    if max([len(_core.modes(operand.layout)) for operand in (a, b, c, d)]) > 3:
+        _core.fail("layout", f"an operand of gemm has at most three modes; the shapes are {shapes}")
+    a, b, c, d = _with_k(a), _with_k(b), _with_k(c), _with_k(d)
+    (values, rows, columns), depth = product_each(d.shape), size(a, 2)
+    fits = product_each(a.shape)[1:] == (rows, depth) and product_each(b.shape)[1:] == (columns, depth)
+    if not fits or product_each(c.shape) != (values, rows, columns) or values != size(atom.op.layouts["C"], 1):
+        _core.fail("layout", f"a {atom.op.shape_mnk} MMA does not fit the shapes {shapes}")
+    for k in range(depth):
+        for i in range(rows):
+            for j in range(columns):
+                atom.op.issue(atom, d[None, i, j], a[None, i, k], b[None, j, k], (d if k else c)[None, i, j])

@@ -1,0 +1,132 @@
+"""How a script's values cross into a compiled function. Each kind of argument is made from an example. `receive` gives
+the value inside the function; `send` adds a later call's numbers to a list, or says that the value does not fit."""
+
+from __future__ import annotations
+
+import _core
+
+from .control import Constexpr
+from .numeric import Int32, Int64, Numeric
+from .pointer import Pointer
+from .tensor import Tensor, make_tensor
+from .tuples import flatten_to_tuple, is_tuple, repeat_like, unflatten
+
+_WIDEST_ACCESS = 16
+
+
+class Constant:
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def receive(self) -> object:
+        return self.value
+
+    def send(self, value: object, numbers: list) -> bool:
+        return value is self.value or value == self.value
+
+    def __repr__(self) -> str:
+        return f"the constant {self.value!r}"
+
+
+class Number:
+    def __init__(self, dtype: type, multiple: int = 1, is_extent: bool = False) -> None:
+        self.dtype, self.multiple, self.is_extent = dtype, multiple, is_extent
+
+    def receive(self) -> Numeric:
+        number = _core.parameter(self.dtype)
+        if self.is_extent:
+            return _core.assume(number, self.multiple, 0)
+        return _core.assume(number, self.multiple) if self.multiple > 1 else number
+
+    def send(self, value: object, numbers: list) -> bool:
+        if not isinstance(value, (int, float, Numeric)):
+            return False
+        numbers.append(value)
+        if self.dtype.is_float:
+            return True
+        return (
+            self.dtype(value).value == (value.value if isinstance(value, Numeric) else value)
+            and value % self.multiple == 0
+        )
+
+    def __repr__(self) -> str:
+        return self.dtype.__name__ + (f" in multiples of {self.multiple}" if self.multiple > 1 else "")
+
+
+class Address:
+    def __init__(self, pointer: Pointer) -> None:
+        self.pointer, self.number = pointer, Number(Int64, min(pointer.alignment, _WIDEST_ACCESS))
+
+    def receive(self) -> Pointer:
+        return self.pointer.at(self.number.receive())
+
+    def send(self, value: object, numbers: list) -> bool:
+        return (
+            isinstance(value, Pointer)
+            and value.dtype is self.pointer.dtype
+            and self.number.send(value.address, numbers)
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.pointer} aligned to {self.number.multiple}"
+
+
+class Items:
+    def __init__(self, kind: type, items: list) -> None:
+        self.kind, self.items = kind, items
+
+    def receive(self) -> object:
+        return self.kind([item.receive() for item in self.items])
+
+    def send(self, value: object, numbers: list) -> bool:
+        return (
+            is_tuple(value)
+            and len(value) == len(self.items)
+            and all([item.send(x, numbers) for item, x in zip(self.items, value)])
+        )
+
+    def __repr__(self) -> str:
+        return repr(self.kind(self.items))
+
+
+class Array:
+    """A tensor. Its `multiples` has, for each extent and then each stride, None or what a run-time one is a multiple of."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.address, self.profile = Address(tensor.iterator), repeat_like(0, (tensor.shape, tensor.stride))
+        leaves = flatten_to_tuple((tensor.shape, tensor.stride))
+        multiples = getattr(tensor, "multiples", [None] * len(leaves))
+        kinds = [Int32] * (len(leaves) // 2) + [Int64] * (len(leaves) // 2)
+        self.leaves = Items(
+            tuple, [Constant(x) if m is None else Number(t, m, t is Int32) for x, m, t in zip(leaves, multiples, kinds)]
+        )
+
+    def receive(self) -> Tensor:
+        return make_tensor(self.address.receive(), _core.make_layout(*unflatten(self.leaves.receive(), self.profile)))
+
+    def send(self, value: object, numbers: list) -> bool:
+        if not isinstance(value, Tensor) or not self.address.send(value.iterator, numbers):
+            return False
+        return self.leaves.send(flatten_to_tuple((value.shape, value.stride)), numbers)
+
+    def __repr__(self) -> str:
+        return f"a tensor at {self.address} whose extents and strides are {self.leaves}"
+
+
+def argument_for(value: object, annotation: type | None = None) -> object:
+    """Typed numbers, and those that an annotation types, are run-time values; Python's own are constants."""
+    if annotation is Constexpr:
+        return Constant(value)
+    if isinstance(value, (int, float, Numeric)) and hasattr(annotation, "ptx"):
+        return Number(annotation)
+    if isinstance(value, Numeric):
+        return Number(type(value))
+    if isinstance(value, Pointer):
+        return Address(value)
+    if isinstance(value, Tensor) and isinstance(value.iterator, Pointer):
+        return Array(value)
+    if type(value) in (tuple, list):
+        items = [argument_for(item) for item in value]
+        if not all([isinstance(item, Constant) for item in items]):
+            return Items(type(value), items)
+    return Constant(value)

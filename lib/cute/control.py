@@ -1,0 +1,33 @@
+"""What happens at compile time, and what at run time."""
+
+import _core
+
+_python_range, _python_min, _python_max = range, min, max
+_CONSTEXPR, _FULLY, _DEFAULT = -2, -1, 0
+
+
+class Constexpr:
+    """Marks a parameter whose value is part of the specialisation."""
+
+    def __class_getitem__(cls, _: object) -> type:
+        return cls
+
+
+def const_expr(value: object) -> object:
+    return _core.constant(value, "the argument of const_expr")
+
+
+def dynamic_expr(value: object) -> object:
+    return value
+
+
+def range(*bounds: int, unroll: int = _DEFAULT, unroll_full: bool = False, prefetch_stages: int = 0) -> object:
+    """A run-time loop. unroll=1 forbids ptxas to unroll it; unroll_full unrolls it here if its bounds are constant."""
+    return _core.range(_FULLY if unroll_full else _python_max(unroll, _DEFAULT), _python_range(*bounds))
+
+
+def range_constexpr(*bounds: int) -> object:
+    return _core.range(_CONSTEXPR, _python_range(*bounds))
+
+
+min, max = _python_min, _python_max

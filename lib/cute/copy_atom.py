@@ -1,0 +1,175 @@
+"""A copy instruction, and how copies of it share out a tile among threads."""
+
+from __future__ import annotations
+
+import _core
+
+from .algebra import composition, raked_product, upcast, zipped_divide
+from .layout import Layout, make_identity_layout, make_layout, size, slice_
+from .mma_atom import TiledMma
+from .tensor import Tensor
+from .tuples import flatten_to_tuple, product_each
+
+
+class CopyOp:
+    """One instruction. `layouts(bits)` gives, for the source and the destination, a map from (thread, bit) to a bit of
+    the data; and which of the two a tiled copy's own layout describes. `issue` moves one thread's values."""
+
+    def layouts(self, bits: int) -> tuple:
+        layout = make_layout((1, bits), (0, 1))
+        return layout, layout, layout
+
+
+class CopyAtom:
+    def __init__(self, op: CopyOp, value_type: type, bits: int) -> None:
+        self.op, self.value_type = op, value_type
+        self.layout_src_tv, self.layout_dst_tv, self.layout_ref_tv = [
+            upcast(value_type.width, layout) for layout in op.layouts(bits)
+        ]
+        self.value_count = size(self.layout_ref_tv, 1)
+
+    thr_id = property(lambda self: make_layout(size(self.layout_ref_tv, 0)))
+
+    def copy(self, src: Tensor, dst: Tensor, pred: Tensor | None = None) -> None:
+        sources, targets = src.offsets(), dst.offsets()
+        taken, given = size(self.layout_src_tv, 1), size(self.layout_dst_tv, 1)
+        count = len(sources) // taken
+        if len(sources) != count * taken or len(targets) != count * given:
+            _core.fail("layout", f"cannot copy shape {src.shape} to shape {dst.shape} in pieces of {self.value_count}")
+        if src.dtype.width != dst.dtype.width:
+            raise TypeError(
+                f"a copy does not convert {src.dtype.__name__} to {dst.dtype.__name__}; use load(), to() and store()"
+            )
+        guards = None if pred is None else pred.load().values
+        if guards is not None and len(guards) not in (count, len(sources)):
+            _core.fail("layout", f"this copy is {count} pieces of {taken}, and its predicate has shape {pred.shape}")
+        for i in range(count):
+            guard = True if guards is None else guards[i * len(guards) // count]
+            self.op.issue(
+                src.iterator,
+                sources[i * taken : (i + 1) * taken],
+                dst.iterator,
+                targets[i * given : (i + 1) * given],
+                guard,
+            )
+
+
+class TiledCopy(CopyAtom):
+    """layout_tv_tiled maps (thread, value) to a column-major index into the tile."""
+
+    def __init__(self, atom: CopyAtom, layout_tv: Layout, tiler_mn: tuple) -> None:
+        for name in ("op", "value_type", "layout_src_tv", "layout_dst_tv", "layout_ref_tv", "value_count"):
+            setattr(self, name, getattr(atom, name))
+        self.layout_tv_tiled, self.tiler_mn, self.thread_count = layout_tv, tiler_mn, size(layout_tv, 0)
+        threads, values = product_each(self.layout_ref_tv.shape)
+        if self.thread_count % threads or size(layout_tv, 1) % values:
+            _core.fail(
+                "layout",
+                f"an atom of {threads} threads with {values} values each does not divide the layout {layout_tv}",
+            )
+
+    size = property(lambda self: self.thread_count)
+    layout_src_tv_tiled = property(lambda self: self._side(self.layout_src_tv))
+    layout_dst_tv_tiled = property(lambda self: self._side(self.layout_dst_tv))
+
+    def _side(self, side: Layout) -> Layout:
+        """(thread, (value in one instruction, instruction)) to an index into the tile, as that side sees it."""
+        reference = self.layout_ref_tv
+        in_atom, among = _core.modes(zipped_divide(self.layout_tv_tiled, product_each(reference.shape)))
+        thread, value = _core.modes(composition(in_atom, composition(_core.right_inverse(reference), side)))
+        more_threads, more_values = _core.modes(among)
+        layout = _core.concatenate(_core.concatenate(thread, more_threads), _core.concatenate(value, more_values))
+        return _core.coalesce(layout, (1, (1, 1)))
+
+    def get_slice(self, thr_idx: int) -> ThrCopy:
+        return ThrCopy(self, thr_idx)
+
+    def retile(self, fragment: Tensor) -> Tensor:
+        """Regroups a thread's registers, partitioned for an MMA, as this copy's partitions are grouped."""
+        held, tile = size(fragment, 0), tuple([size(mode) for mode in self.tiler_mn])
+        positions = composition(_core.right_inverse(self.layout_tv_tiled), make_layout(tile))
+        repeats = upcast(self.thread_count * held, positions)  # of the fragment's first mode within one tile
+        in_order = _core.product(make_layout(held), _core.right_inverse(repeats), 0)
+        tiles = zipped_divide(fragment, (held, *product_each(repeats.shape)))
+        regrouped = composition(tiles, (zipped_divide(in_order, self.value_count), None))
+        return regrouped[None, (0, *(None,) * (len(fragment.shape) - 1))]
+
+
+class ThrCopy:
+    """One thread's view. A partition is ((value, instruction), tiles along each mode...)."""
+
+    def __init__(self, tiled: TiledCopy, thr_idx: int) -> None:
+        self.tiled, self.thr_idx = tiled, thr_idx
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.tiled, name)
+
+    def _partition(self, tensor: Tensor, layout_tv: Layout) -> Tensor:
+        shared = composition(zipped_divide(tensor, self.tiled.tiler_mn), (layout_tv, None))
+        rest = shared.shape[1]
+        return slice_(shared, ((self.thr_idx, None), (None,) * len(rest) if isinstance(rest, tuple) else None))
+
+    def partition_S(self, src: Tensor) -> Tensor:
+        return self._partition(src, self.tiled.layout_src_tv_tiled)
+
+    def partition_D(self, dst: Tensor) -> Tensor:
+        return self._partition(dst, self.tiled.layout_dst_tv_tiled)
+
+
+def make_copy_atom(op: CopyOp, copy_internal_type: type, num_bits_per_copy: int = 0) -> CopyAtom:
+    if num_bits_per_copy % copy_internal_type.width:
+        _core.fail("layout", f"{num_bits_per_copy} bits are no whole number of {copy_internal_type.__name__}")
+    return CopyAtom(op, copy_internal_type, num_bits_per_copy or copy_internal_type.width)
+
+
+def make_tiled_copy(atom: CopyAtom, layout_tv: Layout, tiler_mn: tuple) -> TiledCopy:
+    return TiledCopy(atom, layout_tv, tiler_mn)
+
+
+def make_layout_tv(thr_layout: Layout, val_layout: Layout) -> tuple:
+    """The tile that the threads cover when each holds a block of values, and the map from (thread, value) into it."""
+    tile = raked_product(thr_layout, val_layout)
+    return product_each(tile.shape), composition(
+        _core.right_inverse(tile), make_layout((size(thr_layout), size(val_layout)))
+    )
+
+
+def make_tiled_copy_tv(atom: CopyAtom, thr_layout: Layout, val_layout: Layout) -> TiledCopy:
+    tiler_mn, layout_tv = make_layout_tv(thr_layout, val_layout)
+    return TiledCopy(atom, layout_tv, tiler_mn)
+
+
+def make_tiled_copy_A(atom: CopyAtom, tiled_mma: TiledMma) -> TiledCopy:
+    return TiledCopy(atom, tiled_mma.tv_layout_A_tiled, tiled_mma.tile_of("A"))
+
+
+def make_tiled_copy_B(atom: CopyAtom, tiled_mma: TiledMma) -> TiledCopy:
+    return TiledCopy(atom, tiled_mma.tv_layout_B_tiled, tiled_mma.tile_of("B"))
+
+
+def make_tiled_copy_C(atom: CopyAtom, tiled_mma: TiledMma) -> TiledCopy:
+    return TiledCopy(atom, tiled_mma.tv_layout_C_tiled, tiled_mma.tile_of("C"))
+
+
+def make_tiled_copy_S(atom: CopyAtom, tiled_copy: TiledCopy) -> TiledCopy:
+    return TiledCopy(atom, tiled_copy.layout_src_tv_tiled, tiled_copy.tiler_mn)
+
+
+def make_tiled_copy_D(atom: CopyAtom, tiled_copy: TiledCopy) -> TiledCopy:
+    return TiledCopy(atom, tiled_copy.layout_dst_tv_tiled, tiled_copy.tiler_mn)
+
+
+def make_tiled_copy_C_atom(atom: CopyAtom, mma: TiledMma) -> TiledCopy:
+    """The smallest part of the accumulator's tile that gives every thread one instruction."""
+    tile = mma.tile_of("C")
+    first = composition(mma.tv_layout_C_tiled, make_layout((mma.thread_count, atom.value_count)))
+    reach = composition(make_identity_layout(tile), first)
+    steps = [
+        (_core.basis_parts(stride), extent)
+        for extent, stride in zip(flatten_to_tuple(reach.shape), flatten_to_tuple(reach.stride))
+    ]
+    along = [
+        sorted([(stride, extent) for (stride, path), extent in steps if stride and path == (axis,)]) for axis in (0, 1)
+    ]
+    tiler = tuple([_core.coalesce(make_layout([e for _, e in modes], [s for s, _ in modes]), None) for modes in along])
+    return TiledCopy(atom, composition(_core.left_inverse(composition(make_layout(tile), tiler)), first), tiler)

@@ -1,0 +1,271 @@
+"""Layouts, and the functions that rearrange their modes.
+
+Most functions also take a tensor or a composed layout. Those have `_plain`, their ordinary layout, and `_view`, which
+gives the same thing over another layout at an offset."""
+
+from __future__ import annotations
+
+import _core
+
+from .tuples import flatten_to_tuple, is_constant, is_tuple, map_leaves, unflatten, wrap
+
+
+class Layout:
+    shape = property(_core.shape)
+    stride = property(_core.stride)
+
+    def __call__(self, *coord: object) -> object:
+        coord = coord[0] if len(coord) == 1 else coord
+        return _core.slice(self, coord) if _core.is_slice(coord) else _core.offset(self, coord)
+
+    def __getitem__(self, mode: int) -> Layout:
+        return _core.modes(self)[mode]
+
+    def __len__(self) -> int:
+        return len(_core.modes(self))
+
+    @property
+    def _plain(self) -> Layout:
+        return self
+
+    def _view(self, layout: Layout, coord: object = None) -> Layout:
+        return layout
+
+    def get_hier_coord(self, offset: int) -> object:
+        """The coordinate at which a compact layout has this value."""
+        span = _core.cosize(self) if all(map(_core.is_static, flatten_to_tuple((self.shape, self.stride)))) else None
+
+        def entry(extent: int, stride: int) -> int:
+            if is_constant(extent, 1) or is_constant(stride, 0):
+                return 0
+            return offset // stride if span and extent * stride >= span else offset // stride % extent
+
+        return map_leaves(entry, self.shape, self.stride)
+
+    def get_flat_coord(self, offset: int) -> object:
+        coord, extents = self.get_hier_coord(offset), self.shape
+        return tuple([crd2idx(entry, mode) for entry, mode in zip(coord, extents)]) if is_tuple(extents) else coord
+
+
+class ScaledBasis:
+    """A stride that steps along one entry of a coordinate: 64@1."""
+
+    def __new__(cls, value: int, mode: object) -> ScaledBasis:
+        return _core.basis(value, wrap(mode))
+
+    value = property(lambda self: _core.basis_parts(self)[0])
+    mode = property(lambda self: list(_core.basis_parts(self)[1]))
+
+    def __mul__(self, factor: int) -> ScaledBasis:
+        return _core.basis(self.value * factor, self.mode)
+
+    __rmul__ = __mul__
+
+
+_core.bind_class(Layout, "Layout")
+_core.bind_class(ScaledBasis, "ScaledBasis")
+
+
+def E(mode: object) -> ScaledBasis:
+    return _core.basis(1, wrap(mode))
+
+
+class Swizzle:
+    """XORs the `num_bits` bits at `num_base + num_shift` into those at `num_base`."""
+
+    def __init__(self, num_bits: int, num_base: int, num_shift: int) -> None:
+        self.num_bits, self.num_base, self.num_shift = self.parameters = (num_bits, num_base, num_shift)
+        _core.swizzle(0, self.parameters)  # refuses fields that overlap
+
+    def __call__(self, offset: int) -> int:
+        return _core.swizzle(offset, self.parameters)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Swizzle) and self.parameters == other.parameters
+
+    def __repr__(self) -> str:
+        return f"S<{self.num_bits},{self.num_base},{self.num_shift}>"
+
+
+make_swizzle = Swizzle
+
+
+class ComposedLayout:
+    """inner(offset + outer(coord))"""
+
+    def __init__(self, inner: object, offset: object, outer: Layout) -> None:
+        self.inner, self.offset, self.outer = inner, offset, outer
+
+    shape = property(lambda self: self.outer.shape)
+    _plain = property(lambda self: self.outer)
+
+    def _view(self, layout: Layout, coord: object = None) -> ComposedLayout:
+        return ComposedLayout(
+            self.inner, self.offset if coord is None else self.offset + _core.offset(self.outer, coord), layout
+        )
+
+    def __call__(self, *coord: object) -> object:
+        coord = coord[0] if len(coord) == 1 else coord
+        return (
+            slice_(self, coord) if _core.is_slice(coord) else self.inner(self.offset + _core.offset(self.outer, coord))
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ComposedLayout) and vars(self) == vars(other)
+
+    def __repr__(self) -> str:
+        return f"{self.inner} o {self.offset} o {self.outer}"
+
+
+make_composed_layout = ComposedLayout
+
+
+def plain(value: object) -> Layout:
+    """The ordinary layout of a tensor or composed layout; a shape stands for its compact layout."""
+    return value._plain if hasattr(value, "_plain") else _core.make_layout(value)
+
+
+def make_layout(shape: object, stride: object = None) -> Layout:
+    return _core.make_layout(shape, stride)
+
+
+def make_ordered_layout(shape: object, order: object) -> Layout:
+    """A compact layout whose modes vary fastest to slowest in ascending `order`."""
+
+    def spread(mode: object, rank: object) -> object:
+        return tuple(map(spread, mode, rank)) if is_tuple(rank) else map_leaves(lambda _: rank, mode)
+
+    extents, ranks = flatten_to_tuple(shape), flatten_to_tuple(spread(shape, order))
+    fastest_first = sorted(range(len(extents)), key=lambda i: ranks[i])
+    strides = _core.make_layout([extents[i] for i in fastest_first]).stride
+    return _core.make_layout(shape, unflatten([strides[fastest_first.index(i)] for i in range(len(extents))], shape))
+
+
+def make_layout_like(source: object) -> Layout:
+    """A compact layout with the modes in the same order. Stride-0 modes stay so, and run-time strides go last."""
+    layout = plain(source)
+    order = map_leaves(lambda stride: stride if isinstance(stride, int) else 1 << 62, layout.stride)
+    extents = map_leaves(lambda extent, rank: extent if rank else 1, layout.shape, order)
+    return _core.make_layout(layout.shape, make_ordered_layout(extents, order).stride)
+
+
+def make_identity_layout(shape: object) -> Layout:
+    def basis(mode: object, path: tuple) -> object:
+        return (
+            tuple([basis(item, (*path, i)) for i, item in enumerate(mode)]) if is_tuple(mode) else _core.basis(1, path)
+        )
+
+    return _core.make_layout(shape, basis(shape, ()))
+
+
+def shape(value: object, mode: object = None) -> object:
+    return get(getattr(value, "shape", value), () if mode is None else wrap(mode))
+
+
+def get(value: object, mode: object) -> object:
+    for index in mode:
+        if hasattr(value, "_plain"):
+            value = value._view(_core.modes(value._plain)[index])
+        else:
+            value = wrap(value)[index]
+    return value
+
+
+def size(value: object, mode: object = ()) -> int:
+    if hasattr(value, "thread_count"):
+        return value.thread_count
+    return _core.size(get(getattr(value, "shape", value), wrap(mode)))
+
+
+def cosize(layout: object, mode: object = ()) -> int:
+    return _core.cosize(get(plain(layout), mode))
+
+
+def size_in_bytes(dtype: type, layout: object) -> int:
+    return (cosize(layout) * dtype.width + 7) // 8
+
+
+def rank(value: object, mode: object = ()) -> int:
+    return len(wrap(shape(value, mode)))
+
+
+def depth(value: object) -> int:
+    extents = shape(value)
+    return 1 + max(map(depth, extents), default=0) if is_tuple(extents) else 0
+
+
+def crd2idx(coord: object, layout: object) -> object:
+    return layout(coord) if isinstance(layout, ComposedLayout) else _core.offset(plain(layout), coord)
+
+
+def idx2crd(index: int, shape: object) -> object:
+    return _core.idx2crd(index, shape)
+
+
+def _rearrange(value: object, arrange: object) -> object:
+    """Applies a function from a tuple of modes to a tuple of modes."""
+    if not hasattr(value, "_plain"):
+        return arrange(wrap(value))
+    layout = value._plain
+    return value._view(_core.make_layout(arrange(wrap(layout.shape)), arrange(wrap(layout.stride))))
+
+
+def select(value: object, mode: object) -> object:
+    return _rearrange(value, lambda modes: tuple([modes[i] for i in mode]))
+
+
+def group_modes(value: object, begin: int, end: int | None = None) -> object:
+    return _rearrange(
+        value, lambda modes: (*modes[:begin], modes[begin:end], *(modes[end:] if end is not None else ()))
+    )
+
+
+def flatten(value: object) -> object:
+    return _rearrange(value, flatten_to_tuple) if is_tuple(shape(value)) else value
+
+
+def _extend(value: object, before: tuple, after: tuple, up_to_rank: int | None) -> object:
+    count = 1 if up_to_rank is None else up_to_rank - rank(value)
+    if not count:
+        return value
+    if hasattr(value, "_plain"):
+        return value._view(_core.concatenate(*before * count, *_core.modes(value._plain), *after * count))
+    return (*before * count, *wrap(value), *after * count)
+
+
+def append(value: object, mode: object, up_to_rank: int | None = None) -> object:
+    return _extend(value, (), (mode,), up_to_rank)
+
+
+def prepend(value: object, mode: object, up_to_rank: int | None = None) -> object:
+    return _extend(value, (mode,), (), up_to_rank)
+
+
+def _pick(value: object, coord: object, keeps_none: bool) -> tuple:
+    if not is_tuple(coord):
+        return (value,) if (coord is None) == keeps_none else ()
+    if not is_tuple(value) or len(value) != len(coord):
+        _core.fail("layout", f"the coordinate {coord} is not nested like {value}")
+    return tuple([kept for mode, entry in zip(value, coord) for kept in _pick(mode, entry, keeps_none)])
+
+
+def slice_(value: object, coord: object) -> object:
+    """Keeps the modes where the coordinate is None."""
+    if coord is None:
+        return value
+    return (
+        value._view(_core.slice(value._plain, coord), coord) if hasattr(value, "_plain") else _pick(value, coord, True)
+    )
+
+
+def dice(value: object, coord: object) -> object:
+    """Keeps the modes where the coordinate is not None."""
+    return _rearrange(value, lambda modes: _pick(modes, wrap(coord), False))
+
+
+def make_layout_image_mask(layout: Layout, coord: tuple, mode: int) -> int:
+    """A bit for each value that the layout takes along one mode through the coordinate."""
+    line = tuple([None if i == mode else entry for i, entry in enumerate(coord)])
+    return sum({1 << offset for offset in _core.offsets(_core.slice(layout, line), False)}) << _core.offset(
+        layout, line
+    )

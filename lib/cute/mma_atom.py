@@ -1,0 +1,132 @@
+"""An MMA instruction, and how copies of it share out a tile among threads."""
+
+from __future__ import annotations
+
+import _core
+
+from .algebra import composition, logical_divide, tiled_product, zipped_divide
+from .layout import Layout, append, make_layout, plain, size
+from .tensor import Tensor, make_rmem_tensor, make_rmem_tensor_like
+
+# Which two of M, N and K each operand spans.
+_AXES = {"A": (0, 2), "B": (1, 2), "C": (0, 1)}
+
+
+class MmaOp:
+    """A subclass gives shape_mnk, threads, acc_dtype, and `layouts`: for "A", "B" and "C", a map from (thread, value)
+    to a column-major index into that operand. Its `issue` does one instruction on one fragment of each."""
+
+    def make_fragment(self, operand: str, partition: Tensor) -> Tensor:
+        return make_rmem_tensor_like(partition, self.a_dtype if operand == "A" else self.b_dtype)
+
+
+class MmaAtom:
+    def __init__(self, op: MmaOp) -> None:
+        self.op, self.accumulate = op, True
+
+    shape_mnk = property(lambda self: self.op.shape_mnk)
+    thr_id = property(lambda self: make_layout(self.op.threads))
+    tv_layout_A = property(lambda self: self.op.layouts["A"])
+    tv_layout_B = property(lambda self: self.op.layouts["B"])
+    tv_layout_C = property(lambda self: self.op.layouts["C"])
+
+    def set(self, field: object, value: object) -> None:
+        setattr(self, field.value, value)
+
+    def get(self, field: object) -> object:
+        return getattr(self, field.value)
+
+    def make_fragment_A(self, partition: object) -> Tensor:
+        return self.op.make_fragment("A", partition)
+
+    def make_fragment_B(self, partition: object) -> Tensor:
+        return self.op.make_fragment("B", partition)
+
+    def make_fragment_C(self, partition: object) -> Tensor:
+        return make_rmem_tensor(getattr(partition, "shape", partition), self.op.acc_dtype)
+
+
+class TiledMma(MmaAtom):
+    def __init__(self, op: MmaOp, atom_layout_mnk: Layout, permutation_mnk: tuple) -> None:
+        super().__init__(op)
+        self.thr_layout_vmnk = tiled_product(make_layout(op.threads), atom_layout_mnk)
+        self.thread_count = _core.size(self.thr_layout_vmnk)
+        self.counts = [_core.size(mode) for mode in self.thr_layout_vmnk.shape[1:]]
+        self.permutation_mnk = tuple(
+            [op.shape_mnk[i] * self.counts[i] if p is None else p for i, p in enumerate(permutation_mnk)]
+        )
+
+    size = property(lambda self: self.thread_count)
+    tv_layout_A_tiled = property(lambda self: self._tv_layout("A"))
+    tv_layout_B_tiled = property(lambda self: self._tv_layout("B"))
+    tv_layout_C_tiled = property(lambda self: self._tv_layout("C"))
+
+    def get_tile_size(self, mode_idx: int) -> int:
+        return size(self.permutation_mnk[mode_idx])
+
+    def tile_of(self, operand: str) -> tuple:
+        return tuple([self.get_tile_size(axis) for axis in _AXES[operand]])
+
+    def share_out(self, operand: str, tile: object) -> object:
+        """Rearranges a tile as ((thread in its atom, which atom), (value, rest...))."""
+        i, j = _AXES[operand]
+        permuted = logical_divide(tile, (self.permutation_mnk[i], self.permutation_mnk[j]))
+        atoms = zipped_divide(permuted, (self.op.shape_mnk[i], self.op.shape_mnk[j]))
+        return zipped_divide(
+            composition(atoms, (self.op.layouts[operand], None)), (None, (self.counts[i], self.counts[j]))
+        )
+
+    def _tv_layout(self, operand: str) -> Layout:
+        threads, values = _core.modes(self.share_out(operand, make_layout(self.tile_of(operand))))
+        in_atom, atoms = _core.modes(threads)
+        along = dict(zip(_AXES[operand], _core.modes(atoms)))
+        by_vmnk = _core.concatenate(in_atom, *[along.get(axis, make_layout(self.counts[axis], 0)) for axis in range(3)])
+        return _core.concatenate(composition(by_vmnk, _core.right_inverse(self.thr_layout_vmnk)), values)
+
+    def get_slice(self, thr_idx: int) -> ThrMma:
+        return ThrMma(self, thr_idx)
+
+    def partition_shape_A(self, shape_mk: tuple) -> tuple:
+        return ThrMma(self, 0).partition_A(make_layout(shape_mk)).shape
+
+    def partition_shape_B(self, shape_nk: tuple) -> tuple:
+        return ThrMma(self, 0).partition_B(make_layout(shape_nk)).shape
+
+    def partition_shape_C(self, shape_mn: tuple) -> tuple:
+        return ThrMma(self, 0).partition_C(make_layout(shape_mn)).shape
+
+
+class ThrMma:
+    """One thread's view. A partition is (value, repeats along the first axis, along the second, further modes...)."""
+
+    def __init__(self, tiled: TiledMma, thr_idx: int) -> None:
+        self.tiled, self.thr_idx = tiled, thr_idx
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.tiled, name)
+
+    def _partition(self, operand: str, tile: object) -> object:
+        in_atom, *atom = self.tiled.thr_layout_vmnk.get_flat_coord(self.thr_idx)
+        shared = self.tiled.share_out(operand, tile)
+        coord = ((in_atom, tuple([atom[axis] for axis in _AXES[operand]])), (None, (None,) * len(tile.shape)))
+        return shared._view(_core.slice(shared._plain, coord), coord)
+
+    def partition_A(self, tile: Tensor) -> Tensor:
+        return self._partition("A", tile)
+
+    def partition_B(self, tile: Tensor) -> Tensor:
+        return self._partition("B", tile)
+
+    def partition_C(self, tile: Tensor) -> Tensor:
+        return self._partition("C", tile)
+
+
+def make_mma_atom(op: MmaOp) -> MmaAtom:
+    return MmaAtom(op)
+
+
+def make_tiled_mma(
+    op_or_atom: object, atom_layout_mnk: object = (1, 1, 1), permutation_mnk: tuple | None = None
+) -> TiledMma:
+    atoms = append(plain(atom_layout_mnk), make_layout(1), 3)
+    return TiledMma(getattr(op_or_atom, "op", op_or_atom), atoms, permutation_mnk or (None, None, None))

@@ -1,0 +1,117 @@
+"""What a tensor's layout counts from: an address, or a coordinate."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+import _core
+
+from .layout import Swizzle
+from .numeric import Int32, Int64, bytes_of
+from .tuples import add
+
+
+class AddressSpace(Enum):
+    generic = 0
+    gmem = 1
+    smem = 3
+    rmem = 5
+
+
+class Pointer:
+    """A typed address in bytes. A swizzle acts on the address itself, as the hardware's does; with an anchor, on its
+    distance from there."""
+
+    def __init__(
+        self, dtype: type, address: int, space: str, swizzle: Swizzle | None = None, anchor: int | None = None
+    ) -> None:
+        self.dtype, self.address, self.space, self.swizzle, self.anchor = dtype, address, space, swizzle, anchor
+
+    value_type = property(lambda self: self.dtype)
+    memspace = property(lambda self: AddressSpace[self.space])
+    is_wide = property(lambda self: self.space != "smem" and self.space != "rmem")
+
+    @property
+    def alignment(self) -> int:
+        """The most that is known, in bytes."""
+        multiple = _core.divisor(self.address) or 1024
+        return max(multiple & -multiple, bytes_of(self.dtype))
+
+    def at(self, address: int) -> Pointer:
+        return Pointer(self.dtype, address, self.space, self.swizzle, self.anchor)
+
+    def __add__(self, offset: int) -> Pointer:
+        return self.at(self.address + type(self.address)(offset) * bytes_of(self.dtype))
+
+    __radd__ = __add__
+
+    def __sub__(self, offset: int) -> Pointer:
+        return self + -offset
+
+    def align(self, min_align: int) -> Pointer:
+        return self if self.alignment >= min_align else self.at((self.address + (min_align - 1)) & -min_align)
+
+    def toint(self) -> int:
+        """The address after swizzling."""
+        if self.swizzle is None:
+            return self.address
+        return (
+            self.swizzle(self.address)
+            if self.anchor is None
+            else self.anchor + self.swizzle(self.address - self.anchor)
+        )
+
+    def _access(self) -> tuple:
+        swizzle = self.swizzle and self.swizzle.parameters
+        return self.space, self.dtype, self.address, swizzle if self.anchor is None else (*swizzle, self.anchor)
+
+    def read(self, offsets: tuple) -> tuple:
+        """Contiguous runs move as vectors, as far as their alignment is known."""
+        return _core.load(*self._access(), offsets)
+
+    def write(self, offsets: tuple, values: tuple) -> None:
+        _core.store(*self._access(), offsets, values)
+
+    def registers(self, offsets: tuple) -> tuple:
+        """Operands that an instruction updates in place."""
+        return _core.places(*self._access(), offsets)
+
+    def __repr__(self) -> str:
+        return f"ptr<{self.dtype.ptx}, {self.space}{f', {self.swizzle}' if self.swizzle else ''}>"
+
+
+class Coordinates:
+    """The iterator of a tensor whose elements are their own coordinates."""
+
+    dtype, space, is_wide = Int32, "generic", False
+
+    def __init__(self, origin: object) -> None:
+        self.origin = origin
+
+    def __add__(self, offset: object) -> Coordinates:
+        return Coordinates(add(self.origin, offset))
+
+    def read(self, offsets: tuple) -> tuple:
+        return tuple([add(self.origin, offset) for offset in offsets])
+
+    def __repr__(self) -> str:
+        return str(self.origin)
+
+
+def make_ptr(
+    dtype: type, value: int, mem_space: AddressSpace = AddressSpace.generic, assumed_align: int | None = None
+) -> Pointer:
+    address = (Int32 if mem_space.name in ("smem", "rmem") else Int64)(value)
+    return Pointer(dtype, _core.assume(address, assumed_align or bytes_of(dtype)), mem_space.name)
+
+
+def recast_ptr(ptr: Pointer, swizzle_: Swizzle | None = None, dtype: type | None = None) -> Pointer:
+    if swizzle_ is None:
+        return Pointer(dtype or ptr.dtype, ptr.address, ptr.space)
+    period = 1 << (swizzle_.num_bits + swizzle_.num_base + abs(swizzle_.num_shift))
+    if swizzle_.num_bits and ptr.alignment < period:
+        _core.fail(
+            "alignment",
+            f"{swizzle_} needs an address aligned to {period} bytes, and this one is aligned to {ptr.alignment}",
+        )
+    return Pointer(dtype or ptr.dtype, ptr.address, ptr.space, swizzle_)

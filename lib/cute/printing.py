@@ -1,0 +1,87 @@
+"""printf, on the host and in kernels."""
+
+import _core
+
+from .layout import ComposedLayout, Layout, ScaledBasis
+from .numeric import Boolean, Numeric
+from .pointer import Pointer
+from .tensor import Tensor
+from .tuples import is_tuple
+from .vector import TensorSSA
+
+_CONVERSIONS = "diuxXocfFeEgGsp"
+
+
+def _add_number(parts: list, format: str, number: object) -> None:
+    parts.extend((format, number, ""))
+
+
+def _add_items(parts: list, items: object, opening: str, separator: str, closing: str) -> None:
+    parts[-1] += opening
+    for i, item in enumerate(items):
+        parts[-1] += separator if i else ""
+        add_value(parts, item)
+    parts[-1] += closing
+
+
+def add_value(parts: list, value: object) -> None:
+    """parts is a text, and then a format, a number and a text for each number."""
+    if isinstance(value, Numeric):
+        _add_number(
+            parts, "%f" if value.is_float else "%d" if value.signed or isinstance(value, Boolean) else "%u", value
+        )
+    elif isinstance(value, (int, float)):
+        parts[-1] += f"{value:f}" if isinstance(value, float) else str(int(value))
+    elif is_tuple(value):
+        _add_items(parts, value, "(", ",", ")")
+    elif isinstance(value, Layout):
+        _add_items(parts, (value.shape, value.stride), "", ":", "")
+    elif isinstance(value, ScaledBasis):
+        _add_items(parts, (value.value, *reversed(value.mode)), "", "@", "")
+    elif isinstance(value, ComposedLayout):
+        _add_items(parts, (value.inner, value.offset, value.outer), "", " o ", "")
+    elif isinstance(value, Pointer):
+        parts[-1] += "raw_ptr(0x"
+        _add_number(parts, "%016x", value.address)
+        parts[-1] += f": {value.dtype.ptx}, {value.space})"
+    elif isinstance(value, Tensor):
+        _add_items(parts, (getattr(value.iterator, "origin", value.iterator), value.layout), "", " o ", "")
+    elif isinstance(value, TensorSSA):
+        _add_items(parts, value.values, "[", ", ", "]")
+    else:
+        parts[-1] += "_" if value is None else str(value)
+
+
+def _next_field(format: str) -> tuple:
+    """The text before the next {} or C conversion, that field, and the rest. The field is None at the end."""
+    start = min([at for at in (format.find("{}"), format.find("%")) if at >= 0], default=-1)
+    if start < 0:
+        return format, None, ""
+    end = start + 1
+    while format[start] == "%" and end < len(format) and format[end] in "-+ #0123456789.lhz":
+        end += 1
+    if format[start] == "%" and (format[end : end + 1] or "?") not in _CONVERSIONS:
+        return format[: start + 1], "", format[start + 1 + format.startswith("%%", start) :]
+    return format[:start], format[start : end + 1].replace("l", "").replace("h", "").replace("z", ""), format[end + 1 :]
+
+
+def printf(*arguments: object) -> None:
+    """Fills each {} or C conversion, and ends the line. Without a format, prints the values with commas between."""
+    has_format = len(arguments) > 0 and isinstance(arguments[0], str)
+    rest, values = (
+        (arguments[0], list(arguments[1:])) if has_format else (", ".join(["{}"] * len(arguments)), list(arguments))
+    )
+    parts = [""]
+    while rest:
+        text, field, rest = _next_field(rest)
+        parts[-1] += text
+        if field and not values:
+            _core.fail("signature", f"this format has more fields than its {len(arguments) - 1} values")
+        if field in ("{}", "%s", "%p"):
+            add_value(parts, values.pop(0))
+        elif field:
+            _add_number(parts, field, values.pop(0))
+    if values:
+        _core.fail("signature", f"this format has fewer fields than its {len(arguments) - 1} values")
+    parts[-1] += "" if has_format and arguments[0].endswith("\n") else "\n"
+    _core.print(*parts)

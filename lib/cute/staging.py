@@ -1,0 +1,118 @@
+"""@cute.jit, @cute.kernel and cute.compile: where evaluation turns into compilation."""
+
+from __future__ import annotations
+
+import _core
+
+from .arguments import Constant, argument_for
+from .control import Constexpr
+from .tuples import wrap
+
+
+def jit(function: object = None, preprocess: bool = True) -> object:
+    """Called from a script, it is compiled and run. Called from compiled code, it is inlined."""
+    if function is None:
+        return jit
+    staged = _core.staged(function)
+
+    def call(*args: object, **kwargs: object) -> object:
+        if _core.stage() != "script":
+            return staged(*args, **kwargs)
+        return Compiled(staged, args, kwargs)(*args, **kwargs)
+
+    call.__name__, call.__wrapped__ = staged.__name__, staged
+    return call
+
+
+class _KernelCall:
+    def __init__(self, function: object, args: tuple, kwargs: dict) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
+
+    def launch(
+        self,
+        grid: object = 1,
+        block: object = 1,
+        cluster: object = None,
+        smem: int | None = None,
+        stream: object = None,
+        min_blocks_per_mp: int = 0,
+        max_number_threads: object = None,
+        use_pdl: bool = False,
+    ) -> None:
+        """smem is the least to reserve: the kernel always gets what it allocates."""
+        grid, block, cluster = [
+            (*wrap(extents), *(1,) * (3 - len(wrap(extents)))) for extents in (grid, block, cluster or 1)
+        ]
+        _core.launch(
+            self.function.__name__,
+            self.function,
+            self.args,
+            self.kwargs,
+            grid=grid,
+            block=block,
+            cluster=cluster,
+            shared=smem,
+            stream=0 if stream is None else stream,
+            min_blocks=min_blocks_per_mp,
+            dependent=use_pdl,
+        )
+
+
+def kernel(function: object = None, preprocess: bool = True) -> object:
+    """Calling it binds its arguments, and .launch(...) on the result compiles it."""
+    if function is None:
+        return kernel
+    staged = _core.staged(function)
+
+    def bind(*args: object, **kwargs: object) -> _KernelCall:
+        return _KernelCall(staged, args, kwargs)
+
+    bind.__name__ = staged.__name__
+    return bind
+
+
+class Compiled:
+    """A host function specialised to its arguments. A call may leave out those that are Constexpr."""
+
+    def __init__(self, function: object, args: tuple, kwargs: dict, bound: tuple = ()) -> None:
+        declared = _core.parameters(function)[len(bound) :]
+        self.name = function.__name__
+        self.names = [name for name, _ in declared[: len(args)]] + list(range(len(declared), len(args))) + list(kwargs)
+        self.annotations = dict(declared)
+        given = zip(self.names, (*args, *kwargs.values()))
+        self.arguments = {name: argument_for(value, self.annotations.get(name)) for name, value in given}
+
+        def body() -> None:
+            staged = [argument.receive() for argument in self.arguments.values()]
+            self.result = function(*bound, *staged[: len(args)], **dict(zip(kwargs, staged[len(args) :])))
+
+        self.program = _core.compile(self.name, body)
+
+    def _match(self, args: tuple, kwargs: dict) -> dict:
+        everything = [name for name in self.names if name not in kwargs]
+        unmarked = [name for name in everything if self.annotations.get(name) is not Constexpr]
+        varying = [name for name in unmarked if not isinstance(self.arguments[name], Constant)]
+        for names in (everything, unmarked, varying):
+            if len(names) == len(args) and all([name in self.arguments for name in kwargs]):
+                return {**dict(zip(names, args)), **kwargs}
+        _core.fail("signature", f"{self.name} was compiled for the arguments ({', '.join(map(str, unmarked))})")
+
+    def __call__(self, *args: object, **kwargs: object) -> object:
+        given, values = self._match(args, kwargs), []
+        for name, argument in self.arguments.items():
+            if name in given and not argument.send(given[name], values):
+                _core.fail(
+                    "signature",
+                    f"{self.name} was compiled for {argument} as '{name}', and is called with {given[name]}",
+                )
+        self.program(*values)
+        return self.result
+
+
+def compile(function: object, *args: object, options: str = "", **kwargs: object) -> Compiled:
+    """Takes a @cute.jit function or method, or an object whose __call__ is one."""
+    if not hasattr(function, "__name__") and callable(function):
+        function = function.__call__
+    if not hasattr(function, "__wrapped__"):
+        raise TypeError("cute.compile needs a function marked @cute.jit")
+    return Compiled(function.__wrapped__, args, kwargs, (function.__self__,) if hasattr(function, "__self__") else ())

@@ -1,0 +1,80 @@
+"""@cute.struct: a plan of memory, usually shared memory."""
+
+from __future__ import annotations
+
+import _core
+
+from .layout import Swizzle
+from .numeric import bytes_of
+from .pointer import Pointer, recast_ptr
+from .tensor import Tensor, make_tensor
+from .tuples import round_up
+
+
+class _Field:
+    def __init__(self, size: int, alignment: int, view: object) -> None:
+        """view makes the field's value from a pointer to it."""
+        self.size, self.alignment, self.view = size, alignment, view
+
+
+class _Range:
+    def __init__(self, pointer: Pointer, count: int) -> None:
+        self.pointer, self.count = pointer, count
+
+    def data_ptr(self) -> Pointer:
+        return self.pointer
+
+    def get_tensor(self, layout: object, swizzle: Swizzle | None = None, dtype: type | None = None) -> Tensor:
+        return make_tensor(recast_ptr(self.pointer, swizzle, dtype), layout)
+
+
+def _field_of(annotation: object) -> _Field:
+    if isinstance(annotation, _Field):
+        return annotation
+    if isinstance(annotation, struct):
+        return _Field(annotation.size_in_bytes(), annotation.alignment, annotation)
+    if not hasattr(annotation, "ptx"):
+        raise TypeError(f"a field is a numeric type, a MemRange, an Align or a struct, not {annotation}")
+    return _Field(bytes_of(annotation), bytes_of(annotation), lambda pointer: recast_ptr(pointer, dtype=annotation))
+
+
+class struct:
+    """Lays the annotated fields of a class out in order. A scalar field's value is a pointer to it."""
+
+    class MemRange:
+        def __class_getitem__(cls, parameters: tuple) -> _Field:
+            dtype, count = parameters
+            return _Field(
+                count * bytes_of(dtype),
+                bytes_of(dtype),
+                lambda pointer: _Range(recast_ptr(pointer, dtype=dtype), count),
+            )
+
+    class Align:
+        def __class_getitem__(cls, parameters: tuple) -> _Field:
+            field = _field_of(parameters[0])
+            return _Field(field.size, max(field.alignment, parameters[1]), field.view)
+
+    def __init__(self, cls: type) -> None:
+        self.cls, self.fields, self.alignment, end = cls, [], 1, 0
+        for name, annotation in _core.annotations(cls):
+            field = _field_of(annotation)
+            self.fields.append((name, round_up(end, field.alignment), field))
+            self.alignment = max(self.alignment, field.alignment)
+            end = round_up(end, field.alignment) + field.size
+        self.end = end
+
+    def size_in_bytes(self) -> int:
+        return round_up(self.end, self.alignment)
+
+    __sizeof__ = size_in_bytes
+
+    def place(self, locate: object) -> object:
+        """An instance whose fields lie where locate(name, offset, field) says."""
+        instance = object.__new__(self.cls)
+        for name, offset, field in self.fields:
+            setattr(instance, name, field.view(locate(name, offset, field)))
+        return instance
+
+    def __call__(self, base: Pointer) -> object:
+        return self.place(lambda name, offset, field: base.at(base.address + offset))

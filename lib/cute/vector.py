@@ -1,0 +1,105 @@
+"""Values with a shape, held by one thread."""
+
+from __future__ import annotations
+
+import _core
+
+from .tuples import wrap
+
+
+class TensorSSA:
+    """Immutable. Its values are in the shape's own order, the first mode fastest."""
+
+    def __init__(self, values: object, shape: object, dtype: type) -> None:
+        self.values, self.shape, self.dtype = tuple(values), shape, dtype
+
+    element_type = property(lambda self: self.dtype)
+
+    def to(self, dtype: type) -> TensorSSA:
+        return self if dtype is self.dtype else TensorSSA(map(dtype, self.values), self.shape, dtype)
+
+    def reshape(self, shape: object) -> TensorSSA:
+        if _core.size(shape) != len(self.values):
+            _core.fail("layout", f"a vector of shape {self.shape} cannot take the shape {shape}")
+        return TensorSSA(self.values, shape, self.dtype)
+
+    def broadcast_to(self, shape: object) -> TensorSSA:
+        """Repeats the modes of size 1. Missing modes are added at the end."""
+        have, want = wrap(self.shape), wrap(shape)
+        have = [_core.size(mode) for mode in have + (1,) * (len(want) - len(have))]
+        want = [_core.size(mode) for mode in want]
+        if have == want:
+            return self.reshape(shape)
+        if len(have) != len(want) or any([a not in (1, b) for a, b in zip(have, want)]):
+            _core.fail("layout", f"a vector of shape {self.shape} does not broadcast to {shape}")
+        positions = _core.offsets(_core.make_layout(want, _core.make_layout(have).stride), False)
+        return TensorSSA([self.values[i] for i in positions], shape, self.dtype)
+
+    def __getitem__(self, coord: object) -> object:
+        layout = _core.make_layout(self.shape)
+        first = _core.offset(layout, coord)
+        if not _core.is_slice(coord):
+            return self.values[first]
+        part = _core.slice(layout, coord)
+        return TensorSSA([self.values[first + i] for i in _core.offsets(part, False)], part.shape, self.dtype)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a vector has no single truth value")
+
+    def __repr__(self) -> str:
+        return f"vector<{self.dtype.ptx}> o {self.shape}"
+
+
+def _joint_shape(a: object, b: object) -> object:
+    if a == b:
+        return a
+    a, b = wrap(a), wrap(b)
+    return (*[x if _core.size(x) >= _core.size(y) else y for x, y in zip(a, b)], *a[len(b) :], *b[len(a) :])
+
+
+def elementwise(function: object, *operands: object) -> object:
+    """Applies a function of scalars to vectors, broadcasting them and any scalars."""
+    shapes = [operand.shape for operand in operands if isinstance(operand, TensorSSA)]
+    if not shapes:
+        return function(*operands)
+    shape = shapes[0]
+    for other in shapes[1:]:
+        shape = _joint_shape(shape, other)
+    count = _core.size(shape)
+    columns = [
+        (x.values if x.shape == shape else x.broadcast_to(shape).values) if isinstance(x, TensorSSA) else (x,) * count
+        for x in operands
+    ]
+    values = tuple(map(function, *columns))
+    return TensorSSA(values, shape, type(values[0]))
+
+
+def _define(name: str, function: object) -> None:
+    setattr(TensorSSA, f"__{name}__", lambda *operands: elementwise(function, *operands))
+    setattr(TensorSSA, f"__r{name}__", lambda a, b: elementwise(function, b, a))
+
+
+for _name, _function in {
+    "add": lambda a, b: a + b,
+    "sub": lambda a, b: a - b,
+    "mul": lambda a, b: a * b,
+    "truediv": lambda a, b: a / b,
+    "floordiv": lambda a, b: a // b,
+    "mod": lambda a, b: a % b,
+    "pow": lambda a, b: a**b,
+    "lshift": lambda a, b: a << b,
+    "rshift": lambda a, b: a >> b,
+    "and": lambda a, b: a & b,
+    "or": lambda a, b: a | b,
+    "xor": lambda a, b: a ^ b,
+    "eq": lambda a, b: a == b,
+    "ne": lambda a, b: a != b,
+    "lt": lambda a, b: a < b,
+    "le": lambda a, b: a <= b,
+    "gt": lambda a, b: a > b,
+    "ge": lambda a, b: a >= b,
+    "neg": lambda a: -a,
+    "invert": lambda a: ~a,
+    "abs": abs,
+}.items():
+    _define(_name, _function)

@@ -1,0 +1,38 @@
+"""Barriers among part of a block, and the one that follows a pipeline's set-up."""
+
+from __future__ import annotations
+
+from dirk import cute
+from dirk.cute import arch
+
+
+class NamedBarrier:
+    def __init__(self, barrier_id: int, num_threads: int) -> None:
+        self.barrier_id, self.num_threads = barrier_id, num_threads
+
+    def arrive(self) -> None:
+        arch.barrier_arrive(self.barrier_id, self.num_threads)
+
+    def arrive_and_wait(self) -> None:
+        arch.barrier(self.barrier_id, self.num_threads)
+
+    sync = arrive_and_wait
+
+
+def sync(barrier_id: int = 0) -> None:
+    arch.barrier(barrier_id)
+
+
+def _is_clustered(shape: object) -> bool:
+    return shape is not None and cute.size(shape) > 1
+
+
+def pipeline_init_arrive(cluster_shape_mn: object = None, is_relaxed: bool = False) -> None:
+    arch.mbarrier_init_fence()
+    if _is_clustered(cluster_shape_mn):
+        (arch.cluster_arrive_relaxed if is_relaxed else arch.cluster_arrive)()
+
+
+def pipeline_init_wait(cluster_shape_mn: object = None) -> None:
+    """After this, the mbarriers of every block in the cluster may be used."""
+    (arch.cluster_wait if _is_clustered(cluster_shape_mn) else arch.sync_threads)()
