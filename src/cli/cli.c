@@ -33,7 +33,8 @@ int finish(dirk_status status) {
     size_t length = strlen(message);
     length -= length && message[length - 1] == '\n';
     fflush(stdout);
-    fprintf(stderr, "%s%.*s\n", strstr(message, ": error: ") ? "" : "dirk: error: ", (int)length, message);
+    bool has_severity = !strncmp(message, "error: ", strlen("error: ")), has_place = strstr(message, ": error: ");
+    fprintf(stderr, "%s%.*s\n", has_severity ? "dirk: " : has_place ? "" : "dirk: error: ", (int)length, message);
     return exit_status(status);
 }
 
