@@ -2,21 +2,15 @@
 #include "lang/python/python.h"
 #include <string.h>
 
-Value both(Evaluator *ev, Value condition, Value other) {
-    if (condition.kind == V_BOOL)
-        return condition.low ? other : condition;
-    if (other.kind == V_BOOL)
-        return other.low ? condition : other;
-    return condition_of(ev, binary_op(ev, OP_AND, condition, other));
+static Value join_conditions(Evaluator *ev, Operator op, Value a, Value b) {
+    bool decisive = op == OP_OR;
+    if (is_known(a, decisive) || is_known(b, !decisive))
+        return a;
+    return a.kind == V_BOOL || b.kind == V_BOOL ? b : condition_of(ev, binary_op(ev, op, a, b));
 }
 
-Value either(Evaluator *ev, Value condition, Value other) {
-    if (condition.kind == V_BOOL)
-        return condition.low ? condition : other;
-    if (other.kind == V_BOOL)
-        return other.low ? other : condition;
-    return condition_of(ev, binary_op(ev, OP_OR, condition, other));
-}
+Value both(Evaluator *ev, Value condition, Value other) { return join_conditions(ev, OP_AND, condition, other); }
+Value either(Evaluator *ev, Value condition, Value other) { return join_conditions(ev, OP_OR, condition, other); }
 
 static Value negation(Evaluator *ev, Value condition) {
     return condition.kind == V_BOOL ? bool_value(!condition.low) : unary_op(ev, OP_NOT, condition);
