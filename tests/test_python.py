@@ -126,3 +126,74 @@ def test_expressions(dirk, tmp_path, generate):
 )
 def test_what_grows_without_bound_meets_a_limit(dirk, source):
     assert "[limit]" in dirk("run", "-", input=source, status=1).stderr
+
+
+def test_a_metaclass_is_refused(dirk):
+    source = "class Meta(type): pass\nclass A(metaclass=Meta): pass"
+    assert "[unsupported]" in dirk("run", "-", input=source, status=1).stderr
+
+
+RUN_TIME_PRELUDE = """
+import dataclasses, enum, functools, math, operator, typing
+
+class Level(enum.IntEnum):
+    LOW = 2
+
+class Pair(typing.NamedTuple):
+    a: int
+    b: int
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    a: int
+    b: int = 1
+
+    @functools.cached_property
+    def total(self):
+        return self.a + self.b
+
+@functools.lru_cache
+def twice(n):
+    return 2 * n
+"""
+
+RUN_TIME_EXPRESSIONS = [
+    "sum((a, b, 3))",
+    "min(a, b, 1) + 10 * max([a, b])",
+    "abs(a) + 10 * divmod(a, 3)[0] + 100 * divmod(a, 3)[1]",
+    "math.prod((a, b, 2)) + math.floor(a)",
+    "functools.reduce(operator.sub, (a, b, 1))",
+    "all((a, b, 1)) + 2 * any(x > 2 for x in (a, b))",
+    "(a, 1) == (b, 1)",
+    "[a, (b, 1)] != [2, (2, 1)]",
+    "(a, b) < (b, 2)",
+    "(a, b) >= (2, 2, 0)",
+    "{1: a} == {1: b}",
+    "a in (b, 7)",
+    "a not in {0, 7}",
+    "a in range(7, -6, -3)",
+    "a * Level.LOW + (Level.LOW - b) + (a == Level.LOW)",
+    "(Pair(a, 1) if a < b else Pair(2, b)).a",
+    "Pair(a, b) == (2, 2)",
+    "Record(a) == Record(b)",
+    "(Record(a) if a < b else Record(b, a)).total",
+    "(twice(1) if a < b else twice(2)) + twice(3)",
+]
+
+
+def test_run_time_values_pass_through(dirk, tmp_path):
+    inputs = [(2, 2), (-5, 3), (7, 0), (0, 2), (2, 7)]
+    plain, staged = tmp_path / "plain.py", tmp_path / "staged.py"
+    loop = f"for a, b in {inputs}:\n"
+    plain.write_text(RUN_TIME_PRELUDE + loop + "".join(f"    print(int({each}))\n" for each in RUN_TIME_EXPRESSIONS))
+    staged.write_text(
+        f"{RUN_TIME_PRELUDE}from dirk import Int32, cute\n@cute.jit\ndef show(a: Int32, b: Int32):\n"
+        + "".join(f"    cute.printf('%d', Int32({each}))\n" for each in RUN_TIME_EXPRESSIONS)
+        + f"compiled = cute.compile(show, Int32(0), Int32(0))\n{loop}    compiled(a, b)\n"
+    )
+    assert under_dirk(dirk, staged) == under_cpython(plain)
+
+
+def test_derived_values_serve_in_layouts(dirk):
+    source = RUN_TIME_PRELUDE + "from dirk import cute\nprint(cute.make_layout(Pair(Level.LOW, 3)))"
+    assert dirk("run", "-", input=source).stdout == "(2,3):(1,2)\n"

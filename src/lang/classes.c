@@ -67,6 +67,10 @@ static void wrap_implicitly(Evaluator *ev, Class *class, const Name *name, Value
 Value define_class(Evaluator *ev, Activation *act, const Node *node) {
     Args args = evaluate_arguments(ev, act, node->otherwise, &(Values){0});
     ev->unit->site.loc = node->loc;
+    Value metaclass = keyword(&args, "metaclass");
+    if (metaclass.kind != V_UNBOUND && metaclass.class != ev->classes[V_CLASS])
+        unit_fail(ev->unit, "unsupported",
+                  "Dirk's language has no metaclasses; __init_subclass__ can often do their work");
     Class *class = class_new(ev, node->scope->name, (Span){args.items, args.count});
     Value value = VALUE(V_CLASS, class, class);
     class->frame = frame_new(ev, node->scope, act->frame, act->frame->module);

@@ -6,14 +6,13 @@
 #include "lang/lang.h"
 
 /* Names with a meaning of their own: ev->names.init_ is "__init__". */
-#define SPECIAL_NAMES(X)                                                                                             \
-    X(init)                                                                                                          \
-    X(new)                                                                                                           \
-    X(call)                                                                                                          \
-    X(getattr)                                                                                                       \
-    X(setattr) X(getitem) X(setitem) X(delitem) X(class_getitem) X(init_subclass) X(iter) X(next) X(len) X(contains) \
-        X(bool) X(index) X(int) X(float) X(hash) X(str) X(repr) X(format) X(enter) X(exit) X(condition) X(name)      \
-            X(class) X(dict) X(mro) X(all) X(file) X(get) X(set_name) X(self) X(set) X(value)
+/* clang-format off */
+#define SPECIAL_NAMES(X) \
+    X(init) X(new) X(call) X(getattr) X(setattr) X(getitem) X(setitem) X(delitem) X(class_getitem) \
+    X(init_subclass) X(iter) X(next) X(len) X(contains) X(bool) X(index) X(int) X(float) X(hash) X(str) X(repr) \
+    X(format) X(enter) X(exit) X(condition) X(name) X(class) X(dict) X(mro) X(all) X(file) X(get) X(set_name) \
+    X(self) X(set) X(value)
+/* clang-format on */
 
 typedef struct {
     Container *container;
@@ -131,6 +130,8 @@ Value get_item(Evaluator *ev, Value owner, Value key);
 void set_item(Evaluator *ev, Value owner, Value key, Value value);
 void delete_item(Evaluator *ev, Value owner, Value key);
 Span iterate(Evaluator *ev, Value iterable);     /* all its items, which stay as they are whatever happens to it */
+bool is_iterator(Evaluator *ev, Value value);    /* an object with __next__, which need not end */
+Value advance(Evaluator *ev, Value iterator);    /* its next item; V_UNBOUND at the end */
 uint64_t value_hash(Evaluator *ev, Value value); /* a string's is its Name's */
 bool keys_equal(Evaluator *ev, Value a, Value b);
 void value_str(Evaluator *ev, Text *out, Value value);

@@ -274,7 +274,7 @@ Value evaluate(Evaluator *ev, Activation *act, const Node *node) {
         assign(ev, act, node->a, value);
         return value;
     }
-    case N_UNSUPPORTED: unit_fail(ev->unit, "unsupported", "Dirk's language has no %s", node->name->text);
+    case N_UNSUPPORTED: unit_fail(ev->unit, "unsupported", "Dirk's language does not support %s", node->name->text);
     default: unit_fail(ev->unit, "syntax", "a starred expression cannot stand here");
     }
 }

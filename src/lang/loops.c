@@ -220,7 +220,10 @@ static void check_expansion(Evaluator *ev, const Node *node, uint64_t turns) {
 static Flow unroll_for(Evaluator *ev, Activation *act, const Node *node, Value iterable) {
     bool counts = iterable.kind == V_RANGE, may_grow = iterable.kind == V_LIST;
     Progression range = counts ? range_progression(ev, iterable) : (Progression){0};
-    Span span = counts ? (Span){0} : iterate(ev, iterable);
+    if (is_iterator(ev, iterable)) /* its __iter__ may start it afresh */
+        iterable = CALL(ev, dict_get_name(ev, &ev->builtins, name_of(ev->unit, "iter")), iterable);
+    bool is_lazy = is_iterator(ev, iterable);
+    Span span = counts || is_lazy ? (Span){0} : iterate(ev, iterable);
     Join breaks;
     join_open(ev, act, &breaks);
     Flow flow = FLOW_NORMAL;
@@ -228,11 +231,14 @@ static Flow unroll_for(Evaluator *ev, Activation *act, const Node *node, Value i
         check_expansion(ev, node, i);
         if (may_grow)
             span = container_span(ev, iterable.container);
-        if (i >= (counts ? range.count : span.count))
+        Value item = is_lazy ? advance(ev, iterable) : UNBOUND;
+        if (i < range.count)
+            item = int_value((int64_t)((uint64_t)range.start + i * (uint64_t)range.step));
+        else if (i < span.count)
+            item = readable(ev, span.items[i]);
+        if (item.kind == V_UNBOUND)
             break;
-        assign(ev, act, node->a,
-               counts ? int_value((int64_t)((uint64_t)range.start + i * (uint64_t)range.step))
-                      : readable(ev, span.items[i]));
+        assign(ev, act, node->a, item);
         flow = execute_turn(ev, act, node, &breaks);
     }
     return close_unrolled(ev, act, node, &breaks, flow, bool_value(true));

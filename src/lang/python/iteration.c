@@ -25,12 +25,13 @@ static bool has_method(Evaluator *ev, Value value, const Name *name) {
     return value.kind == V_OBJECT && class_lookup(ev, value.object->class, name).kind != V_UNBOUND;
 }
 
-/* V_UNBOUND at the end. */
-static Value advance(Evaluator *ev, Value iterator) {
+bool is_iterator(Evaluator *ev, Value value) { return has_method(ev, value, ev->names.next_); }
+
+Value advance(Evaluator *ev, Value iterator) {
 
     Container *list = iterator.kind == V_LIST ? iterator.container : pending_items(ev, iterator);
     if (!list) {
-        if (!has_method(ev, iterator, ev->names.next_))
+        if (!is_iterator(ev, iterator))
             raise_error(ev, "TypeError", "'%s' object is not an iterator", type_name(ev, iterator));
         return call_catching(ev, get_attribute(ev, iterator, ev->names.next_), &(Args){0}, "StopIteration");
     }
@@ -72,7 +73,7 @@ static NOINLINE Span iterate_object(Evaluator *ev, Value iterable) {
             return iterate(ev, call_value(ev, method, &(Args){0}));
     }
     Value iterator = call_special(ev, iterable, ev->names.iter_, NULL, 0);
-    if (iterator.kind == V_OBJECT || (iterator.kind == V_UNBOUND && has_method(ev, iterable, ev->names.next_)))
+    if (iterator.kind == V_OBJECT || (iterator.kind == V_UNBOUND && is_iterator(ev, iterable)))
         return drain(ev, iterator.kind == V_OBJECT ? iterator : iterable);
     if (iterator.kind != V_UNBOUND)
         return iterate(ev, iterator);
@@ -135,7 +136,7 @@ Span iterate(Evaluator *ev, Value iterable) {
 static Value builtin_iter(Evaluator *ev, const Args *args) {
     Value iterable = args->items[0], own = call_special(ev, iterable, ev->names.iter_, NULL, 0);
     iterable = own.kind == V_UNBOUND ? iterable : own;
-    if (has_method(ev, iterable, ev->names.next_))
+    if (is_iterator(ev, iterable))
         return iterable;
     Value pending = reversed_list(ev, iterate(ev, iterable)), iterator = object_new(ev, iterator_class(ev).class);
     dict_set(ev, iterator.container, string_value(ev, ITERATOR), pending);
@@ -209,7 +210,7 @@ static Value map_rows(Evaluator *ev, Value function, Span iterables, bool is_str
     for (uint32_t i = 0; i < iterables.count; i++) {
         if (!columns[i].items) {
             columns[i] = iterate(ev, iterables.items[i]);
-            if (has_method(ev, iterables.items[i], ev->names.next_))
+            if (is_iterator(ev, iterables.items[i]))
                 deal_shared_items(ev, iterables, columns, i);
         }
         if (is_strict && i && columns[i].count != count)

@@ -20,6 +20,12 @@ print(None, ..., NotImplemented, type(None), type([]), type(type))
 
 numbers = iter([1, 2, 3, 4, 5, 6])
 print(next(numbers), iter(numbers) is numbers, list(zip(numbers, numbers)), next(numbers, "end"))
+letters = iter("abcdef")
+for letter in letters:
+    print(letter, next(letters))
+    if letter == "c":
+        break
+print(list(letters))
 squares = (x * x for x in range(4))
 print(next(squares), next(squares), list(squares))
 pairs = zip("ab", "cd")
