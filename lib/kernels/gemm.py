@@ -141,14 +141,15 @@ class BandScheduler:
         self.grid = (cluster[0] * min(self.count, resident_clusters), cluster[1], 1)
 
     def turns(self) -> object:
-        return dirk.range(arch.cluster_idx()[0], self.count, arch.cluster_dim()[0], unroll=1)
+        first, step = arch.block_idx()[0] // self.cluster[0], arch.grid_dim()[0] // self.cluster[0]
+        return dirk.range(first, self.count, step, unroll=1)
 
     def tile(self, turn: Int32) -> tuple:
         inside, band = cute.idx2crd(turn, (self.band * self.columns, cute.ceil_div(self.rows, self.band)))
         top = band * self.band
         row, column = cute.idx2crd(inside, (min(self.band, self.rows - top), self.columns))
-        x, y, _ = arch.block_in_cluster_idx()
-        return (top + row) * self.cluster[0] + x, column * self.cluster[1] + y
+        x, y, _ = arch.block_idx()
+        return (top + row) * self.cluster[0] + x % self.cluster[0], column * self.cluster[1] + y
 
 
 class Gemm:
