@@ -1,7 +1,8 @@
 # make         build/dirk and build/libdirk.so; needs a C compiler and CMake
 # make demo    compile, run and verify a GEMM on the GPU, or else on the simulator
 # make test    install what the tests need, and run them; DIRK_DEVICE=gpu runs them on hardware
-# make lint    check the format and run the linters; make format mends the format
+# make lint    check the format and run the linters; TIDY_FILES=... spares clang-tidy the rest
+# make format  mend the format
 # make bench   measure the figures of docs/performance.md
 BUILD ?= build
 CMAKE_FLAGS ?=
@@ -11,6 +12,7 @@ CLANG_FORMAT ?= $(shell command -v clang-format-14 || echo clang-format)
 CLANG_TIDY ?= $(shell command -v clang-tidy-14 || echo clang-tidy)
 
 C_FILES = $(shell find include src tests bench examples -name '*.[ch]')
+TIDY_FILES ?= $(filter %.c,$(C_FILES))
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 COMPILE = --no-print-directory -s $(PARALLEL) -C $(BUILD)
 
@@ -40,7 +42,7 @@ lint:
 	@scripts/install-test-tools
 	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
 	@.venv/bin/ruff check --quiet . && .venv/bin/ruff format --quiet --diff .
-	@ls -S $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I FILE \
+	@ls -S $(TIDY_FILES) | xargs -P $(JOBS) -I FILE \
 	    $(CLANG_TIDY) --quiet FILE -- -std=gnu11 -D_GNU_SOURCE -Iinclude -Isrc -Wall -Wextra -Werror -fno-caret-diagnostics
 
 format:
