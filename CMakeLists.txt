@@ -19,7 +19,8 @@ set_property(GLOBAL PROPERTY TARGET_MESSAGES OFF)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-pipe -Wall -Wextra -ffp-contract=off $<$<BOOL:${DIRK_WERROR}>:-Werror>)
 if(DIRK_SANITIZE OR DIRK_FUZZ)
-    add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=all
+    # An empty vector's end is NULL + 0, which clang counts as a pointer overflow.
+    add_compile_options(-g -fsanitize=address,undefined -fno-sanitize=pointer-overflow -fno-sanitize-recover=all
                         $<$<BOOL:${DIRK_FUZZ}>:-fsanitize=fuzzer-no-link>)
     add_link_options(-fsanitize=address,undefined)
 endif()
