@@ -6,7 +6,7 @@ from __future__ import annotations
 import _core
 
 from .control import Constexpr
-from .numeric import Int32, Int64, Numeric
+from .numeric import Int32, Int64, Numeric, Uint64
 from .pointer import Pointer
 from .tensor import Tensor, make_tensor
 from .tuples import flatten_to_tuple, is_tuple, repeat_like, unflatten
@@ -53,9 +53,14 @@ class Number:
         return self.dtype.__name__ + (f" in multiples of {self.multiple}" if self.multiple > 1 else "")
 
 
+class Stream(Number):
+    def __init__(self) -> None:
+        super().__init__(Uint64)
+
+
 class Address:
-    def __init__(self, pointer: Pointer) -> None:
-        self.pointer, self.number = pointer, Number(Int64, min(pointer.alignment, _WIDEST_ACCESS))
+    def __init__(self, pointer: Pointer, alignment: int | None = None) -> None:
+        self.pointer, self.number = pointer, Number(Int64, alignment or min(pointer.alignment, _WIDEST_ACCESS))
 
     def receive(self) -> Pointer:
         return self.pointer.at(self.number.receive())
@@ -90,10 +95,10 @@ class Items:
 
 
 class Array:
-    """A tensor. Its `multiples` has, for each extent and then each stride, None or what a run-time one is a multiple of."""
+    """A tensor. For each extent and then stride, its `multiples` has None, or what a run-time one is a multiple of."""
 
-    def __init__(self, tensor: Tensor) -> None:
-        self.address, self.profile = Address(tensor.iterator), repeat_like(0, (tensor.shape, tensor.stride))
+    def __init__(self, tensor: Tensor, alignment: int | None = None) -> None:
+        self.address, self.profile = Address(tensor.iterator, alignment), repeat_like(0, (tensor.shape, tensor.stride))
         leaves = flatten_to_tuple((tensor.shape, tensor.stride))
         multiples = getattr(tensor, "multiples", [None] * len(leaves))
         kinds = [Int32] * (len(leaves) // 2) + [Int64] * (len(leaves) // 2)
@@ -113,8 +118,18 @@ class Array:
         return f"a tensor at {self.address} whose extents and strides are {self.leaves}"
 
 
+def described_array(dtype: type, alignment: int, extents: tuple, strides: tuple) -> Array:
+    """For a tensor that is not at hand. Each extent and stride is (value, multiple), and a multiple of 0 is static."""
+    layout = _core.make_layout(tuple([value for value, _ in extents]), tuple([value for value, _ in strides]))
+    tensor = Tensor(Pointer(dtype, Int64(0), "gmem"), layout)
+    tensor.multiples = [multiple or None for _, multiple in extents + strides]
+    return Array(tensor, alignment)
+
+
 def argument_for(value: object, annotation: type | None = None) -> object:
     """Typed numbers, and those that an annotation types, are run-time values; Python's own are constants."""
+    if isinstance(value, (Array, Constant, Stream)):
+        return value.address if annotation is Pointer and isinstance(value, Array) else value
     if annotation is Constexpr:
         return Constant(value)
     if isinstance(value, (int, float, Numeric)) and hasattr(annotation, "ptx"):

@@ -111,8 +111,12 @@ class Compiled:
 
 def compile(function: object, *args: object, options: str = "", **kwargs: object) -> Compiled:
     """Takes a @cute.jit function or method, or an object whose __call__ is one."""
+    return specialise(function, *args, **kwargs)
+
+
+def specialise(function: object, /, *args: object, **kwargs: object) -> Compiled:
     if not hasattr(function, "__name__") and callable(function):
         function = function.__call__
     if not hasattr(function, "__wrapped__"):
-        raise TypeError("cute.compile needs a function marked @cute.jit")
+        raise TypeError("only a function marked @cute.jit can be compiled")
     return Compiled(function.__wrapped__, args, kwargs, (function.__self__,) if hasattr(function, "__self__") else ())

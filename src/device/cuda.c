@@ -237,6 +237,7 @@ dirk_status cuda_describe(Device *device, int number, const Arch *arch) {
     TRY(choose_gpu(device, number));
     DeviceInfo *info = &device->info;
     driver.cuDeviceGetName(info->name, sizeof info->name - 1, device->gpu);
+    info->number = device->gpu;
     info->sm_count = gpu_attribute(device, GPU_SM_COUNT);
     int plain = gpu_attribute(device, GPU_BLOCK_SHARED), opted = gpu_attribute(device, GPU_BLOCK_SHARED_OPT_IN);
     info->shared_limit = (uint32_t)MAX(plain, opted);

@@ -11,7 +11,8 @@ typedef struct DeviceKernel DeviceKernel;
 typedef struct {
     char name[96];
     bool is_simulator;
-    Arch arch; /* the target to compile for */
+    Arch arch;  /* the target to compile for */
+    int number; /* of a GPU */
     int sm_count;
     uint32_t shared_limit; /* bytes that one block may use */
 } DeviceInfo;

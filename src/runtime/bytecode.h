@@ -44,6 +44,7 @@ typedef struct {
     void (*print)(void *context, const char *text, size_t length); /* NULL drops the text */
     void *context;
     uint64_t step_limit; /* on jumps; 0 for none */
+    dirk_stream stream;  /* for launches that name none */
     bool skipped_launch, needs_result;
     Loc failed_at;
     const char *failure_kind; /* of a fault in the program; NULL for one that the device reported */

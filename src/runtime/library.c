@@ -27,3 +27,12 @@ const Source *library_find_module(Unit *unit, const char *name, bool *is_package
     }
     return NULL;
 }
+
+const Source *module_find(Unit *unit, const char *folder, const char *name, bool *is_package) {
+    const Source *source = library_find_module(unit, name, is_package);
+    for (int package = 0; folder && !source && package < 2; package++) {
+        source = source_read(unit, module_path(unit, folder, name, package));
+        *is_package = package;
+    }
+    return source;
+}

@@ -54,6 +54,17 @@ dirk_status program_load(Program *program, Device *device) {
     return DIRK_OK;
 }
 
+void program_load_reporting(Unit *unit, Program *program, Device *device) {
+    dirk_status status = program_load(program, device);
+    if (status == DIRK_OK)
+        return;
+    unit->status = status;
+    if (status != DIRK_KERNEL_FAULT || !device_info(device)->is_simulator)
+        unit_fail(unit, status == DIRK_OUT_OF_MEMORY ? "limit" : "device", "%s", dirk_last_error());
+    unit_pass_on(unit, dirk_last_error());
+    unit_unwind(unit);
+}
+
 void program_free(Program *program) {
     if (program->module)
         device_unload(program->device, program->module);

@@ -21,5 +21,8 @@ typedef struct {
 /* Fills in a zeroed program, or fails the unit. Either way, program_free releases it. */
 void program_build(Unit *unit, const IrModule *module, Program *program);
 dirk_status program_load(Program *program, Device *device);
+
+/* The same, in the unit that compiled the program, which gets what the JIT says and fails if the load does. */
+void program_load_reporting(Unit *unit, Program *program, Device *device);
 void program_free(Program *program);
 #endif

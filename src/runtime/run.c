@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STACK_SLOTS = 512, MOST_ARGUMENTS = 1024 };
+enum { STACK_SLOTS = 4096, MOST_ARGUMENTS = 1024 };
 
 #define FAULT(run, kind, ...) ((run)->failure_kind = (kind), error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__))
 
@@ -50,7 +50,7 @@ static dirk_status launch(const Step *step, Bits *slots, Run *run) {
         return DIRK_OK;
     dirk_stream stream;
     memcpy((void *)&stream, &slots[step->operands[LAUNCH_STREAM]], sizeof stream);
-    return device_launch(run->device, run->kernels[step->launch.kernel], &config, stream);
+    return device_launch(run->device, run->kernels[step->launch.kernel], &config, stream ? stream : run->stream);
 }
 
 static dirk_status access(const Bytecode *code, const Step *step, Bits *slots, Run *run) {
@@ -62,6 +62,8 @@ static dirk_status access(const Bytecode *code, const Step *step, Bits *slots, R
         return FAULT(run, "bounds", "this index is outside its register tensor");
     if (is_local)
         bytes = (uint8_t *)slots + address;
+    else if (run->stream)
+        TRY(device_synchronize(run->device, run->stream));
     if (step->op == IR_STORE) {
         for (uint32_t i = 0; i < step->access.count; i++)
             memcpy(bytes + i * size, &slots[step->operands[1 + i]], size);

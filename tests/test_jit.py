@@ -1,0 +1,285 @@
+"""include/dirk/jit.h: compiling source text from C, and launching it."""
+
+import ctypes
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+
+import numpy as np
+import pytest
+from conftest import BUILD, ROOT
+from libdirk import INVALID_ARGUMENT, OK, Handle
+
+COMPILE_ERROR = 5
+TENSOR, INTEGER, REAL, STREAM, EXPRESSION = range(1, 6)
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        *((name, c_int32) for name in ("device_type", "device_id", "ndim")),
+        *((name, ctypes.c_uint8) for name in ("code", "bits")),
+        ("lanes", ctypes.c_uint16),
+        *((name, POINTER(c_int64)) for name in ("shape", "strides")),
+        ("byte_offset", c_uint64),
+    )
+
+
+class Payload(ctypes.Union):
+    _fields_ = (("tensor", POINTER(Tensor)), ("integer", c_int64), ("real", c_double), ("expression", c_char_p))
+
+
+class Value(ctypes.Structure):
+    _fields_ = (("kind", c_int), ("payload", Payload))
+
+
+class Parameter(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("example", Value),
+        ("name", c_char_p),
+        *((name, c_uint32) for name in ("dynamic", "divisibility")),
+        ("alignment", c_uint64),
+    )
+
+
+class CompileArgs(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        *((name, c_char_p) for name in ("source", "entry")),
+        ("parameters", POINTER(Parameter)),
+        ("parameter_count", c_size_t),
+        *((name, c_char_p) for name in ("name", "folder")),
+        *((f"max_{name}", c_uint64) for name in ("steps", "operations", "memory_bytes", "stack_bytes")),
+    )
+
+
+def tensor(shape, strides=None, data=4096, **fields):
+    arrays = {"shape": (c_int64 * len(shape))(*shape), "strides": strides and (c_int64 * len(strides))(*strides)}
+    return Tensor(data, **{"device_type": 2, "ndim": len(shape), "code": 2, "bits": 32, "lanes": 1, **arrays, **fields})
+
+
+def value(item):
+    if isinstance(item, Tensor):
+        return Value(TENSOR, Payload(tensor=ctypes.pointer(item)))
+    if isinstance(item, str):
+        return Value(EXPRESSION, Payload(expression=item.encode()))
+    if isinstance(item, float):
+        return Value(REAL, Payload(real=item))
+    return item if isinstance(item, Value) else Value(INTEGER, Payload(integer=item))
+
+
+def parameter(item, **fields):
+    return item if isinstance(item, Parameter) else Parameter(ctypes.sizeof(Parameter), value(item), **fields)
+
+
+class Jit(Handle):
+    def compile(self, source, entry, *items, status=OK, **fields):
+        parameters, function = (Parameter * len(items))(*map(parameter, items)), c_void_p()
+        args = CompileArgs(
+            ctypes.sizeof(CompileArgs), source.encode(), entry.encode(), parameters, len(items), **fields
+        )
+        assert self.library.dirk_jit_compile(self.pointer, byref(args), byref(function)) == status, self.last_error()
+        if status == OK:
+            self.functions.append(function)
+        return function if status == OK else self.last_error()
+
+    def launch(self, function, *items, status=OK):
+        values = (Value * len(items))(*map(value, items))
+        assert self.library.dirk_jit_launch(function, values, c_size_t(len(items)), None) == status, self.last_error()
+        return self.last_error()
+
+    def warnings(self, function):
+        text = c_char_p()
+        self.check(self.library.dirk_jit_warnings(function, byref(text)))
+        return text.value.decode()
+
+    def place(self, array):
+        address = self.malloc(array.nbytes)
+        self.upload(address, array)
+        return address
+
+
+@pytest.fixture
+def jit():
+    with Jit() as handle:
+        handle.functions = []
+        yield handle
+        for function in handle.functions:
+            handle.check(handle.library.dirk_jit_free(function))
+
+
+AXPY = """\
+import cutlass
+import cutlass.cute as cute
+
+@cute.kernel
+def axpy_kernel(x, y, alpha, shift):
+    j, i = cute.arch.thread_idx()[0], cute.arch.block_idx()[0]
+    if j < x.shape[1]:
+        y[i, j] = alpha * x[i, j] + y[i, j] + shift
+
+@cute.jit
+def axpy(x: cute.Tensor, y: cute.Tensor, alpha: cutlass.Float32, shift: cutlass.Int8, threads: cutlass.Constexpr = 32):
+    assert shift != 13, "unlucky"
+    axpy_kernel(x, y, alpha, shift).launch(grid=x.shape[0], block=threads)
+
+if __name__ == "__main__":
+    raise RuntimeError("the script's driver ran")
+"""
+
+
+def check_axpy(jit, function, rows, columns, seed=0):
+    """x is column-major, and y is part of a wider matrix."""
+    random = np.random.default_rng(seed)
+    x, y = (random.integers(-99, 99, shape).astype(np.float32) for shape in ((columns, rows), (rows, columns + 3)))
+    x_at, y_at = jit.place(x), jit.place(y)
+    y_view = tensor((rows, columns), (columns + 3, 1), y_at, byte_offset=8)
+    jit.launch(function, tensor((rows, columns), (1, rows), x_at), y_view, 0.5, -7)
+    y[:, 2:-1] += 0.5 * x.T - 7
+    assert np.array_equal(jit.download(y_at, y.size, np.float32), y.ravel())
+
+
+def dynamic_axpy(jit):
+    examples = [parameter(tensor((2, 3), strides, None), dynamic=1) for strides in ((1, 2), None)]
+    return jit.compile(AXPY, "axpy", *examples, 0.0, 0, parameter(64, name=b"threads"), name=b"axpy.py")
+
+
+def test_static_layouts(jit):
+    check_axpy(jit, jit.compile(AXPY, "axpy", tensor((5, 7), (1, 5)), tensor((5, 7), (10, 1)), 0, 0), 5, 7)
+
+
+def test_one_compile_serves_every_size_and_thread(jit):
+    function = dynamic_axpy(jit)
+    assert jit.warnings(function) == ""
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda i: check_axpy(jit, function, 1 + i % 5, 1 + i, i), range(64)))
+
+
+def test_strides_that_are_never_used_are_not_checked(jit):
+    function = dynamic_axpy(jit)
+    jit.launch(function, tensor((0, 4), (7, 7), None), tensor((0, 4), (0, 0), None), 1.0, 0)
+    at = jit.place(np.float32([2, 5]))
+    jit.launch(function, tensor((1, 1), (9, 9), at), tensor((1, 1), (3, 3), at + 4), 3.0, 1)
+    assert list(jit.download(at, 2, np.float32)) == [2, 12]
+
+
+GOOD = {"x": tensor((4, 8)), "y": tensor((4, 8)), "alpha": 1.0, "shift": 0, "threads": 32}
+
+
+@pytest.mark.parametrize(
+    ("name", "item", "words"),
+    [
+        ("x", 3, "must be a tensor"),
+        ("x", tensor((4, 9)), "an extent of 9 in dimension 1, and was compiled for 8"),
+        ("x", tensor((4, 8), (16, 1)), "a stride of 16 in dimension 0, and was compiled for 8"),
+        ("x", tensor((32,)), "has 1 dimensions, and was compiled for 2"),
+        ("x", tensor((4, 8), code=0), "elements of s32, and was compiled for f32"),
+        ("x", tensor((4, 8), lanes=4), "which Dirk does not have"),
+        ("x", tensor((4, 8), device_type=1), "is not in device memory"),
+        ("x", tensor((4, 8), data=None), "data that is NULL"),
+        ("x", tensor((4, 8), byte_offset=2), "an alignment of 4 bytes"),
+        ("y", tensor((4, 8), byte_offset=32), "an alignment of 64 bytes"),
+        ("y", tensor((4, 6), (8, 1)), "an extent of 6 in dimension 1, and was compiled for multiples of 4"),
+        ("y", tensor((4, 8), (10, 1)), "a stride of 10 in dimension 0, and was compiled for multiples of 4"),
+        ("y", tensor((4, 8), (4, 16)), "a stride of 16 in dimension 1, and was compiled for 1"),
+        ("y", tensor((-1, 8)), "an extent of -1"),
+        ("y", tensor((2**31, 8)), "is below 2^31"),
+        ("alpha", "1.0", "must be a number"),
+        ("shift", 1.5, "must be an integer"),
+        ("shift", 128, "does not fit in s8"),
+        ("threads", 64, "the constant 32"),
+    ],
+)
+def test_a_launch_checks_its_arguments(jit, name, item, words):
+    y = parameter(GOOD["y"], dynamic=1, divisibility=4, alignment=64)
+    function = jit.compile(AXPY, "axpy", *{**GOOD, "y": y}.values())
+    message = jit.launch(function, *{**GOOD, name: item}.values(), status=INVALID_ARGUMENT)
+    assert message.startswith(f"'{name}' of axpy ") and words in message and message.endswith("[signature]")
+
+
+def test_faults_of_a_launch(jit):
+    function, x, y = dynamic_axpy(jit), tensor((4, 8), (1, 4)), tensor((4, 8))
+    assert "takes 4 values" in jit.launch(function, x, status=INVALID_ARGUMENT)
+    message = jit.launch(function, x, y, 1.0, 13, status=INVALID_ARGUMENT)
+    assert message.startswith("axpy.py:12:") and "unlucky" in message and "assert shift != 13" in message
+
+
+def test_objects_expressions_pointers_streams_and_imports(jit, tmp_path):
+    (tmp_path / "helper.py").write_text("def total(items):\n    return sum(items)\n")
+    source = """\ufeffimport cutlass, helper
+from cutlass import cute
+class Fill:
+    def __init__(self, base):
+        self.base = base
+    @cute.kernel
+    def kernel(self, out, number):
+        cute.make_tensor(out, 4)[cute.arch.thread_idx()[0]] = self.base + number
+    @cute.jit
+    def __call__(self, out: cute.Pointer, items, dtype, stream, big: cutlass.Uint64):
+        self.kernel(out, dtype(helper.total(items)) + dtype(big >> 62)).launch(block=3, stream=stream)
+""".replace("\n", "\r\n")
+    at = jit.place(np.zeros(4, np.float32))
+    items = (tensor((9, 9)), "(1, 20)", "cutlass.Float32", Value(STREAM), 0)
+    assert "no module 'helper'" in jit.compile(source, "Fill(300)", *items, status=COMPILE_ERROR)
+    jit.launch(jit.compile(source, "Fill(300)", *items, folder=bytes(tmp_path)), tensor((4,), data=at), -1)
+    assert list(jit.download(at, 4, np.float32)) == [324, 324, 324, 0]
+
+
+@pytest.mark.parametrize(
+    ("entry", "items", "fields", "words"),
+    [
+        ("axpi", [], {}, "'axpy'"),
+        ("axpy_kernel", [], {}, "marked @cute.jit"),
+        ("x = 1", [], {}, "one expression"),
+        ("axpy", [1], {}, "<entry>:1:1: error"),
+        ("axpy", ["1 +"], {}, "<parameter 0>:1:"),
+        ("axpy", [1, 1, 1.0, 0], {}, "<source>:13:"),
+        ("axpy", GOOD.values(), {"max_steps": 100}, "limit of 100 steps"),
+        ("axpy", GOOD.values(), {"max_memory_bytes": 1 << 16}, "MiB of memory [limit]"),
+        ("axpy", GOOD.values(), {"max_stack_bytes": 2048}, "2 KiB of stack"),
+    ],
+)
+def test_faults_in_the_source(jit, entry, items, fields, words):
+    assert words in jit.compile(AXPY, entry, *items, status=COMPILE_ERROR, **fields)
+
+
+@pytest.mark.parametrize(
+    ("items", "words"),
+    [
+        ([Parameter()], "sizeof(dirk_jit_parameter)"),
+        ([Value()], "not a dirk_value_kind"),
+        ([Value(TENSOR)], "must be a tensor"),
+        ([Value(EXPRESSION)], "NULL"),
+        ([parameter(1, dynamic=1)], "is not a tensor"),
+        ([parameter(tensor((4,)), alignment=24)], "not a power of two"),
+        ([parameter(tensor((4,)), divisibility=4)], "needs dynamic"),
+        ([tensor((1,) * 33)], "33 dimensions"),
+        ([parameter(1, name=b"x"), 1], "parameter 1 needs a name"),
+    ],
+)
+def test_bad_parameters(jit, items, words):
+    assert words in jit.compile(AXPY, "axpy", *items, status=INVALID_ARGUMENT)
+
+
+def test_warnings_outlive_a_success(jit):
+    source = """from dirk import Float32, cute
+@cute.kernel
+def kernel(x):
+    held = cute.make_rmem_tensor(256, Float32)
+    held.fill(1)
+    held[cute.arch.thread_idx()[0]] = 2
+    x[0] = held[cute.arch.block_idx()[0]]
+@cute.jit
+def main(x):
+    kernel(x).launch()
+"""
+    assert "<source>:7:16: warning: a run-time index" in jit.warnings(jit.compile(source, "main", tensor((1,))))
+
+
+def test_the_example(tmp_path):
+    command = ["cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", ROOT / "examples/jit.c"]
+    subprocess.run([*command, f"-I{ROOT}/include", f"-L{BUILD}", "-ldirk", "-o", tmp_path / "jit"], check=True)
+    environment = {**os.environ, "LD_LIBRARY_PATH": f"{BUILD}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
+    assert subprocess.check_output([tmp_path / "jit"], env=environment) == b"-15 -30 4.5 6 7.5\n"
