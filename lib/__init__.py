@@ -1,10 +1,27 @@
 """The package `dirk`, which `cutlass` also names: numeric types and compile-time control."""
 
-from dirk.cute.control import Constexpr, const_expr, dynamic_expr, max, min, range, range_constexpr
+from dirk.cute.control import (
+    Constexpr,
+    and_,
+    const_expr,
+    dsl_user_op,
+    dynamic_expr,
+    extract_mlir_values,
+    max,
+    min,
+    new_from_mlir_values,
+    not_,
+    or_,
+    range,
+    range_constexpr,
+    select_,
+)
 from dirk.cute.numeric import (
     BFloat16,
     Boolean,
     Float,
+    Float8E4M3FN,
+    Float8E5M2,
     Float16,
     Float32,
     Float64,
@@ -14,9 +31,11 @@ from dirk.cute.numeric import (
     Int64,
     Integer,
     Numeric,
+    TFloat32,
     Uint8,
     Uint16,
     Uint32,
     Uint64,
+    dtype,
 )
 from dirk.cute.pointer import AddressSpace

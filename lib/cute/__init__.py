@@ -10,9 +10,12 @@ from .algebra import (
     flat_divide,
     flat_product,
     left_inverse,
+    local_partition,
     local_tile,
     logical_divide,
     logical_product,
+    max_common_layout,
+    max_common_vector,
     raked_product,
     recast_layout,
     right_inverse,
@@ -22,7 +25,7 @@ from .algebra import (
     zipped_divide,
     zipped_product,
 )
-from .algorithm import autovec_copy, basic_copy, copy, gemm
+from .algorithm import autovec_copy, basic_copy, basic_copy_if, copy, copy_atom_call, gemm, prefetch
 from .copy_atom import (
     CopyAtom,
     ThrCopy,
@@ -45,14 +48,19 @@ from .layout import (
     ScaledBasis,
     Swizzle,
     append,
+    append_ones,
     cosize,
     crd2idx,
     depth,
     dice,
     flatten,
+    front,
     get,
     group_modes,
     idx2crd,
+    is_major,
+    is_static,
+    leading_dim,
     make_composed_layout,
     make_identity_layout,
     make_layout,
@@ -61,17 +69,23 @@ from .layout import (
     make_ordered_layout,
     make_swizzle,
     prepend,
+    prepend_ones,
     rank,
     select,
     shape,
     size,
     size_in_bytes,
     slice_,
+    slice_and_offset,
 )
+from .math import acos, asin, atan, atan2, cos, erf, exp, exp2, log, log2, log10, rsqrt, sin, sqrt, tan, tanh
 from .mma_atom import MmaAtom, ThrMma, TiledMma, make_mma_atom, make_tiled_mma
 from .numeric import (
     BFloat16,
     Boolean,
+    Float,
+    Float8E4M3FN,
+    Float8E5M2,
     Float16,
     Float32,
     Float64,
@@ -79,16 +93,18 @@ from .numeric import (
     Int16,
     Int32,
     Int64,
+    Integer,
     Numeric,
+    TFloat32,
     Uint8,
     Uint16,
     Uint32,
     Uint64,
     assume,
 )
-from .pointer import AddressSpace, Pointer, make_ptr, recast_ptr
-from .printing import printf
-from .staging import compile, jit, kernel
+from .pointer import AddressSpace, Pointer, get_divisibility, make_ptr, recast_ptr
+from .printing import pretty_str, print_tensor, printf
+from .staging import GenerateLineInfo, KeepCUBIN, KeepPTX, OptLevel, compile, jit, kernel
 from .storage import struct
 from .tensor import (
     Tensor,
@@ -101,5 +117,25 @@ from .tensor import (
     make_tensor,
     recast_tensor,
 )
-from .tuples import ceil_div, elem_less, flatten_to_tuple, product, product_each, repeat, repeat_like, round_up
-from .vector import TensorSSA
+from .tuples import (
+    FastDivmodDivisor,
+    ceil_div,
+    elem_less,
+    fast_divmod_create_divisor,
+    find,
+    flatten_to_tuple,
+    is_congruent,
+    is_weakly_congruent,
+    product,
+    product_each,
+    product_like,
+    repeat,
+    repeat_as_tuple,
+    repeat_like,
+    round_up,
+    shape_div,
+    transform_leaf,
+    unflatten,
+)
+from .typing import Coord, Int, IntTuple, Shape, Stride, Tile, Tiler, XTuple
+from .vector import ReductionOp, TensorSSA, all_, any_, empty_like, full, full_like, ones_like, where, zeros_like

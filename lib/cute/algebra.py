@@ -5,7 +5,7 @@ from __future__ import annotations
 import _core
 
 from .layout import ComposedLayout, Layout, Swizzle, append, dice, make_ordered_layout, plain, slice_
-from .tuples import ceil_div, is_constant, is_tuple, map_leaves, product_each
+from .tuples import ceil_div, is_constant, is_tuple, map_leaves, product_each, wrap
 
 _LOGICAL, _ZIPPED, _TILED, _FLAT = range(4)
 
@@ -93,6 +93,27 @@ def local_tile(tensor: object, tiler: object, coord: object, proj: tuple | None 
     elif is_tuple(coord) and len(coord) == 1:
         coord = coord[0]
     return slice_(tiles, ((None,) * len(inside) if is_tuple(tiler) else None, coord))
+
+
+def local_partition(target: object, tiler: object, index: int, proj: object = 1) -> object:
+    """The elements that thread `index` gets when threads laid out as `tiler` cover the target again and again."""
+    threads = plain(tiler)
+    extents, coord = product_each(threads.shape), wrap(threads.get_flat_coord(index))
+    if is_tuple(proj):
+        extents, coord = dice(extents, proj), dice(coord, proj)
+    tiles = zipped_divide(target, extents)
+    return slice_(tiles, (coord, (None,) * len(tiles.shape[1])))
+
+
+def max_common_layout(a: object, b: object) -> Layout:
+    """The indexes at which both layouts count 0, 1, 2, ... together."""
+    inverse = _core.contiguous_inverse(plain(b))
+    run = _core.modes(_core.coalesce(_core.composition(plain(a), inverse), None))[0]
+    return _core.composition(inverse, run) if is_constant(run.stride, 1) else _core.make_layout(1)
+
+
+def max_common_vector(a: object, b: object) -> int:
+    return _core.size(max_common_layout(a, b))
 
 
 def upcast(factor: int, layout: Layout) -> Layout:

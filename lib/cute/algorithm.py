@@ -20,7 +20,18 @@ def basic_copy(src: Tensor, dst: Tensor) -> None:
     dst.store(src.load())
 
 
-autovec_copy = basic_copy
+def basic_copy_if(pred: Tensor, src: Tensor, dst: Tensor) -> None:
+    for i in range(size(src)):
+        if pred[i]:
+            dst[i] = src[i]
+
+
+def prefetch(atom: CopyAtom, src: Tensor) -> None:
+    """Brings a TMA atom's source into L2."""
+    atom.prefetch(src)
+
+
+autovec_copy, copy_atom_call = basic_copy, copy
 
 
 def _with_k(operand: Tensor) -> Tensor:
@@ -29,15 +40,24 @@ def _with_k(operand: Tensor) -> Tensor:
 
 def gemm(atom: MmaAtom, d: Tensor, a: Tensor, b: Tensor, c: Tensor) -> None:
     """d = a * b + c on partitions: a is (values, M, K), b is (values, N, K), c and d are (values, M, N)."""
-    shapes = f"a {a.shape}, b {b.shape}, c {c.shape} and d {d.shape}"
+    given = (a, b, c, d)
+
+    def shapes() -> str:
+        return "a {}, b {}, c {} and d {}".format(*[operand.shape for operand in given])
+
     if max([len(_core.modes(operand.layout)) for operand in (a, b, c, d)]) > 3:
-        _core.fail("layout", f"an operand of gemm has at most three modes; the shapes are {shapes}")
+        _core.fail("layout", f"an operand of gemm has at most three modes; the shapes are {shapes()}")
+    in_place = c is d
     a, b, c, d = _with_k(a), _with_k(b), _with_k(c), _with_k(d)
     (values, rows, columns), depth = product_each(d.shape), size(a, 2)
     fits = product_each(a.shape)[1:] == (rows, depth) and product_each(b.shape)[1:] == (columns, depth)
-    if not fits or product_each(c.shape) != (values, rows, columns) or values != size(atom.op.layouts["C"], 1):
-        _core.fail("layout", f"a {atom.op.shape_mnk} MMA does not fit the shapes {shapes}")
+    fits = fits and [size(a, 0), size(b, 0)] == [atom.op.fragment_size(operand) for operand in "AB"]
+    if not fits or product_each(c.shape) != (values, rows, columns) or values != atom.op.fragment_size("C"):
+        _core.fail("layout", f"a {atom.op.shape_mnk} MMA does not fit the shapes {shapes()}")
     for k in range(depth):
+        right = [b[None, j, k] for j in range(columns)]
         for i in range(rows):
+            left = a[None, i, k]
             for j in range(columns):
-                atom.op.issue(atom, d[None, i, j], a[None, i, k], b[None, j, k], (d if k else c)[None, i, j])
+                total = d[None, i, j]
+                atom.op.issue(atom, total, left, right[j], total if k or in_place else c[None, i, j])

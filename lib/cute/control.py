@@ -31,3 +31,33 @@ def range_constexpr(*bounds: int) -> object:
 
 
 min, max = _python_min, _python_max
+
+
+def dsl_user_op(function: object) -> object:
+    """In the CuTe DSL this passes a source location in `loc` and `ip`. Dirk knows it already."""
+    return function
+
+
+def and_(*conditions: object) -> object:
+    return all(conditions)
+
+
+def or_(*conditions: object) -> object:
+    return any(conditions)
+
+
+def not_(condition: object) -> object:
+    return not condition
+
+
+def select_(condition: object, if_true: object, if_false: object) -> object:
+    return if_true if condition else if_false
+
+
+def extract_mlir_values(value: object) -> list:
+    """The CuTe DSL needs objects taken apart and rebuilt at run-time control flow. Dirk never calls these two."""
+    return [value]
+
+
+def new_from_mlir_values(value: object, values: list) -> object:
+    return values[0]

@@ -15,9 +15,27 @@ class CopyOp:
     """One instruction. `layouts(bits)` gives, for the source and the destination, a map from (thread, bit) to a bit of
     the data; and which of the two a tiled copy's own layout describes. `issue` moves one thread's values."""
 
+    moves_any_run = False  # so that an atom of one element may move a whole tensor at once
+
     def layouts(self, bits: int) -> tuple:
         layout = make_layout((1, bits), (0, 1))
         return layout, layout, layout
+
+
+def run_address(pointer: object, offsets: tuple, space: str, what: str) -> int:
+    """The address of elements that an instruction needs to be contiguous, and aligned to their total size."""
+    if pointer.space != space:
+        _core.fail("address-space", f"{what} must be in {space}, not {pointer.space}")
+    parts = [_core.split_offset(offset) for offset in offsets]
+    if any([constant != parts[0][1] + i for i, (_, constant) in enumerate(parts)]):
+        _core.fail("layout", f"{what} must be {len(offsets)} contiguous elements, and their offsets are {offsets}")
+    start, needed = pointer + offsets[0], min(len(offsets) * pointer.dtype.bytes, 16)
+    if start.alignment < needed:
+        mend = "state what you know with assumed_align, divisibility or cute.assume"
+        _core.fail(
+            "alignment", f"{what} must be aligned to {needed} bytes, but only {start.alignment} is known; {mend}"
+        )
+    return start.toint()
 
 
 class CopyAtom:
@@ -30,7 +48,7 @@ class CopyAtom:
 
     thr_id = property(lambda self: make_layout(size(self.layout_ref_tv, 0)))
 
-    def copy(self, src: Tensor, dst: Tensor, pred: Tensor | None = None) -> None:
+    def copy(self, src: Tensor, dst: Tensor, pred: Tensor | None = None, **options: object) -> None:
         sources, targets = src.offsets(), dst.offsets()
         taken, given = size(self.layout_src_tv, 1), size(self.layout_dst_tv, 1)
         count = len(sources) // taken
@@ -43,14 +61,18 @@ class CopyAtom:
         guards = None if pred is None else pred.load().values
         if guards is not None and len(guards) not in (count, len(sources)):
             _core.fail("layout", f"this copy is {count} pieces of {taken}, and its predicate has shape {pred.shape}")
+        if guards is None and self.op.moves_any_run and taken == 1:
+            count, taken, given = 1, len(sources), len(targets)
         for i in range(count):
             guard = True if guards is None else guards[i * len(guards) // count]
             self.op.issue(
+                self,
                 src.iterator,
                 sources[i * taken : (i + 1) * taken],
                 dst.iterator,
                 targets[i * given : (i + 1) * given],
                 guard,
+                **options,
             )
 
 

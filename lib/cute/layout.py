@@ -7,7 +7,11 @@ from __future__ import annotations
 
 import _core
 
-from .tuples import flatten_to_tuple, is_constant, is_tuple, map_leaves, unflatten, wrap
+from .tuples import add, find, flatten_to_tuple, is_constant, is_tuple, map_leaves, unflatten, wrap
+
+
+def _gcd(a: int, b: int) -> int:
+    return _gcd(b, a % b) if b else a
 
 
 class Layout:
@@ -30,6 +34,16 @@ class Layout:
 
     def _view(self, layout: Layout, coord: object = None) -> Layout:
         return layout
+
+    type = property(str)
+
+    @property
+    def max_alignment(self) -> int:
+        """The most elements that are known to be contiguous and aligned together, everywhere in the layout."""
+        flat, alignment = _core.coalesce(self, None), 0
+        for extent, stride in zip(wrap(flat.shape), wrap(flat.stride)):
+            alignment = _gcd(alignment, _core.divisor(extent if is_constant(stride, 1) else stride))
+        return alignment if find(wrap(flat.stride), 1) is not None else 1
 
     def get_hier_coord(self, offset: int) -> object:
         """The coordinate at which a compact layout has this value."""
@@ -98,16 +112,19 @@ class ComposedLayout:
 
     shape = property(lambda self: self.outer.shape)
     _plain = property(lambda self: self.outer)
+    type = property(str)
 
     def _view(self, layout: Layout, coord: object = None) -> ComposedLayout:
         return ComposedLayout(
-            self.inner, self.offset if coord is None else self.offset + _core.offset(self.outer, coord), layout
+            self.inner, self.offset if coord is None else add(self.offset, _core.offset(self.outer, coord)), layout
         )
 
     def __call__(self, *coord: object) -> object:
         coord = coord[0] if len(coord) == 1 else coord
         return (
-            slice_(self, coord) if _core.is_slice(coord) else self.inner(self.offset + _core.offset(self.outer, coord))
+            slice_(self, coord)
+            if _core.is_slice(coord)
+            else self.inner(add(self.offset, _core.offset(self.outer, coord)))
         )
 
     def __eq__(self, other: object) -> bool:
@@ -269,3 +286,34 @@ def make_layout_image_mask(layout: Layout, coord: tuple, mode: int) -> int:
     return sum({1 << offset for offset in _core.offsets(_core.slice(layout, line), False)}) << _core.offset(
         layout, line
     )
+
+
+def append_ones(value: object, up_to_rank: int | None = None) -> object:
+    return append(value, _core.make_layout(1) if hasattr(value, "_plain") else 1, up_to_rank)
+
+
+def prepend_ones(value: object, up_to_rank: int | None = None) -> object:
+    return prepend(value, _core.make_layout(1) if hasattr(value, "_plain") else 1, up_to_rank)
+
+
+def slice_and_offset(coord: object, src: object) -> tuple:
+    return slice_(src, coord), _core.offset(plain(src), coord)
+
+
+def front(value: object) -> object:
+    return front(get(value, (0,))) if is_tuple(shape(value)) else value
+
+
+def is_static(value: object) -> bool:
+    leaves = flatten_to_tuple((value.shape, value.stride) if isinstance(value, Layout) else value)
+    return all([_core.is_static(_core.basis_parts(leaf)[0]) for leaf in leaves])
+
+
+def is_major(mode: object, stride: object) -> bool:
+    return is_constant(front(get(stride, wrap(mode))), 1)
+
+
+def leading_dim(shape: object, stride: object) -> object:
+    """Which mode has the stride 1, preferring one whose extent is not 1; None if there is none."""
+    mode = find(map_leaves(lambda extent, step: 0 if is_constant(extent, 1) else step, shape, stride), 1)
+    return find(stride, 1) if mode is None else mode

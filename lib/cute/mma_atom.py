@@ -16,6 +16,16 @@ class MmaOp:
     """A subclass gives shape_mnk, threads, acc_dtype, and `layouts`: for "A", "B" and "C", a map from (thread, value)
     to a column-major index into that operand. Its `issue` does one instruction on one fragment of each."""
 
+    def check_types(self, d: Tensor, a: Tensor, b: Tensor, c: Tensor) -> None:
+        for name, fragment, dtype in zip(
+            "dabc", (d, a, b, c), (self.acc_dtype, self.a_dtype, self.b_dtype, self.acc_dtype)
+        ):
+            if fragment.dtype is not dtype and (fragment.dtype.ptx, dtype.ptx) != ("f32", "tf32"):
+                raise TypeError(f"operand {name} of this MMA must be {dtype.__name__}, not {fragment.dtype.__name__}")
+
+    def fragment_size(self, operand: str) -> int:
+        return size(self.layouts[operand], 1)
+
     def make_fragment(self, operand: str, partition: Tensor) -> Tensor:
         return make_rmem_tensor_like(partition, self.a_dtype if operand == "A" else self.b_dtype)
 

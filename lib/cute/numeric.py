@@ -17,8 +17,18 @@ class Numeric:
     def value(self) -> object:
         return _core.constant(self, "a value") if _core.is_static(self) else self
 
+    @classmethod
+    def is_same_kind(cls, other: type) -> bool:
+        return cls.is_float == other.is_float
+
     def to(self, dtype: type) -> Numeric:
-        return dtype(self)
+        return dtype(self.value if dtype in (int, float, bool) else self)
+
+    def ir_value(self) -> Numeric:
+        """In the CuTe DSL this unwraps an MLIR value. Here there is nothing to unwrap."""
+        return self
+
+    type = dtype
 
     def bitcast(self, dtype: type) -> Numeric:
         if dtype.width != self.width:
@@ -32,11 +42,18 @@ class Integer(Numeric):
 
 class Float(Numeric):
     is_float = True
+    inf, nan = float("inf"), float("nan")
+
+
+_BY_NAME = {}
 
 
 def _define(name: str, ptx: str, width: int) -> type:
-    cls = type(name, (Float if "f" in ptx else Integer,), {"width": width, "ptx": ptx, "signed": ptx[0] != "u"})
-    return _core.bind_class(cls, ptx)
+    cls = type(name, (Float if ptx[0] in "fbet" else Integer,), {"width": width, "ptx": ptx, "signed": ptx[0] != "u"})
+    _core.bind_class(cls, ptx)
+    cls.zero, cls.mlir_type, cls.bytes = cls(0), cls, (width + 7) // 8
+    _BY_NAME[name] = cls
+    return cls
 
 
 Boolean = _define("Boolean", "pred", 1)
@@ -52,6 +69,24 @@ Float16 = _define("Float16", "f16", 16)
 BFloat16 = _define("BFloat16", "bf16", 16)
 Float32 = _define("Float32", "f32", 32)
 Float64 = _define("Float64", "f64", 64)
+
+# Arithmetic on these is done in Float32. Conversion to the 8-bit ones saturates.
+TFloat32 = _define("TFloat32", "tf32", 32)
+Float8E4M3FN = _define("Float8E4M3FN", "e4m3", 8)
+Float8E5M2 = _define("Float8E5M2", "e5m2", 8)
+
+
+def dtype(name: str) -> type:
+    if name not in _BY_NAME:
+        raise TypeError(f"there is no type {name!r}; choose from {', '.join(_BY_NAME)}")
+    return _BY_NAME[name]
+
+
+def typed(number: object) -> Numeric:
+    """A Python number becomes a Boolean, an Int32 or a Float32."""
+    if isinstance(number, Numeric):
+        return number
+    return (Boolean if isinstance(number, bool) else Float32 if isinstance(number, float) else Int32)(number)
 
 
 def bytes_of(dtype: type) -> int:

@@ -61,6 +61,8 @@ class Pointer:
             else self.anchor + self.swizzle(self.address - self.anchor)
         )
 
+    llvm_ptr, max_alignment = property(toint), alignment
+
     def _access(self) -> tuple:
         swizzle = self.swizzle and self.swizzle.parameters
         return self.space, self.dtype, self.address, swizzle if self.anchor is None else (*swizzle, self.anchor)
@@ -98,9 +100,33 @@ class Coordinates:
         return str(self.origin)
 
 
+class Gathered:
+    """The iterator of a tensor whose layout ends in a function: an element lies at pointer + inner(offset)."""
+
+    def __init__(self, pointer: Pointer, inner: object, origin: object) -> None:
+        self.pointer, self.inner, self.origin = pointer, inner, origin
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.pointer, name)
+
+    def __add__(self, offset: object) -> Gathered:
+        return Gathered(self.pointer, self.inner, add(self.origin, offset))
+
+    def read(self, offsets: tuple) -> tuple:
+        return self.pointer.read([self.inner(add(self.origin, offset)) for offset in offsets])
+
+    def write(self, offsets: tuple, values: tuple) -> None:
+        self.pointer.write([self.inner(add(self.origin, offset)) for offset in offsets], values)
+
+
+def get_divisibility(number: int) -> int:
+    return _core.divisor(number)
+
+
 def make_ptr(
     dtype: type, value: int, mem_space: AddressSpace = AddressSpace.generic, assumed_align: int | None = None
 ) -> Pointer:
+    value = getattr(value, "address", value)
     address = (Int32 if mem_space.name in ("smem", "rmem") else Int64)(value)
     return Pointer(dtype, _core.assume(address, assumed_align or bytes_of(dtype)), mem_space.name)
 
@@ -108,7 +134,8 @@ def make_ptr(
 def recast_ptr(ptr: Pointer, swizzle_: Swizzle | None = None, dtype: type | None = None) -> Pointer:
     if swizzle_ is None:
         return Pointer(dtype or ptr.dtype, ptr.address, ptr.space)
-    period = 1 << (swizzle_.num_bits + swizzle_.num_base + abs(swizzle_.num_shift))
+    # The hardware's patterns must start at their first row. Any other need only stay inside the tensor.
+    period = 1 << (swizzle_.num_bits + swizzle_.num_base + (3 if swizzle_.parameters[1:] == (4, 3) else 0))
     if swizzle_.num_bits and ptr.alignment < period:
         _core.fail(
             "alignment",

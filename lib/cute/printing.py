@@ -6,7 +6,7 @@ from .layout import ComposedLayout, Layout, ScaledBasis
 from .numeric import Boolean, Numeric
 from .pointer import Pointer
 from .tensor import Tensor
-from .tuples import is_tuple
+from .tuples import is_tuple, product_each
 from .vector import TensorSSA
 
 _CONVERSIONS = "diuxXocfFeEgGsp"
@@ -43,7 +43,7 @@ def add_value(parts: list, value: object) -> None:
     elif isinstance(value, Pointer):
         parts[-1] += "raw_ptr(0x"
         _add_number(parts, "%016x", value.address)
-        parts[-1] += f": {value.dtype.ptx}, {value.space})"
+        parts[-1] += f": {value.dtype.ptx}, {value.space}, align<{min(value.alignment, 16)}>)"
     elif isinstance(value, Tensor):
         _add_items(parts, (getattr(value.iterator, "origin", value.iterator), value.layout), "", " o ", "")
     elif isinstance(value, TensorSSA):
@@ -85,3 +85,52 @@ def printf(*arguments: object) -> None:
         _core.fail("signature", f"this format has fewer fields than its {len(arguments) - 1} values")
     parts[-1] += "" if has_format and arguments[0].endswith("\n") else "\n"
     _core.print(*parts)
+
+
+def _add_element(parts: list, value: object) -> None:
+    """A space stands for the sign of a number that has none, so that columns line up."""
+    if is_tuple(value):
+        add_value(parts, value)
+    else:
+        _add_number(parts, "% f" if isinstance(value, float) or getattr(value, "is_float", False) else "% d", value)
+
+
+def _add_block(parts: list, values: tuple, extents: tuple, indent: int) -> None:
+    """The last mode is outermost, down to matrices, whose rows are the first mode."""
+    parts[-1] += "["
+    count = extents[0 if len(extents) <= 2 else -1]
+    for i in range(count):
+        parts[-1] += (",\n" + "\n" * (len(extents) > 2) + " " * (indent + 1)) * (i > 0)
+        if len(extents) > 2:
+            length = len(values) // count
+            _add_block(parts, values[i * length : (i + 1) * length], extents[:-1], indent + 1)
+            continue
+        parts[-1] += "["
+        for value in values[i::count]:
+            _add_element(parts, value)
+            parts[-1] += ", "
+        parts[-1] += "]"
+    parts[-1] += "]"
+
+
+def print_tensor(tensor: object, verbose: bool = False) -> None:
+    """With `verbose`, each element gets a line with its coordinate."""
+    is_vector = isinstance(tensor, TensorSSA)
+    values, extents, parts = (tensor if is_vector else tensor.load()).values, product_each(tensor.shape), ["tensor("]
+    add_value(parts, str(tensor) if is_vector else tensor)
+    if verbose:
+        parts[-1] += ", data= (\n"
+        for i in range(len(values)):
+            coord = _core.idx2crd(i, extents[::-1])[::-1]
+            _add_items(parts, coord, "\t(", ",", ")=")
+            _add_element(parts, values[_core.offset(_core.make_layout(extents), coord)])
+            parts[-1] += "\n"
+    else:
+        parts[-1] += ", data=\n       "
+        _add_block(parts, values, extents, 7)
+    parts[-1] += ")\n"
+    _core.print(*parts)
+
+
+def pretty_str(value: object) -> str:
+    return f"({','.join(map(pretty_str, value))})" if is_tuple(value) else "_" if value is None else str(value)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import _core
 
-from .numeric import Float32, Int64, bytes_of
+from .layout import select
+from .numeric import Float32, Int64, Uint64, bytes_of
 from .pointer import Pointer, make_ptr
 from .tensor import Tensor
-from .tuples import is_tuple, wrap
+from .tuples import flatten_to_tuple, is_tuple, wrap
 
-__all__ = ["DeviceTensor", "empty", "from_list", "make_ptr", "zeros"]
+__all__ = ["DeviceTensor", "empty", "from_dlpack", "from_list", "load", "make_fake_stream", "make_ptr", "save", "zeros"]
 
 
 class DeviceTensor(Tensor):
@@ -18,11 +19,37 @@ class DeviceTensor(Tensor):
     def mark_layout_dynamic(self, leading_dim: int | None = None, divisibility: int = 1) -> DeviceTensor:
         """Every extent and stride becomes a run-time value, except the stride of 1 of the leading dimension. The other
         strides and the leading extent are multiples of `divisibility`."""
-        if leading_dim is None and 1 in self.stride:
-            leading_dim = self.stride.index(1)
+        leading_dim = self.leading_dim if leading_dim is None else leading_dim
+        if leading_dim is not None and self.stride[leading_dim] != 1:
+            _core.fail("layout", f"mode {leading_dim} of {self.layout} does not have the stride 1")
         leading = [leading_dim is not None and i == leading_dim % len(self.shape) for i in range(len(self.shape))]
         self.multiples = [divisibility if x else 1 for x in leading] + [None if x else divisibility for x in leading]
         return self
+
+    def mark_compact_shape_dynamic(
+        self, mode: int, stride_order: tuple | None = None, divisibility: int = 1
+    ) -> DeviceTensor:
+        """One extent becomes a run-time multiple of `divisibility`, and so do the strides that it is a factor of.
+        stride_order lists the modes from slowest to fastest, and is needed only where extents of 1 leave that open."""
+        rank = len(self.shape)
+        if self.shape[mode] % divisibility:
+            _core.fail("layout", f"extent {mode} of {self.layout} is not a multiple of {divisibility}")
+        self.multiples = getattr(self, "multiples", [None] * (2 * rank))
+        self.multiples[mode % rank] = divisibility
+        factor, varies = 1, False
+        for i in reversed(stride_order or sorted(range(rank), key=lambda i: (-self.stride[i], -self.shape[i]))):
+            if varies:
+                self.multiples[rank + i] = factor
+            factor, varies = factor * (self.multiples[i] or self.shape[i]), varies or self.multiples[i] is not None
+        return self
+
+    def permute(self, *modes: int) -> DeviceTensor:
+        if sorted(modes) != list(range(len(self.shape))):
+            raise ValueError(f"{modes} is not an order of the modes of {self.layout}")
+        return DeviceTensor(self.iterator, select(self.layout, modes))
+
+    def data_ptr(self) -> int:
+        return self.iterator.address.value
 
     def _rows_first(self) -> Tensor:
         return Tensor(self.iterator, _core.make_layout(self.shape[::-1], self.stride[::-1]))
@@ -35,18 +62,24 @@ class DeviceTensor(Tensor):
         return items
 
 
-def empty(shape: object, dtype: type = Float32, order: tuple | None = None) -> DeviceTensor:
-    """Row-major, unless `order` ranks the modes from fastest to slowest. It lasts as long as the script."""
-    shape = wrap(shape)
+def _packed(address: int, shape: tuple, dtype: type, order: tuple | None) -> DeviceTensor:
     order = tuple(range(len(shape)))[::-1] if order is None else order
     strides = [_core.size([max(shape[j], 1) for j in range(len(shape)) if order[j] < rank]) for rank in order]
-    address = _core.allocate_global(_core.size(shape) * bytes_of(dtype))
     return DeviceTensor(Pointer(dtype, Int64(address), "gmem"), _core.make_layout(shape, strides))
+
+
+def empty(shape: object, dtype: type = Float32, order: tuple | None = None) -> DeviceTensor:
+    """Row-major, unless `order` ranks the modes from fastest to slowest. It lasts as long as the script."""
+    if order is not None and sorted(order) != list(range(len(wrap(shape)))):
+        raise ValueError(f"{order} is not an order of the modes of {shape}")
+    return _packed(
+        _core.allocate_global(_core.size(_core.make_layout(shape)) * bytes_of(dtype)), wrap(shape), dtype, order
+    )
 
 
 def zeros(shape: object, dtype: type = Float32, order: tuple | None = None) -> DeviceTensor:
     tensor = empty(shape, dtype, order)
-    Tensor(tensor.iterator, _core.make_layout(_core.size(shape))).fill(0)
+    _core.clear(tensor.data_ptr(), _core.size(shape) * bytes_of(dtype))
     return tensor
 
 
@@ -60,3 +93,31 @@ def from_list(items: list, dtype: type = Float32, order: tuple | None = None) ->
     tensor = empty(shape, dtype, order)
     tensor.iterator.write(tensor._rows_first().offsets(), items)
     return tensor
+
+
+def load(path: str, dtype: type | None = None) -> DeviceTensor:
+    """Reads a .npy file, in its own order, converting to `dtype` if one is given."""
+    dtype, address, shape, is_fortran = _core.load_npy(path, dtype)
+    return _packed(address, shape, dtype, tuple(range(len(shape))) if is_fortran else None)
+
+
+def save(path: str, tensor: Tensor) -> None:
+    """Writes a .npy file. A type that NumPy lacks is widened to float32."""
+    _core.save_npy(
+        path, tensor.dtype, tensor.iterator.address, flatten_to_tuple(tensor.shape), flatten_to_tuple(tensor.stride)
+    )
+
+
+def from_dlpack(
+    tensor: Tensor, assumed_align: int | None = None, use_32bit_stride: bool = False, enable_tvm_ffi: bool = False
+) -> DeviceTensor:
+    """A fresh view of a script's tensor, so that code written for PyTorch's can mark it."""
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"a script's tensors come from cute.runtime, and this is {type(tensor).__name__}")
+    if tensor.iterator.alignment % (assumed_align or 1):
+        _core.fail("alignment", f"this tensor is aligned to {tensor.iterator.alignment} bytes, not {assumed_align}")
+    return DeviceTensor(tensor.iterator, tensor.layout)
+
+
+def make_fake_stream() -> Uint64:
+    return Uint64(0)

@@ -9,6 +9,14 @@ from .control import Constexpr
 from .tuples import wrap
 
 
+def _named(wrapper: object, staged: object) -> object:
+    def set_name_prefix(prefix: str) -> None:
+        staged.__name__ = f"{prefix}_{wrapper.__name__}"
+
+    wrapper.__name__, wrapper.set_name_prefix = staged.__name__, set_name_prefix
+    return wrapper
+
+
 def jit(function: object = None, preprocess: bool = True) -> object:
     """Called from a script, it is compiled and run. Called from compiled code, it is inlined."""
     if function is None:
@@ -20,8 +28,8 @@ def jit(function: object = None, preprocess: bool = True) -> object:
             return staged(*args, **kwargs)
         return Compiled(staged, args, kwargs)(*args, **kwargs)
 
-    call.__name__, call.__wrapped__ = staged.__name__, staged
-    return call
+    call.__wrapped__ = staged
+    return _named(call, staged)
 
 
 class _KernelCall:
@@ -67,12 +75,12 @@ def kernel(function: object = None, preprocess: bool = True) -> object:
     def bind(*args: object, **kwargs: object) -> _KernelCall:
         return _KernelCall(staged, args, kwargs)
 
-    bind.__name__ = staged.__name__
-    return bind
+    return _named(bind, staged)
 
 
 class Compiled:
-    """A host function specialised to its arguments. A call may leave out those that are Constexpr."""
+    """A host function specialised to its arguments. A call may leave out those that are Constexpr, and those that
+    were given by keyword."""
 
     def __init__(self, function: object, args: tuple, kwargs: dict, bound: tuple = ()) -> None:
         declared = _core.parameters(function)[len(bound) :]
@@ -81,6 +89,7 @@ class Compiled:
         self.annotations = dict(declared)
         given = zip(self.names, (*args, *kwargs.values()))
         self.arguments = {name: argument_for(value, self.annotations.get(name)) for name, value in given}
+        self.keywords = kwargs
 
         def body() -> None:
             staged = [argument.receive() for argument in self.arguments.values()]
@@ -92,13 +101,14 @@ class Compiled:
         everything = [name for name in self.names if name not in kwargs]
         unmarked = [name for name in everything if self.annotations.get(name) is not Constexpr]
         varying = [name for name in unmarked if not isinstance(self.arguments[name], Constant)]
-        for names in (everything, unmarked, varying):
+        by_position = [name for name in varying if name not in self.keywords]
+        for names in (everything, unmarked, varying, by_position):
             if len(names) == len(args) and all([name in self.arguments for name in kwargs]):
                 return {**dict(zip(names, args)), **kwargs}
         _core.fail("signature", f"{self.name} was compiled for the arguments ({', '.join(map(str, unmarked))})")
 
     def __call__(self, *args: object, **kwargs: object) -> object:
-        given, values = self._match(args, kwargs), []
+        given, values = {**self.keywords, **self._match(args, kwargs)}, []
         for name, argument in self.arguments.items():
             if name in given and not argument.send(given[name], values):
                 _core.fail(
@@ -109,9 +119,24 @@ class Compiled:
         return self.result
 
 
-def compile(function: object, *args: object, options: str = "", **kwargs: object) -> Compiled:
-    """Takes a @cute.jit function or method, or an object whose __call__ is one."""
-    return specialise(function, *args, **kwargs)
+class _Compile:
+    """Takes a @cute.jit function or method, or an object whose __call__ is one. The CuTe DSL's options, as a string or
+    in brackets, change nothing: lines are always recorded, and `dirk compile` writes the PTX."""
+
+    def __call__(self, function: object, /, *args: object, options: str = "", **kwargs: object) -> Compiled:
+        return specialise(function, *args, **kwargs)
+
+    def __getitem__(self, options: object) -> _Compile:
+        return self
+
+
+class _Option:
+    def __init__(self, value: object = True) -> None:
+        self.value = value
+
+
+compile = _Compile()
+GenerateLineInfo = KeepCUBIN = KeepPTX = OptLevel = _Option
 
 
 def specialise(function: object, /, *args: object, **kwargs: object) -> Compiled:

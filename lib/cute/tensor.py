@@ -5,9 +5,9 @@ from __future__ import annotations
 import _core
 
 from .algebra import recast_layout
-from .layout import ComposedLayout, Layout, Swizzle, make_identity_layout, make_layout_like, plain
+from .layout import ComposedLayout, Layout, Swizzle, leading_dim, make_identity_layout, make_layout_like, plain
 from .numeric import Int64, bytes_of
-from .pointer import Coordinates, Pointer
+from .pointer import Coordinates, Gathered, Pointer
 from .tuples import flatten_to_tuple, map_leaves, repeat_like
 from .vector import TensorSSA
 
@@ -18,9 +18,11 @@ class Tensor:
 
     shape = property(lambda self: _core.shape(self.layout))
     stride = property(lambda self: _core.stride(self.layout))
-    element_type = dtype = property(lambda self: self.iterator.dtype)
+    element_type = dtype = _dtype = property(lambda self: self.iterator.dtype)
     memspace = property(lambda self: self.iterator.memspace)
     _plain = property(lambda self: self.layout)
+    leading_dim = property(lambda self: leading_dim(self.shape, self.stride))
+    type = property(str)
 
     def _offset(self, coord: object) -> object:
         return _core.offset(self.layout, coord, self.iterator.is_wide)
@@ -72,7 +74,7 @@ class Tensor:
 def _swizzled(pointer: Pointer, layout: ComposedLayout) -> Tensor:
     """Moves a layout's swizzle, which counts elements, to the pointer, where it counts bytes."""
     if not isinstance(layout.inner, Swizzle):
-        raise NotImplementedError("a tensor's composed layout must have a swizzle inside")
+        return Tensor(Gathered(pointer, layout.inner, layout.offset), layout.outer)
     bits, base, shift = layout.inner.parameters
     base += bytes_of(pointer.dtype).bit_length() - 1
     anchor = None if pointer.alignment >= 1 << (bits + base + abs(shift)) else pointer.address

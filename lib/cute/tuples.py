@@ -2,6 +2,8 @@
 
 import _core
 
+from .numeric import Int32, Uint32, Uint64
+
 
 def is_tuple(value: object) -> bool:
     return isinstance(value, (tuple, list))
@@ -31,7 +33,7 @@ def repeat(value: object, count: int) -> object:
 
 
 def repeat_like(value: object, profile: object) -> object:
-    return map_leaves(lambda _: value, profile)
+    return map_leaves(lambda _: value, getattr(profile, "shape", profile))
 
 
 def product(shape: object) -> int:
@@ -71,3 +73,65 @@ def add(a: object, b: object) -> object:
 
 def is_constant(value: object, number: int) -> bool:
     return _core.is_static(value) and bool(value == number)
+
+
+transform_leaf = map_leaves
+
+
+def repeat_as_tuple(value: object, count: int) -> tuple:
+    return (value,) * count
+
+
+def product_like(shape: object, target_profile: object) -> object:
+    return tuple(map(product_like, shape, target_profile)) if is_tuple(target_profile) else _core.size(shape)
+
+
+def is_congruent(a: object, b: object) -> bool:
+    return repeat_like(0, a) == repeat_like(0, b)
+
+
+def is_weakly_congruent(a: object, b: object) -> bool:
+    """Whether b is nested at least as deeply as a, and alike as far as a goes."""
+    a, b = getattr(a, "shape", a), getattr(b, "shape", b)
+    return not is_tuple(a) or (is_tuple(b) and len(a) == len(b) and all(map(is_weakly_congruent, a, b)))
+
+
+def find(modes: object, number: int) -> object:
+    """The position of the first leaf that is this constant: an index, a tuple of them if it is nested, or None."""
+    for i, mode in enumerate(wrap(modes)):
+        inner = find(mode, number) if is_tuple(mode) else () if is_constant(mode, number) else None
+        if inner is not None:
+            return (i, *wrap(inner)) if is_tuple(mode) else i
+    return None
+
+
+def shape_div(shape: object, divisor: object) -> object:
+    """Divides a shape's leaves in turn, from the first, until the divisor is used up."""
+    if is_tuple(divisor) and is_tuple(shape):
+        return tuple(map(shape_div, shape, divisor))
+    rest, leaves = _core.size(divisor), []
+    for extent in flatten_to_tuple(shape):
+        leaves.append(_core.ceil_div(extent, rest))
+        rest = _core.ceil_div(rest, extent)
+    return unflatten(leaves, shape)
+
+
+class FastDivmodDivisor:
+    """Divides an Int32 that is not negative by a multiplication. Make it on the host."""
+
+    def __init__(self, divisor: int) -> None:
+        self.divisor = Int32(divisor)
+        self.shift = 31 + sum([Int32((1 << bit) < self.divisor) for bit in range(31)])
+        self.multiplier = Uint32(((Uint64(1) << self.shift) + Uint64(divisor) - 1) // Uint64(divisor))
+
+    def __rfloordiv__(self, dividend: int) -> int:
+        return Int32((Uint64(Uint32(dividend)) * Uint64(self.multiplier)) >> self.shift)
+
+    def __rmod__(self, dividend: int) -> int:
+        return dividend - dividend // self * self.divisor
+
+    def __rdivmod__(self, dividend: int) -> tuple:
+        return dividend // self, dividend % self
+
+
+fast_divmod_create_divisor = FastDivmodDivisor

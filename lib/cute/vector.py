@@ -2,9 +2,22 @@
 
 from __future__ import annotations
 
+from enum import Enum
+
 import _core
 
-from .tuples import wrap
+from .numeric import typed
+from .tuples import map_leaves, wrap
+
+
+class ReductionOp(Enum):
+    ADD = "add"
+    MUL = "mul"
+    MAX = "max"
+    MIN = "min"
+
+
+_REDUCERS = {"add": lambda a, b: a + b, "mul": lambda a, b: a * b, "max": max, "min": min}
 
 
 class TensorSSA:
@@ -43,6 +56,29 @@ class TensorSSA:
         part = _core.slice(layout, coord)
         return TensorSSA([self.values[first + i] for i in _core.offsets(part, False)], part.shape, self.dtype)
 
+    def reduce(self, op: ReductionOp, init_val: object, reduction_profile: object) -> object:
+        """Keeps the modes where the profile is None, and folds the others in order. Any number folds them all."""
+        combine = _REDUCERS[op.value]
+        layout = _core.make_layout(self.shape)
+        kept = _core.slice(layout, reduction_profile) if _core.is_slice(reduction_profile) else None
+        others = map_leaves(lambda entry: 0 if entry is None else None, reduction_profile)
+        steps, totals = _core.offsets(_core.slice(layout, others), False), []
+        for first in (0,) if kept is None else _core.offsets(kept, False):
+            total = self.dtype(init_val)
+            for step in steps:
+                total = combine(total, self.values[first + step])
+            totals.append(total)
+        return totals[0] if kept is None else TensorSSA(totals, kept.shape, self.dtype)
+
+    def bitcast(self, dtype: type) -> TensorSSA:
+        values = _core.repack(self.values, dtype)
+        return TensorSSA(values, self.shape if len(values) == len(self.values) else len(values), dtype)
+
+    def ir_value(self) -> TensorSSA:
+        return self
+
+    type = property(str)
+
     def __bool__(self) -> bool:
         raise TypeError("a vector has no single truth value")
 
@@ -71,7 +107,39 @@ def elementwise(function: object, *operands: object) -> object:
         for x in operands
     ]
     values = tuple(map(function, *columns))
-    return TensorSSA(values, shape, type(values[0]))
+    dtype = type(typed(values[0]))
+    return TensorSSA(values if dtype is type(values[0]) else map(dtype, values), shape, dtype)
+
+
+def full(shape: object, fill_value: object, dtype: type) -> TensorSSA:
+    return TensorSSA((dtype(fill_value),) * _core.size(shape), shape, dtype)
+
+
+def full_like(a: object, fill_value: object, dtype: type | None = None) -> TensorSSA:
+    return full(a.shape, fill_value, dtype or a.dtype)
+
+
+def zeros_like(a: object, dtype: type | None = None) -> TensorSSA:
+    return full_like(a, 0, dtype)
+
+
+def ones_like(a: object, dtype: type | None = None) -> TensorSSA:
+    return full_like(a, 1, dtype)
+
+
+empty_like = zeros_like
+
+
+def where(cond: object, x: object, y: object) -> TensorSSA:
+    return elementwise(lambda condition, a, b: a if condition else b, cond, x, y)
+
+
+def any_(x: TensorSSA) -> bool:
+    return any(x.values)
+
+
+def all_(x: TensorSSA) -> bool:
+    return all(x.values)
 
 
 def _define(name: str, function: object) -> None:

@@ -14,6 +14,7 @@ from dirk import Float32, Int32, cute, pipeline, utils
 from dirk.cute import arch
 from dirk.cute.nvgpu import cpasync, warpgroup
 from dirk.utils import hopper_helpers as sm90
+from dirk.utils.tile_scheduler import in_bands
 
 WARPGROUP = 128  # threads
 MMA_ROWS = 64
@@ -145,11 +146,9 @@ class BandScheduler:
         return dirk.range(first, self.count, step, unroll=1)
 
     def tile(self, turn: Int32) -> tuple:
-        inside, band = cute.idx2crd(turn, (self.band * self.columns, cute.ceil_div(self.rows, self.band)))
-        top = band * self.band
-        row, column = cute.idx2crd(inside, (min(self.band, self.rows - top), self.columns))
+        row, column = in_bands(turn, self.columns, self.rows, self.band)
         x, y, _ = arch.block_idx()
-        return (top + row) * self.cluster[0] + x % self.cluster[0], column * self.cluster[1] + y
+        return row * self.cluster[0] + x % self.cluster[0], column * self.cluster[1] + y
 
 
 class Gemm:
@@ -305,8 +304,8 @@ class Gemm:
         beta: Float32,
         where: tuple,
     ) -> None:
-        """`where` counts in parts of 64 rows by a tile's columns. A thread's values run through such a part from left to
-        right, so each piece of it is one run of them."""
+        """`where` counts in parts of 64 rows by a tile's columns. A thread's values run through such a part from left
+        to right, so each piece of it is one run of them."""
         part, count = (MMA_ROWS, self.tile[1]), self.tile[1] // store.piece[1]
 
         def pieces(partition: cute.Tensor) -> cute.Tensor:

@@ -1,5 +1,6 @@
 """Producers and consumers that pass stages of shared memory round a ring."""
 
-from .barriers import NamedBarrier, pipeline_init_arrive, pipeline_init_wait, sync
-from .rings import PipelineAsync, PipelineTmaAsync, PipelineTmaStore
+from .barriers import NamedBarrier, agent_sync, arrive, arrive_and_wait, pipeline_init_arrive, pipeline_init_wait, sync
+from .participants import PipelineConsumer, PipelineProducer
+from .rings import PipelineAsync, PipelineCpAsync, PipelineOrder, PipelineTmaAsync, PipelineTmaStore
 from .state import Agent, CooperativeGroup, PipelineState, PipelineUserType, make_pipeline_state

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import _core
 from dirk import cute
 from dirk.cute import arch
+
+from .state import Agent
 
 
 class NamedBarrier:
@@ -23,12 +26,29 @@ def sync(barrier_id: int = 0) -> None:
     arch.barrier(barrier_id)
 
 
+def arrive(barrier_id: int, num_threads: int) -> None:
+    arch.barrier_arrive(barrier_id, num_threads)
+
+
+def arrive_and_wait(barrier_id: int, num_threads: int) -> None:
+    arch.barrier(barrier_id, num_threads)
+
+
+def agent_sync(group: Agent, is_relaxed: bool = False) -> None:
+    if group is Agent.ThreadBlockCluster:
+        (arch.cluster_arrive_relaxed if is_relaxed else arch.cluster_arrive)()
+        arch.cluster_wait()
+    else:
+        arch.sync_threads()
+
+
 def _is_clustered(shape: object) -> bool:
     return shape is not None and cute.size(shape) > 1
 
 
 def pipeline_init_arrive(cluster_shape_mn: object = None, is_relaxed: bool = False) -> None:
-    arch.mbarrier_init_fence()
+    if int(_core.target()[3:5]) >= 90:  # so that TMA, and other blocks, see the barriers
+        arch.mbarrier_init_fence()
     if _is_clustered(cluster_shape_mn):
         (arch.cluster_arrive_relaxed if is_relaxed else arch.cluster_arrive)()
 

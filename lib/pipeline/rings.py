@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from dirk import Boolean, cute
+from dirk import Boolean, Int32, cute
 from dirk.cute import arch
 
 from .barriers import pipeline_init_arrive, pipeline_init_wait
-from .state import CooperativeGroup, PipelineState
+from .participants import PipelineConsumer, PipelineProducer
+from .state import CooperativeGroup, PipelineState, PipelineUserType, make_pipeline_state
 
 
 def _wait(barriers: cute.Pointer, state: PipelineState, passed: Boolean | None) -> None:
     if passed is None or not passed:
         arch.mbarrier_wait(barriers + state.index, state.phase)
+
+
+def _initialise(barriers: cute.Pointer, arrivals: list) -> None:
+    if arch.thread_idx() == (0, 0, 0):
+        for i, count in enumerate(arrivals):
+            arch.mbarrier_init(barriers + i, count)
 
 
 class PipelineAsync:
@@ -21,11 +28,7 @@ class PipelineAsync:
         self, storage: cute.Pointer, num_stages: int, producers: CooperativeGroup, consumers: CooperativeGroup
     ) -> None:
         self.num_stages, self.full, self.empty = num_stages, storage, storage + num_stages
-        if arch.warp_idx() == 0:
-            with arch.elect_one():
-                for stage in range(num_stages):
-                    arch.mbarrier_init(self.full + stage, producers.size)
-                    arch.mbarrier_init(self.empty + stage, consumers.size)
+        _initialise(storage, [producers.size] * num_stages + [consumers.size] * num_stages)
 
     def _synchronised(self, defer_sync: bool, cluster: object = None) -> PipelineAsync:
         if not defer_sync:
@@ -33,8 +36,9 @@ class PipelineAsync:
             pipeline_init_wait(cluster)
         return self
 
-    @staticmethod
+    @classmethod
     def create(
+        cls,
         num_stages: int,
         producer_group: CooperativeGroup,
         consumer_group: CooperativeGroup,
@@ -42,7 +46,16 @@ class PipelineAsync:
         defer_sync: bool = False,
     ) -> PipelineAsync:
         """barrier_storage holds 2 * num_stages Int64. The whole block calls this."""
-        return PipelineAsync(barrier_storage, num_stages, producer_group, consumer_group)._synchronised(defer_sync)
+        return cls(barrier_storage, num_stages, producer_group, consumer_group)._synchronised(defer_sync)
+
+    def make_producer(self) -> PipelineProducer:
+        return PipelineProducer(self, make_pipeline_state(PipelineUserType.Producer, self.num_stages))
+
+    def make_consumer(self) -> PipelineConsumer:
+        return PipelineConsumer(self, make_pipeline_state(PipelineUserType.Consumer, self.num_stages))
+
+    def make_participants(self) -> tuple:
+        return self.make_producer(), self.make_consumer()
 
     def producer_try_acquire(self, state: PipelineState) -> Boolean:
         return arch.mbarrier_try_wait(self.empty + state.index, state.phase)
@@ -70,6 +83,42 @@ class PipelineAsync:
 
     def consumer_release(self, state: PipelineState) -> None:
         arch.mbarrier_arrive(self.empty + state.index)
+
+
+class PipelineCpAsync(PipelineAsync):
+    """A producer's arrival comes when its cp.async copies have landed."""
+
+    def producer_commit(self, state: PipelineState) -> None:
+        arch.cp_async_mbarrier_arrive_noinc(self.full + state.index)
+
+
+class PipelineOrder:
+    """`length` groups take turns at each of `depth` sections of code, starting with group 0."""
+
+    def __init__(self, barriers: cute.Pointer, depth: int, length: int, group_id: int) -> None:
+        self.barriers, self.length, self.group_id = barriers, length, group_id
+        self.state = PipelineState(depth, Int32(0), Int32(0), Int32(group_id == 0))
+
+    @staticmethod
+    def create(
+        barrier_storage: cute.Pointer,
+        depth: int,
+        length: int,
+        group_id: int,
+        producer_group: CooperativeGroup,
+        defer_sync: bool = False,
+    ) -> PipelineOrder:
+        _initialise(barrier_storage, [producer_group.size] * (depth * length))
+        if not defer_sync:
+            pipeline_init_wait()
+        return PipelineOrder(barrier_storage, depth, length, group_id)
+
+    def wait(self) -> None:
+        arch.mbarrier_wait(self.barriers + self.state.index * self.length + self.group_id, self.state.phase)
+
+    def arrive(self) -> None:
+        arch.mbarrier_arrive(self.barriers + self.state.index * self.length + (self.group_id + 1) % self.length)
+        self.state.advance()
 
 
 class PipelineTmaAsync(PipelineAsync):

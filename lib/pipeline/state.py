@@ -9,6 +9,8 @@ from dirk import Int32
 
 class Agent(Enum):
     Thread = 0
+    ThreadBlock = 1
+    ThreadBlockCluster = 2
 
 
 class CooperativeGroup:
@@ -32,6 +34,12 @@ class PipelineState:
 
     def reset_count(self) -> None:
         self.count = Int32(0)
+
+    def reverse(self) -> None:
+        self.count -= 1
+        self.index -= 1
+        if self.index < 0:
+            self.index, self.phase = Int32(self.stages - 1), self.phase ^ 1
 
     def advance(self) -> None:
         self.count += 1

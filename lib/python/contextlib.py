@@ -1,5 +1,7 @@
 """Context managers."""
 
+import _core
+
 
 class nullcontext:
     def __init__(self, enter_result: object = None) -> None:
@@ -10,3 +12,15 @@ class nullcontext:
 
     def __exit__(self, *exception: object) -> None:
         pass
+
+
+class _GeneratorContext:
+    def __init__(self, function: object, args: tuple, kwargs: dict) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
+
+    def __around__(self, body: object) -> None:
+        _core.drive(body, self.function, *self.args, **self.kwargs)
+
+
+def contextmanager(function: object) -> object:
+    return lambda *args, **kwargs: _GeneratorContext(function, args, kwargs)

@@ -78,13 +78,14 @@ Source *source_add(Unit *unit, const char *path, const char *bytes, size_t lengt
 
 typedef struct {
     int file, error;
+    size_t limit;
     Text text;
 } Reading;
 
 static void read_all(void *context) {
     Reading *reading = context;
     char block[4096];
-    while (reading->text.length <= SOURCE_SIZE_LIMIT) {
+    while (reading->text.length <= reading->limit) {
         ssize_t got = read(reading->file, block, sizeof block);
         if (got < 0 && errno == EINTR)
             continue;
@@ -96,18 +97,28 @@ static void read_all(void *context) {
     }
 }
 
-Source *source_read(Unit *unit, const char *path) {
+bool file_read(const char *path, size_t limit, Text *contents) {
+    Unit *unit = contents->unit;
     bool is_input = !strcmp(path, "-");
-    Reading reading = {.file = is_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC), .text = {.unit = unit}};
+    Reading reading = {
+        .file = is_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC), .limit = limit, .text = *contents};
     if (reading.file < 0)
-        return NULL;
+        return false;
     dirk_status status = unit_protect(unit, read_all, &reading);
     if (!is_input)
         close(reading.file);
     if (status != DIRK_OK)
         unit_unwind(unit);
     errno = reading.error;
-    return errno ? NULL : source_add(unit, is_input ? "<stdin>" : path, reading.text.bytes, reading.text.length);
+    *contents = reading.text;
+    return !errno;
+}
+
+Source *source_read(Unit *unit, const char *path) {
+    Text text = {.unit = unit};
+    if (!file_read(path, SOURCE_SIZE_LIMIT, &text))
+        return NULL;
+    return source_add(unit, strcmp(path, "-") ? path : "<stdin>", text.bytes, text.length);
 }
 
 const Source *source_of(const Unit *unit, Loc loc) {

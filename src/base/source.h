@@ -1,7 +1,7 @@
 /* source.h: the text files of a unit, and the lines and columns of places in them. */
 #ifndef BASE_SOURCE_H
 #define BASE_SOURCE_H
-#include "base/unit.h"
+#include "base/text.h"
 
 struct Source {
     const char *path;
@@ -21,6 +21,9 @@ Source *source_add(Unit *unit, const char *path, const char *bytes, size_t lengt
 
 /* "-" is standard input. NULL, with errno set, if the file cannot be read. */
 Source *source_read(Unit *unit, const char *path);
+
+/* The same for any file. It stops reading once it is past the limit. */
+bool file_read(const char *path, size_t limit, Text *contents);
 
 typedef struct {
     const Source *source;  /* NULL for nowhere */

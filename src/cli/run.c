@@ -5,5 +5,5 @@ int command_run(int count, char **words) {
     flags_parse(&(Syntax){"run", "FILE", "Runs a .py script from its top. '-' reads standard input.",
                           (Flag[]){SCRIPT_FLAGS(flags), {0}}, 1, 1, false},
                 count, words);
-    return run_script(&flags, (Script){.path = words[0], .output = stdout});
+    return run_script(&flags, (Script){.path = words[0], .output = stdout, .save = output_write});
 }

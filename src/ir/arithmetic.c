@@ -198,6 +198,10 @@ Instr *ir_select(Builder *builder, Instr *condition, Instr *a, Instr *b) {
 Instr *ir_convert(Builder *builder, Instr *value, Type type) {
     if (value->type == type)
         return value;
+    if ((type_is_storage_only(type) || type_is_storage_only(value->type)) && type != T_F32 && value->type != T_F32)
+        return ir_convert(builder, ir_convert(builder, value, T_F32), type);
+    if (value->type == T_TF32)
+        return ir_bitcast(builder, value, T_F32);
     if (type == T_BOOL)
         return ir_binary_with(builder, IR_NE, value, 0);
     if (value->type == T_BOOL)

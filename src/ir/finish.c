@@ -28,6 +28,7 @@ void ir_finish(Unit *unit, IrModule *module) {
                 instr->kernel->name = unit_format(unit, "%s$%u", instr->kernel->name, module->kernels.count);
         PUSH(unit, module->kernels, instr->kernel);
         finish(unit, instr->kernel);
+        ir_check_register_budget(unit, instr->kernel);
         pass_arguments(unit, instr);
     }
     finish(unit, module->host);

@@ -23,12 +23,16 @@ typedef struct {
     const Instr *origin; /* the SHARED that this is an address in */
 } Facts;
 
+/* The few instructions whose meaning the verifier must know. */
+typedef enum { ROLE_NONE, ROLE_THREAD_X, ROLE_FIRST_LANE, ROLE_SET_REGISTERS } AsmRole;
+
 typedef struct {
     const char *text; /* $0, $1, ... stand for the results and then the operands; $$ is a dollar sign */
     Effects effects;
     uint32_t result_count;
     const Type *results;
     int ptx_version; /* the first to have it: 78 for 7.8 */
+    AsmRole role;
 } IrAsm;
 
 /* Text, then one operand in a C format such as "%08x", without a length modifier. The last piece has no format. */
@@ -124,5 +128,6 @@ void ir_print(Text *out, const IrModule *module);
 /* The steps of ir_finish. */
 void ir_drop_dead_code(Unit *unit, IrFunction *function);
 void ir_promote_arrays(Unit *unit, IrFunction *function);
+void ir_check_register_budget(Unit *unit, const IrFunction *kernel);
 void ir_verify(Unit *unit, const IrFunction *function);
 #endif

@@ -36,6 +36,9 @@ Bits bits_from_real(Type type, double value) {
     case T_BF16: return bf16_to_bits(value);
     case T_F32: return f32_to_bits((float)value);
     case T_F64: return f64_to_bits(value);
+    case T_E4M3: return e4m3_to_bits(value);
+    case T_E5M2: return e5m2_to_bits(value);
+    case T_TF32: return (f32_to_bits((float)value) + (isnan(value) ? 0 : 0x1000)) & ~0x1FFFu; /* ties go outwards */
     default:
         if (isnan(value))
             return 0;
@@ -51,6 +54,9 @@ double bits_to_real(Type type, Bits bits) {
     switch (type) {
     case T_F16: return f16_from_bits((uint16_t)bits);
     case T_BF16: return bf16_from_bits((uint16_t)bits);
+    case T_E4M3: return e4m3_from_bits((uint8_t)bits);
+    case T_E5M2: return f16_from_bits((uint16_t)(bits << 8));
+    case T_TF32:
     case T_F32: return f32_from_bits((uint32_t)bits);
     case T_F64: return f64_from_bits(bits);
     default: return (double)bits_to_integer(type, bits);
@@ -72,6 +78,7 @@ static double compute_real(IrOp op, double a, double b) {
     case IR_NEG: return -a;
     case IR_ABS: return fabs(a);
     case IR_FLOOR: return floor(a);
+    case IR_SQRT: return sqrt(a);
     default: return a;
     }
 }

@@ -22,6 +22,9 @@ typedef enum { CLASS_NONE, CLASS_BOOL, CLASS_SIGNED, CLASS_UNSIGNED, CLASS_FLOAT
     X(BF16, "bf16", CLASS_FLOAT,    16) \
     X(F32,  "f32",  CLASS_FLOAT,    32) \
     X(F64,  "f64",  CLASS_FLOAT,    64) \
+    X(E4M3, "e4m3", CLASS_FLOAT,    8)  /* these three are only stored and converted */ \
+    X(E5M2, "e5m2", CLASS_FLOAT,    8)  \
+    X(TF32, "tf32", CLASS_FLOAT,    32) \
     X(MAP,  "map",  CLASS_NONE,     64) /* a tensor map on the host, and its generic address in a kernel */
 
 typedef enum {
@@ -62,6 +65,7 @@ enum { ANY_COUNT = -1 };
     X(NEG,        "neg",        1,         FX_PURE)    \
     X(ABS,        "abs",        1,         FX_PURE)    \
     X(FLOOR,      "floor",      1,         FX_PURE)    \
+    X(SQRT,       "sqrt",       1,         FX_PURE)    \
     X(CONVERT,    "convert",    1,         FX_PURE)    /* floats to integers truncate and saturate */ \
     X(BITCAST,    "bitcast",    1,         FX_PURE)    /* also carries facts that its operand lacks */ \
     X(SELECT,     "select",     3,         FX_PURE)    \
@@ -111,6 +115,7 @@ static inline bool type_is_signed(Type type) { return type_info[type].class == C
 static inline bool type_is_integer(Type type) {
     return type_is_signed(type) || type_info[type].class == CLASS_UNSIGNED;
 }
+static inline bool type_is_storage_only(Type type) { return type >= T_E4M3 && type <= T_TF32; }
 static inline bool ir_is_comparison(IrOp op) { return op >= IR_EQ && op <= IR_LE; }
 Type type_integer(int bits, bool is_signed);
 Wide type_lowest(Type type);

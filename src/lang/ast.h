@@ -15,12 +15,13 @@ typedef struct {
 /* X(name, spelling, the middle of its methods' names) */
 #define OPERATORS(X)                                                                                                   \
     X(ADD, "+", "add")                                                                                                 \
-    X(SUB, "-", "sub") X(MUL, "*", "mul") X(MATMUL, "@", "matmul") X(DIV, "/", "truediv")                              \
-        X(FLOORDIV, "//", "floordiv") X(MOD, "%", "mod") X(POW, "**", "pow") X(LSHIFT, "<<", "lshift")                 \
-            X(RSHIFT, ">>", "rshift") X(AND, "&", "and") X(OR, "|", "or") X(XOR, "^", "xor") X(EQ, "==", "eq")         \
-                X(NE, "!=", "ne") X(LT, "<", "lt") X(LE, "<=", "le") X(GT, ">", "gt") X(GE, ">=", "ge")                \
-                    X(IS, "is", "") X(IS_NOT, "is not", "") X(IN, "in", "") X(NOT_IN, "not in", "") X(NEG, "-", "neg") \
-                        X(POS, "+", "pos") X(INVERT, "~", "invert") X(NOT, "not", "")
+    X(SUB, "-", "sub")                                                                                                 \
+    X(MUL, "*", "mul")                                                                                                 \
+    X(MATMUL, "@", "matmul") X(DIV, "/", "truediv") X(FLOORDIV, "//", "floordiv") X(MOD, "%", "mod")                   \
+        X(POW, "**", "pow") X(LSHIFT, "<<", "lshift") X(RSHIFT, ">>", "rshift") X(AND, "&", "and") X(OR, "|", "or")    \
+            X(XOR, "^", "xor") X(EQ, "==", "eq") X(NE, "!=", "ne") X(LT, "<", "lt") X(LE, "<=", "le") X(GT, ">", "gt") \
+                X(GE, ">=", "ge") X(IS, "is", "") X(IS_NOT, "is not", "") X(IN, "in", "") X(NOT_IN, "not in", "")      \
+                    X(NEG, "-", "neg") X(POS, "+", "pos") X(INVERT, "~", "invert") X(NOT, "not", "")
 
 #define AS_OPERATOR(name, ...) OP_##name,
 typedef enum { OPERATORS(AS_OPERATOR) OP_COUNT } Operator;
@@ -55,6 +56,7 @@ typedef enum {
     N_OR,            /* a or b */
     N_CONDITIONAL,   /* b if a else c */
     N_WALRUS,        /* a := b */
+    N_YIELD,         /* [a], integer: whether it is `yield from` */
     N_LAMBDA,        /* scope, whose body is one N_RETURN */
     N_COMPREHENSION, /* a: element or N_PAIR, items: N_FOR_CLAUSE, integer: N_LIST, N_SET, N_DICT or N_TUPLE (generator)
                       */
@@ -83,7 +85,7 @@ typedef enum {
     N_IMPORT,      /* items: N_ALIAS */
     N_IMPORT_FROM, /* name: the module, maybe empty, integer: leading dots, items: N_ALIAS; none for `import *` */
     N_ALIAS,       /* name: dotted, a: N_NAME to bind, integer: whether `as` was written */
-    N_UNSUPPORTED, /* name: what it is ("yield", "match", ...). Valid Python that is an error once reached. */
+    N_UNSUPPORTED, /* name: what it is ("await", "match", ...). Valid Python that is an error once reached. */
 } NodeKind;
 
 /* Comprehensions make no scope: their variables get slots of their own in the enclosing one, even in a module or class.
@@ -127,7 +129,7 @@ struct Scope {
     /* Parameter i has slot i: positional ones, keyword-only ones, then *args and **kwargs where present. */
     Parameter *parameters;
     uint32_t positional_only_count, positional_count, keyword_only_count; /* positional_count includes the first */
-    bool has_star, has_double_star;
+    bool has_star, has_double_star, is_generator;
     const Name **slot_names;
     uint32_t slot_count;
 };

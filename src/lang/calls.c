@@ -58,7 +58,7 @@ static void apply_annotations(Evaluator *ev, const Function *function, Value *sl
     }
 }
 
-static NOINLINE Frame *bind_arguments(Evaluator *ev, const Function *function, const Args *args) {
+NOINLINE Frame *bind_arguments(Evaluator *ev, const Function *function, const Args *args) {
     const Scope *scope = function->scope;
     Frame *frame = frame_new(ev, scope, function->closure, function->closure->module);
     Value *slots = frame->slots.store->items;
@@ -105,6 +105,8 @@ Value run_body(Evaluator *ev, Activation *act) {
 }
 
 static Value call_function(Evaluator *ev, const Function *function, const Args *args) {
+    if (function->scope->is_generator)
+        return call_generator(ev, function, args, list_value(ev, NULL, 0));
     Activation act = {.frame = bind_arguments(ev, function, args), .is_staged = function->is_staged};
     Value result = run_body(ev, &act);
     frame_release(ev, act.frame);

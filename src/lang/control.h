@@ -44,7 +44,8 @@ typedef struct {
     Value result;
     Join *innermost, *on_return, *on_break, *on_continue;
     Cleanup *cleanups;
-    Value handled; /* the exception that a bare `raise` repeats */
+    Value on_yield; /* of a generator: what is called with each value, or the list that collects them */
+    Value handled;  /* the exception that a bare `raise` repeats */
 } Activation;
 
 /* expressions.c, statements.c, loops.c, calls.c, classes.c, imports.c */
@@ -63,6 +64,10 @@ void run_cleanup(Evaluator *ev, Activation *act, const Cleanup *cleanup);
 void execute_import(Evaluator *ev, Activation *act, const Node *node);
 void add_element(Evaluator *ev, Activation *act, const Node *element, Values *values); /* stars add several */
 Args evaluate_arguments(Evaluator *ev, Activation *act, Nodes nodes, Values *values);
+Value call_generator(Evaluator *ev, const Function *function, const Args *args, Value on_yield);
+Value evaluate_yield(Evaluator *ev, Activation *act, const Node *node);
+bool execute_around(Evaluator *ev, Activation *act, const Node *with, Value manager, Flow *flow);
+Frame *bind_arguments(Evaluator *ev, const Function *function, const Args *args);
 Value run_body(Evaluator *ev, Activation *act);
 Value evaluate_call(Evaluator *ev, Activation *act, const Node *node);
 Value function_new(Evaluator *ev, Activation *act, const Scope *scope);
@@ -74,9 +79,6 @@ Value find_submodule(Evaluator *ev, const Module *package, const Name *name);
 const char *suggestion(Evaluator *ev, const Nearest *nearest); /* "; did you mean 'x'?", or "" */
 const char *describe_missing_attribute(Evaluator *ev, Value owner, const Name *name);
 void consider_keys(Nearest *nearest, const Container *fields);
-
-/* The fourth item of a V_RANGE, where it is not None. */
-enum { UNROLL_CONSTEXPR = -2, UNROLL_FULLY = -1, UNROLL_DEFAULT = 0, UNROLL_NEVER = 1 };
 
 /* If the value depends on a run-time loop with constant bounds, this starts that loop again, unrolled. */
 void demand_constant(Evaluator *ev, const Instr *value);

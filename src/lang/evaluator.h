@@ -10,7 +10,7 @@
 #define SPECIAL_NAMES(X) \
     X(init) X(new) X(call) X(getattr) X(setattr) X(getitem) X(setitem) X(delitem) X(class_getitem) \
     X(init_subclass) X(iter) X(next) X(len) X(contains) X(bool) X(index) X(int) X(float) X(hash) X(str) X(repr) \
-    X(format) X(enter) X(exit) X(condition) X(name) X(class) X(dict) X(mro) X(all) X(file) X(get) X(set_name) \
+    X(format) X(enter) X(exit) X(condition) X(around) X(name) X(class) X(dict) X(mro) X(all) X(file) X(get) X(set_name) \
     X(self) X(set) X(value)
 /* clang-format on */
 
@@ -141,6 +141,9 @@ void value_format(Evaluator *ev, Text *out, Value value, const Name *specificati
 /* The tuple, int or the like inside an instance of a class derived from one; any other value as it is. */
 Value underlying(Evaluator *ev, Value value);
 Value derived_special(Evaluator *ev, Value self, const Name *name, const Value *others, uint32_t count);
+
+/* The fourth item of a V_RANGE, where it is not None. */
+enum { UNROLL_CONSTEXPR = -2, UNROLL_FULLY = -1, UNROLL_DEFAULT = 0, UNROLL_NEVER = 1 };
 
 /* A V_RANGE whose bounds are known at compile time. */
 typedef struct {

@@ -250,6 +250,9 @@ Flow execute_with(Evaluator *ev, Activation *act, const Node *node) {
     Value condition = call_special(ev, manager, ev->names.condition_, NULL, 0);
     if (condition.kind != V_UNBOUND)
         return execute_when(ev, act, condition_of(ev, condition), node->items, (Nodes){0});
+    Flow flow;
+    if (execute_around(ev, act, node, manager, &flow))
+        return flow;
     bool can_exit = class_lookup(ev, class_of(ev, manager), ev->names.exit_).kind != V_UNBOUND;
     Value entered = can_exit ? call_special(ev, manager, ev->names.enter_, NULL, 0) : UNBOUND;
     if (entered.kind == V_UNBOUND)

@@ -268,6 +268,7 @@ Value evaluate(Evaluator *ev, Activation *act, const Node *node) {
     case N_CHAIN: return evaluate_choice(ev, act, node);
     case N_FSTRING: return evaluate_fstring(ev, act, node);
     case N_SLICE: return evaluate_slice(ev, act, node);
+    case N_YIELD: return evaluate_yield(ev, act, node);
     case N_LAMBDA: return function_new(ev, act, node->scope);
     case N_WALRUS: {
         Value value = evaluate(ev, act, node->b);

@@ -19,6 +19,12 @@ typedef struct {
     DeviceAddress (*allocate)(void *context, size_t bytes);
     void (*read)(void *context, void *to, DeviceAddress from, size_t bytes);
     void (*write)(void *context, DeviceAddress to, const void *from, size_t bytes);
+
+    /* A script's files. What is read lives in the unit. These may be NULL. */
+    Text (*read_file)(void *context, const char *path);
+    void (*write_file)(void *context, const char *path, const Text *contents);
+
+    int sm_count; /* 0 if there is no device to ask */
 } Embedder;
 
 enum { DEFAULT_STEP_LIMIT = 30 * 1000 * 1000, DEFAULT_INSTRUCTION_LIMIT = 500 * 1000 };

@@ -26,15 +26,19 @@ static Type promote(Type a, Type b) {
 }
 
 /* A Python number takes the other side's type if that can hold it. */
-Type common_type(Value a, Value b) {
+static Type wider_type(Value a, Value b) {
     if (a.kind != V_SCALAR && b.kind == V_SCALAR)
-        return common_type(b, a);
+        return wider_type(b, a);
     Type type = natural_type(a);
     if (a.kind == V_SCALAR && b.kind != V_SCALAR &&
         (type_is_float(type) || (b.kind == V_INT && type != T_BOOL && fits(type, wide_of(b)))))
         return type;
     return promote(type, natural_type(b));
 }
+
+static Type computed_in(Type type) { return type_is_storage_only(type) ? T_F32 : type; }
+
+Type common_type(Value a, Value b) { return computed_in(wider_type(a, b)); }
 
 Instr *scalar_of(Evaluator *ev, Value number, Type type) {
     if (number.kind == V_OBJECT) {
@@ -104,7 +108,7 @@ Value scalar_binary(Evaluator *ev, Operator op, Value a, Value b) {
 }
 
 static Instr *as_arithmetic(Evaluator *ev, Value a) {
-    return scalar_of(ev, a, a.scalar->type == T_BOOL ? T_S32 : a.scalar->type);
+    return scalar_of(ev, a, a.scalar->type == T_BOOL ? T_S32 : computed_in(a.scalar->type));
 }
 
 Value scalar_unary(Evaluator *ev, Operator op, Value a) {

@@ -3,6 +3,7 @@
 #include "ptx/emitter.h"
 
 static const char *spelling(Type type) { return type_info[type].spelling; }
+static bool is_fp8(Type type) { return type == T_E4M3 || type == T_E5M2; }
 static bool is_half(Type type) { return type == T_F16 || type == T_BF16; }
 
 /* The type that PTX computes an integer in. */
@@ -11,6 +12,7 @@ static Type held_as(Type type) {
 }
 
 static void extend_byte(Emitter *emitter, Type type, const char *to, const char *from) {
+    type = is_fp8(type) ? T_U8 : type;
     if (type_bits(type) == 8)
         emit(emitter, "cvt.@.@ @, @;", spelling(held_as(type)), spelling(type), to, from);
 }
@@ -39,9 +41,35 @@ static void narrow_to_half(Emitter *emitter, Type type, const char *to, Type fro
     }
 }
 
+static void require_conversion(Emitter *emitter, Type type) {
+    int first = is_fp8(type) ? 89 : 80;
+    if (emitter->arch.sm < first)
+        unit_fail(emitter->unit, "unsupported", "converting %s needs sm_%d or later", spelling(type), first);
+    if (is_fp8(type))
+        emitter->version = MAX(emitter->version, emitter->arch.sm == 89 ? 81 : 78);
+}
+
+/* One of the two types is f32, and the other is for storage only. FP8 converts in pairs. */
+static void emit_storage_convert(Emitter *emitter, Type to, const char *result, Type from, const char *value) {
+    require_conversion(emitter, to == T_F32 ? from : to);
+    if (to == T_TF32) {
+        emit(emitter, "cvt.rna.tf32.f32 @, @;", result, value);
+    } else if (from == T_F32) {
+        emit(emitter, "cvt.rn.satfinite.@x2.f32 @, 0f00000000, @;", spelling(to), result, value);
+    } else {
+        const char *pair = new_register(emitter, T_U32), *half = new_register(emitter, T_F16);
+        emit(emitter, "cvt.rn.f16x2.@x2 @, @;", spelling(from), pair, value);
+        emit(emitter, "cvt.u16.u32 @, @;\n\tcvt.f32.f16 @, @;", half, pair, result, half);
+    }
+}
+
 static void emit_convert(Emitter *emitter, const Instr *instr) {
     Type to = instr->type, from = held_as(instr->operands[0]->type);
     const char *value = register_of(emitter, instr->operands[0]), *result = register_of(emitter, instr);
+    if (type_is_storage_only(to) || type_is_storage_only(from)) {
+        emit_storage_convert(emitter, to, result, from, value);
+        return;
+    }
     if (is_half(from)) {
         value = widen_half(emitter, from, value);
         from = T_F32;
@@ -58,15 +86,16 @@ static void emit_convert(Emitter *emitter, const Instr *instr) {
 }
 
 static bool narrows_single(const Instr *value) {
-    return value->op == IR_CONVERT && is_half(value->type) && value->operands[0]->type == T_F32;
+    return value->op == IR_CONVERT && (is_half(value->type) || is_fp8(value->type)) &&
+           value->operands[0]->type == T_F32;
 }
 
 static void emit_pack(Emitter *emitter, const Instr *instr) {
     const Instr *low = instr->operands[0], *high = instr->operands[1];
     const char *result = register_of(emitter, instr);
     if (narrows_single(low) && narrows_single(high) && low->type == high->type && emitter->arch.sm >= 80) {
-        emit(emitter, "cvt.rn.@x2.f32 @, @, @;", spelling(low->type), result, register_of(emitter, high->operands[0]),
-             register_of(emitter, low->operands[0]));
+        emit(emitter, "cvt.rn@.@x2.f32 @, @, @;", is_fp8(low->type) ? ".satfinite" : "", spelling(low->type), result,
+             register_of(emitter, high->operands[0]), register_of(emitter, low->operands[0]));
     } else if (type_bits(low->type) == 8) {
         const char *byte = new_register(emitter, T_U16);
         emit(emitter, "and.b16 @, @, 255;", byte, register_of(emitter, low));
@@ -84,7 +113,7 @@ static void emit_half_of(Emitter *emitter, const Instr *instr) {
         emit(emitter, "mov.@ {@, @}, @;", bits_suffix(instr->operands[0]->type), halves[instr->op == IR_LOW],
              halves[instr->op == IR_HIGH], whole);
     } else if (instr->op == IR_HIGH) {
-        emit(emitter, "shr.@ @, @, 8;", spelling(held_as(instr->type)), result, whole);
+        emit(emitter, "shr.@ @, @, 8;", type_is_signed(instr->type) ? "s16" : "u16", result, whole);
     } else {
         extend_byte(emitter, instr->type, result, whole);
     }
@@ -110,6 +139,7 @@ static const char *opcode(const Instr *instr, Type type) {
     case IR_MUL: return is_float ? "mul" : "mul.lo";
     case IR_DIV: return is_float ? "div.rn" : "div";
     case IR_FLOOR: return type == T_F64 ? "cvt.rmi.f64" : "cvt.rmi.f32";
+    case IR_SQRT: return "sqrt.rn";
     case IR_EQ: return "setp.eq";
     case IR_NE: return is_float ? "setp.neu" : "setp.ne";
     case IR_LT: return "setp.lt";

@@ -45,7 +45,7 @@ void emit_access(Emitter *emitter, const Instr *instr) {
     }
     text_add(&values, count > 1 ? "}" : "");
     const char *address = address_of(emitter, instr->operands[0]), *space = spaces[instr->access.space];
-    const char *suffix = type_bits(type) == 8 ? type_info[type].spelling : bits_suffix(type);
+    const char *suffix = memory_suffix(type);
     const char *tag =
         tensor_tag(emitter, instr->access.space == SPACE_SHARED ? instr->operands[0]->facts.origin : NULL);
     if (results)

@@ -36,6 +36,7 @@ const char *new_register(Emitter *emitter, Type type);
 const char *register_of(Emitter *emitter, const Instr *value); /* a constant is moved into a new one */
 const char *operand_of(Emitter *emitter, const Instr *value);  /* a constant is an immediate where PTX allows */
 const char *bits_suffix(Type type);                            /* "pred", "b16", "b32" or "b64" */
+const char *memory_suffix(Type type);
 
 void emit_arithmetic(Emitter *emitter, const Instr *instr);
 void emit_access(Emitter *emitter, const Instr *instr);

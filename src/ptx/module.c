@@ -85,7 +85,7 @@ static void emit_parameter(Emitter *emitter, Text *out, uint32_t index) {
     const Instr *parameter = emitter->kernel->parameters.items[index];
     const char *name = unit_format(emitter->unit, "$parameter%u", index), *value = register_of(emitter, parameter);
     Type type = parameter->type == T_BOOL ? T_U8 : parameter->type;
-    const char *suffix = type_bits(type) == 8 ? type_info[type].spelling : bits_suffix(type);
+    const char *suffix = memory_suffix(type);
     text_add(out, index ? ",\n" : "\n");
     if (type == T_MAP) {
         text_format(out, "\t.param .align %d .b8 %s[%d]", TENSOR_MAP_ALIGNMENT, name, TENSOR_MAP_BYTES);

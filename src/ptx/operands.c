@@ -28,6 +28,8 @@ const char *bits_suffix(Type type) {
     return suffixes[class_of(type)];
 }
 
+const char *memory_suffix(Type type) { return type_bits(type) != 8 ? bits_suffix(type) : type == T_S8 ? "s8" : "u8"; }
+
 static const char *numbered(Emitter *emitter, const char *prefix, Wide number) {
     char space[64];
     Text text = {emitter->unit, space, 0, sizeof space};

@@ -75,6 +75,19 @@ static void write_memory(void *context, DeviceAddress to, const void *from, size
     check(session, device_upload(session->script->device, to, from, bytes));
 }
 
+static Text read_file(void *context, const char *path) {
+    Text contents = {.unit = &((Session *)context)->unit};
+    if (!file_read(path, SIZE_MAX, &contents))
+        unit_fail(contents.unit, "file", "cannot read %s: %s", path, strerror(errno));
+    return contents;
+}
+
+static void write_file(void *context, const char *path, const Text *contents) {
+    const Script *script = ((Session *)context)->script;
+    if (script->save && script->save(path, contents->bytes, contents->length) != DIRK_OK)
+        unit_fail(contents->unit, "file", "%s", dirk_last_error());
+}
+
 static void load(Session *session, Callable *callable) {
     const char *ptx = callable->program.ptx;
     for (uint32_t i = 0; ptx && i < session->callables.count; i++) {
@@ -154,7 +167,10 @@ static void evaluate_script(void *context) {
                          print,
                          allocate,
                          read_memory,
-                         write_memory};
+                         write_memory,
+                         read_file,
+                         write_file,
+                         device_info(script->device)->sm_count};
     evaluator_run(evaluator_new(unit, &embedder), source);
 }
 

@@ -7,9 +7,10 @@
 typedef struct {
     const char *path; /* "-" is standard input */
     Device *device;
-    bool skips_launches;                    /* it then stops, with a note, where it first needs a launch's result */
-    FILE *output;                           /* for what it prints; NULL drops that */
-    uint64_t step_limit, instruction_limit; /* 0 for the defaults */
+    bool skips_launches; /* it then stops, with a note, where it first needs a launch's result */
+    FILE *output;        /* for what it prints; NULL drops that */
+    dirk_status (*save)(const char *path, const void *bytes, size_t length); /* NULL drops the files that it writes */
+    uint64_t step_limit, instruction_limit;                                  /* 0 for the defaults */
     size_t memory_limit, stack_limit;
 
     /* Sees each host function that is compiled, and may fail the unit. May be NULL. */

@@ -13,12 +13,6 @@ static const struct Format {
     [TYPE_F32] = {23, 127, 0x7F7FFFFF, 0x7F800000, 0x7FFFFFFF, 0},
 };
 
-float e4m3_from_bits(uint8_t bits) {
-    if ((bits & 0x7F) == 0x7F)
-        return NAN;
-    return f16_from_bits((uint16_t)((bits & 0x80) << 8 | (bits & 0x7F) << 7)) * 256;
-}
-
 uint64_t real_to_bits(Type type, double value, Rounding rounding, bool finite) {
     uint64_t bits = f64_to_bits(value), negative = bits >> 63;
     if (type == TYPE_F64)

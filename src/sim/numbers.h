@@ -7,8 +7,6 @@
 
 typedef enum { ROUND_EVEN, ROUND_ZERO, ROUND_DOWN, ROUND_UP, ROUND_AWAY } Rounding;
 
-float e4m3_from_bits(uint8_t bits);
-
 static inline double real_from_bits(Type type, uint64_t bits) {
     switch (type) {
     case TYPE_F32: return f32_from_bits((uint32_t)bits);

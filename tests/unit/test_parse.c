@@ -74,6 +74,7 @@ static void print_node(Text *out, const Node *node) {
                                                           [N_OR] = "or",
                                                           [N_CONDITIONAL] = "?",
                                                           [N_WALRUS] = ":=",
+                                                          [N_YIELD] = "yield",
                                                           [N_LAMBDA] = "lambda",
                                                           [N_COMPREHENSION] = "each",
                                                           [N_FOR_CLAUSE] = "in",

@@ -6,8 +6,12 @@ from enum import Enum
 
 import _core
 
-from ..copy_atom import CopyOp
+from ..copy_atom import CopyAtom, CopyOp, run_address
+from ..layout import make_layout
+from ..math import fma
+from ..mma_atom import MmaAtom, MmaOp
 from ..pointer import Pointer
+from ..tensor import Tensor
 
 
 class OperandMajorMode(Enum):
@@ -15,9 +19,33 @@ class OperandMajorMode(Enum):
     MN = 1
 
 
-class CopyUniversalOp(CopyOp):
-    """Ordinary loads and stores, as wide as the addresses are known to allow."""
+class LoadCacheMode(Enum):
+    ALWAYS = "ca"
+    GLOBAL = "cg"
 
-    def issue(self, src: Pointer, sources: tuple, dst: Pointer, targets: tuple, guard: bool) -> None:
+
+class CopyUniversalOp(CopyOp):
+    """Ordinary loads and stores. An atom of several elements insists on vectors; one of a single element uses them
+    where the addresses are known to allow it."""
+
+    moves_any_run = True
+
+    def issue(self, atom: CopyAtom, src: Pointer, sources: tuple, dst: Pointer, targets: tuple, guard: bool) -> None:
+        for pointer, offsets, what in ((src, sources, "a vector's source"), (dst, targets, "a vector's destination")):
+            if atom.value_count > 1 and pointer.space != "rmem":
+                run_address(pointer, offsets, pointer.space, what)
         if guard:
             dst.write(targets, _core.repack(src.read(sources), dst.dtype))
+
+
+class MmaUniversalOp(MmaOp):
+    """One thread's fused multiply-add."""
+
+    threads, shape_mnk = 1, (1, 1, 1)
+
+    def __init__(self, abacc_dtype: type) -> None:
+        self.a_dtype = self.b_dtype = self.acc_dtype = abacc_dtype
+        self.layouts = {operand: make_layout((1, 1)) for operand in "ABC"}
+
+    def issue(self, atom: MmaAtom, d: Tensor, a: Tensor, b: Tensor, c: Tensor) -> None:
+        d[0] = fma(self.acc_dtype(a[0]), self.acc_dtype(b[0]), c[0])

@@ -10,7 +10,7 @@ from _core import asm
 from ..algebra import upcast
 from ..layout import ComposedLayout, Layout, Swizzle, make_layout
 from ..mma_atom import MmaAtom, MmaOp
-from ..numeric import BFloat16, Boolean, Float16, Float32, Int32, Uint32, Uint64, bytes_of
+from ..numeric import Boolean, Float32, Int32, TFloat32, Uint32, Uint64, bytes_of
 from ..pointer import recast_ptr
 from ..tensor import Tensor
 from . import OperandMajorMode
@@ -95,7 +95,7 @@ def _describe(tile: Layout, rows: int, is_k_major: bool, element_bytes: int, row
         major = "K" if is_k_major else "MN"
         _core.fail(
             "layout",
-            f"wgmma cannot read {tile} as {major}-major with rows of {row_bytes} bytes; build it from make_smem_layout_atom",
+            f"wgmma cannot read {tile} as {major}-major with rows of {row_bytes} bytes; use make_smem_layout_atom",
         )
     return leading, stride
 
@@ -118,68 +118,102 @@ def _descriptor_tensor(partition: Tensor, rows: int, is_k_major: bool) -> Tensor
     return Tensor(Descriptor(pointer.dtype, low, stride | (-bits % 4) << 30), _core.concatenate(make_layout(1), *steps))
 
 
-class MmaF16BF16Op(MmaOp):
+# Input type: the types that B may then have, and the accumulator types.
+_TYPES = {
+    "f16": (("f16",), ("f16", "f32")),
+    "bf16": (("bf16",), ("f32",)),
+    "tf32": (("tf32",), ("f32",)),
+    "e4m3": (("e4m3", "e5m2"), ("f16", "f32")),
+    "e5m2": (("e4m3", "e5m2"), ("f16", "f32")),
+    "s8": (("s8", "u8"), ("s32",)),
+    "u8": (("s8", "u8"), ("s32",)),
+}
+
+
+class WarpgroupMmaOp(MmaOp):
+    """64 x N over 32 bytes of K."""
+
     threads = 128
 
     def __init__(
         self,
-        ab_dtype: type,
+        a_dtype: type,
+        b_dtype: type,
         acc_dtype: type,
         instruction_shape: tuple,
         a_src: OperandSource,
         a_major_mode: OperandMajorMode,
         b_major_mode: OperandMajorMode,
     ) -> None:
-        m, n, k = self.shape_mnk = tuple(instruction_shape)
-        if (ab_dtype, acc_dtype) not in ((Float16, Float16), (Float16, Float32), (BFloat16, Float32)):
-            raise TypeError(f"wgmma does not accumulate {ab_dtype.__name__} in {acc_dtype.__name__}")
-        if (m, k) != (64, 16) or n % 8 or not 8 <= n <= 256:
-            _core.fail(
-                "layout", f"wgmma's shape is 64 x N x 16, where N is a multiple of 8 up to 256, not {instruction_shape}"
+        partners, accumulators = _TYPES.get(a_dtype.ptx, ((), ()))
+        if b_dtype.ptx not in partners or acc_dtype.ptx not in accumulators:
+            raise TypeError(
+                f"wgmma does not multiply {a_dtype.__name__} by {b_dtype.__name__} into {acc_dtype.__name__}"
             )
-        self.a_dtype, self.b_dtype, self.acc_dtype = ab_dtype, ab_dtype, acc_dtype
+        m, n, k = self.shape_mnk = tuple(instruction_shape)
+        packed, step = 32 // a_dtype.width, 16 if acc_dtype is Int32 and n > 32 else 8
+        if (m, k) != (64, 8 * packed) or n % step or not 8 <= n <= 256:
+            wanted = f"64 x N x {8 * packed}, where N is a multiple of {step} up to 256"
+            _core.fail("layout", f"for {a_dtype.__name__}, wgmma's shape is {wanted}, not {instruction_shape}")
+        self.a_dtype, self.b_dtype, self.acc_dtype = a_dtype, b_dtype, acc_dtype
         self.a_src, self.a_major_mode, self.b_major_mode = a_src, a_major_mode, b_major_mode
+        self.majors = (a_major_mode, b_major_mode) if a_src is OperandSource.SMEM else (b_major_mode,)
+        if packed != 2 and OperandMajorMode.MN in self.majors:
+            _core.fail("layout", f"wgmma reads {a_dtype.__name__} from shared memory only when it is K-major")
 
-        def in_registers(columns: int) -> Layout:
-            return make_layout(((4, 8, 4), (2, 2, columns // 8)), ((128, 1, 16), (64, 8, 512)))
+        def in_registers(run: int, columns: int) -> Layout:
+            return make_layout(((4, 8, 4), (run, 2, columns // run // 4)), ((64 * run, 1, 16), (64, 8, 256 * run)))
 
         def in_shared(rows: int) -> Layout:
             return make_layout((128, (rows, k)), (0, (1, rows)))
 
-        self.layouts = {
-            "A": in_shared(m) if a_src is OperandSource.SMEM else in_registers(k),
-            "B": in_shared(n),
-            "C": in_registers(n),
-        }
+        a = in_shared(m) if a_src is OperandSource.SMEM else in_registers(packed, k)
+        self.layouts = {"A": a, "B": in_shared(n), "C": in_registers(2, n)}
+
+    def _is_shared(self, operand: str) -> bool:
+        return operand == "B" or (operand == "A" and self.a_src is OperandSource.SMEM)
+
+    def fragment_size(self, operand: str) -> int:
+        return 1 if self._is_shared(operand) else super().fragment_size(operand)
 
     def make_fragment(self, operand: str, partition: Tensor) -> Tensor:
-        if operand == "A" and self.a_src is OperandSource.RMEM:
+        if not self._is_shared(operand):
             return super().make_fragment(operand, partition)
         rows, major = (64, self.a_major_mode) if operand == "A" else (self.shape_mnk[1], self.b_major_mode)
         return _descriptor_tensor(partition, rows, major is OperandMajorMode.K)
 
-    def _operand(self, name: str, fragment: Tensor, in_shared: bool) -> object:
-        if isinstance(fragment.iterator, Descriptor) != in_shared or fragment.dtype is not self.a_dtype:
-            raise TypeError(f"operand {name} of this wgmma must be {self.a_dtype.__name__} from make_fragment_{name}")
-        return fragment.iterator.bits() if in_shared else _words(fragment)
+    def _operand(self, name: str, fragment: Tensor) -> object:
+        if isinstance(fragment.iterator, Descriptor) != self._is_shared(name):
+            raise TypeError(f"operand {name} of wgmma must come from this MMA's make_fragment_{name}")
+        return fragment.iterator.bits() if self._is_shared(name) else _words(fragment)
 
     def issue(self, atom: MmaAtom, d: Tensor, a: Tensor, b: Tensor, c: Tensor) -> None:
-        if d.dtype is not self.acc_dtype:
-            raise TypeError(f"this wgmma accumulates in {self.acc_dtype.__name__}, not {d.dtype.__name__}")
+        self.check_types(d, a, b, c)
         if c.iterator.address is not d.iterator.address:
             d.store(c.load())
-        in_shared = self.a_src is OperandSource.SMEM
-        majors = (self.a_major_mode, self.b_major_mode) if in_shared else (self.b_major_mode,)
-        name = f"m64n{self.shape_mnk[1]}k16.{self.acc_dtype.ptx}.{self.a_dtype.ptx}.{self.b_dtype.ptx}"
+        name = "m64n{}k{}.{}.{}.{}".format(*self.shape_mnk[1:], self.acc_dtype.ptx, self.a_dtype.ptx, self.b_dtype.ptx)
+        signs = ", 1, 1" if self.acc_dtype.is_float else ""
+        transposes = "".join([f", {major.value}" for major in self.majors if self.a_dtype.width == 16])
         asm(
-            f"wgmma.mma_async.sync.aligned.{name} {{$0}}, {'$1' if in_shared else '{$1}'}, $2, $3, 1, 1, $4;",
+            f"wgmma.mma_async.sync.aligned.{name} {{$0}}, {'$1' if self._is_shared('A') else '{$1}'}, $2, $3{signs}{transposes};",
             _words(d),
-            self._operand("A", a, in_shared),
-            self._operand("B", b, True),
+            self._operand("A", a),
+            self._operand("B", b),
             Boolean(atom.accumulate),
-            [major.value for major in majors],
-            **_NEEDS,
+            arch="sm_90a",
+            ptx=84 if self.a_dtype.signed != self.b_dtype.signed else 80,
         )
+
+
+MmaF8Op = MmaI8Op = WarpgroupMmaOp
+
+
+def MmaF16BF16Op(ab_dtype: type, *others: object, **named: object) -> WarpgroupMmaOp:
+    return WarpgroupMmaOp(ab_dtype, ab_dtype, *others, **named)
+
+
+def MmaTF32Op(*others: object, **named: object) -> WarpgroupMmaOp:
+    return WarpgroupMmaOp(TFloat32, TFloat32, Float32, *others, **named)
 
 
 def _words(fragment: Tensor) -> tuple:

@@ -61,6 +61,15 @@ static const char *expand(Evaluator *ev, const char *text, const Args *args, uin
     return text_string(&expanded);
 }
 
+static AsmRole role_of(const char *text, const Instrs *operands) {
+    if (!strcmp(text, "mov.u32 $0, %tid.x;"))
+        return ROLE_THREAD_X;
+    if (!strcmp(text, "shfl.sync.idx.b32 $0, $1, 0, 31, -1;") && operands->count == 1)
+        return ROLE_FIRST_LANE;
+    return !strncmp(text, "setmaxnreg.", strlen("setmaxnreg.")) && operands->count == 1 ? ROLE_SET_REGISTERS
+                                                                                        : ROLE_NONE;
+}
+
 /* asm(text, *operands, result=type or types, effects="writes", "reads" or "none", arch="sm_90a", ptx=80).
  * $0, $1, ... are the results and then the operands. A Python int is an immediate. */
 static Value emit_asm(Evaluator *ev, const Args *args) {
@@ -82,8 +91,11 @@ static Value emit_asm(Evaluator *ev, const Args *args) {
                     !strcmp(stated, "none")    ? FX_PURE
                     : !strcmp(stated, "reads") ? FX_READS
                                                : FX_WRITES,
-                    classes.count, types,
-                    version.kind == V_UNBOUND ? 0 : (int)expect_in_range(ev, version, 10, 99, "a PTX version")};
+                    classes.count,
+                    types,
+                    version.kind == V_UNBOUND ? 0 : (int)expect_in_range(ev, version, 10, 99, "a PTX version"),
+                    ROLE_NONE};
+    code->role = role_of(text, &operands);
     Instr *instr =
         ir_add(&ev->ir, &(Instr){.op = IR_ASM, .code = code, .operands = operands.items, .count = operands.count});
     Value *results = NEW_ARRAY(ev->unit, Value, classes.count);

@@ -143,6 +143,7 @@ static Value product(Evaluator *ev, const Args *args) { return tile(ev, args, la
     }
 ON_LAYOUTS(filter, layout_at(ev, args, 0))
 ON_LAYOUTS(right_inverse, layout_at(ev, args, 0))
+ON_LAYOUTS(contiguous_inverse, layout_at(ev, args, 0))
 ON_LAYOUTS(left_inverse, layout_at(ev, args, 0))
 ON_LAYOUTS(blocked_product, layout_at(ev, args, 0), layout_at(ev, args, 1))
 ON_LAYOUTS(raked_product, layout_at(ev, args, 0), layout_at(ev, args, 1))
@@ -181,6 +182,7 @@ const Builtin layout_builtins[] = {
     TAKING(1, filter),
     TAKING(1, right_inverse),
     TAKING(1, left_inverse),
+    TAKING(1, contiguous_inverse),
     TAKING(2, blocked_product),
     TAKING(2, raked_product),
     TAKING(2, basis),

@@ -258,7 +258,21 @@ static Value allocate_global(Evaluator *ev, const Args *args) {
     return int_value((int64_t)ev->embedder.allocate(ev->embedder.context, bytes));
 }
 
+/* clear(address, bytes) */
+static Value clear(Evaluator *ev, const Args *args) {
+    static char zeros[1 << 16];
+    DeviceAddress address = (DeviceAddress)expect_int(ev, args->items[0], "an address");
+    size_t bytes = (size_t)expect_in_range(ev, args->items[1], 0, INT64_MAX, "a size in bytes");
+    if (ev->ir.function || !ev->embedder.write)
+        unit_fail(ev->unit, "address-space", "device memory cannot be reached from here");
+    count_steps(ev, bytes / 1024);
+    for (size_t done = 0; done < bytes; done += sizeof zeros)
+        ev->embedder.write(ev->embedder.context, address + done, zeros, MIN(bytes - done, sizeof zeros));
+    return NONE;
+}
+
 const Builtin memory_builtins[] = {
+    {"clear", clear, 2, 2, NULL},
     {"swizzle", swizzle, 2, 2, NULL},
     {"load", load, 5, 5, NULL},
     {"store", store, 6, 6, NULL},

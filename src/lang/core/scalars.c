@@ -104,6 +104,15 @@ static Value like(Evaluator *ev, const Args *args) {
         ir_assume(&ev->ir, expect_integer(ev, args->items[0]), facts.low, facts.high, MAX(facts.multiple, 1)));
 }
 
+static Value on_float(Evaluator *ev, IrOp op, Value number) {
+    Instr *value = expect_number(ev, number);
+    bool is_ready = type_is_float(value->type) && !type_is_storage_only(value->type);
+    return scalar_value(ir_unary(&ev->ir, op, is_ready ? value : scalar_of(ev, number, T_F32)));
+}
+
+static Value square_root(Evaluator *ev, const Args *args) { return on_float(ev, IR_SQRT, args->items[0]); }
+static Value round_down(Evaluator *ev, const Args *args) { return on_float(ev, IR_FLOOR, args->items[0]); }
+
 /* The largest number that the value is known to be a multiple of; 0 for 0. */
 static Value divisor(Evaluator *ev, const Args *args) {
     return wide_value(ev, expect_integer(ev, args->items[0])->facts.multiple);
@@ -122,6 +131,8 @@ const Builtin scalar_builtins[] = {
     {"is_static", is_static, 1, 1, NULL},
     {"constant", constant, 2, 2, NULL},
     {"repack", repack, 2, 2, NULL},
+    {"sqrt", square_root, 1, 1, NULL},
+    {"floor", round_down, 1, 1, NULL},
     {"like", like, 2, 2, NULL},
     {"assume", assume, 2, 4, NULL},
     {"divisor", divisor, 1, 1, NULL},

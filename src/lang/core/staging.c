@@ -189,6 +189,20 @@ static Value annotations_of(Evaluator *ev, Value of, bool with_values) {
 static Value annotations(Evaluator *ev, const Args *args) { return annotations_of(ev, args->items[0], true); }
 static Value annotated_names(Evaluator *ev, const Args *args) { return annotations_of(ev, args->items[0], false); }
 
+/* drive(on_yield, generator function, *args, **kwargs): runs it, calling on_yield with each value that it yields. */
+static Value drive(Evaluator *ev, const Args *args) {
+    Args rest = {args->items + 2, args->count - 2, args->keywords, args->keyword_count};
+    call_generator(ev, expect_function(ev, args->items[1]), &rest, args->items[0]);
+    return NONE;
+}
+
+static Value multiprocessors(Evaluator *ev, const Args *args) {
+    (void)args;
+    if (!ev->embedder.sm_count)
+        unit_fail(ev->unit, "unsupported", "the number of multiprocessors is not known here; pass it as an argument");
+    return int_value(ev->embedder.sm_count);
+}
+
 /* fail(kind, message) */
 static Value fail(Evaluator *ev, const Args *args) {
     raise_as(ev, "ValueError", expect_string(ev, args->items[0], "a kind")->text, "%s",
@@ -208,6 +222,8 @@ const Builtin staging_builtins[] = {
     {"parameters", parameters, 1, 1, NULL},
     {"annotations", annotations, 1, 1, NULL},
     {"annotated_names", annotated_names, 1, 1, NULL},
+    {"drive", drive, 2, ANY_NUMBER, "*"},
+    {"multiprocessors", multiprocessors, 0, 0, NULL},
     {"fail", fail, 2, 2, NULL},
     {0},
 };

@@ -26,6 +26,12 @@ static Value construct_range(Evaluator *ev, const Args *args) {
         bounds[i + (args->count == 1)] = range_bound(ev, args->items[i]);
     if (!is_run_time(bounds[2]) && !integer_of(ev, bounds[2], "a range's step"))
         raise_error(ev, "ValueError", "range() arg 3 must not be zero");
+    /* As in the CuTe DSL, it takes the keywords of cutlass.range. */
+    Value full = keyword(args, "unroll_full"), unroll = keyword(args, "unroll");
+    if (full.kind != V_UNBOUND && expect_truth(ev, full))
+        bounds[3] = int_value(UNROLL_FULLY);
+    else if (unroll.kind != V_UNBOUND)
+        bounds[3] = int_value(expect_int(ev, unroll, "unroll") == 1 ? UNROLL_NEVER : UNROLL_DEFAULT);
     return sequence_value(ev, V_RANGE, bounds, 4);
 }
 
@@ -39,7 +45,7 @@ static Value construct_slice(Evaluator *ev, const Args *args) {
 const Builtin sequence_constructors[] = {
     {"tuple", construct_tuple, 0, 1, NULL},
     {"list", construct_list, 0, 1, NULL},
-    {"range", construct_range, 1, 3, NULL},
+    {"range", construct_range, 1, 3, "unroll unroll_full"},
     {"slice", construct_slice, 1, 3, NULL},
     {0},
 };

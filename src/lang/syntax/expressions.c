@@ -59,11 +59,14 @@ Node *parse_values(Parser *p) {
         return parse_tuple(p, parse_starred);
     if (p->scope_kind != SCOPE_FUNCTION)
         FAIL_AT(p, loc, "'yield' is outside a function");
-    if (accept(p, T_FROM))
-        parse_expression(p);
+    Node *node = new_node(p, N_YIELD, loc);
+    node->integer = accept(p, T_FROM);
+    if (node->integer)
+        node->a = parse_expression(p);
     else if (at_expression(p))
-        reject_star(p, parse_tuple(p, parse_starred));
-    return new_unsupported(p, loc, "yield");
+        reject_star(p, node->a = parse_tuple(p, parse_starred));
+    p->has_yield = true;
+    return node;
 }
 
 static bool at_comprehension(const Parser *p) { return peek(p) == T_FOR || peek(p) == T_ASYNC; }

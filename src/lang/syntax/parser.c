@@ -102,9 +102,9 @@ Scope *new_scope(Parser *p, ScopeKind kind, const Name *name, Loc loc) {
 }
 
 OuterScope enter_scope(Parser *p, const Scope *scope) {
-    OuterScope outer = {p->declarations.count, p->scope_kind, p->in_loop};
+    OuterScope outer = {p->declarations.count, p->scope_kind, p->in_loop, p->has_yield};
     p->scope_kind = scope->kind;
-    p->in_loop = false;
+    p->in_loop = p->has_yield = false;
     return outer;
 }
 
@@ -117,6 +117,8 @@ void leave_scope(Parser *p, Scope *scope, OuterScope outer) {
     p->declarations.count = outer.first_declaration;
     p->scope_kind = outer.scope_kind;
     p->in_loop = outer.in_loop;
+    scope->is_generator = p->has_yield;
+    p->has_yield = outer.has_yield;
 }
 
 static WrittenParameter parse_parameter(Parser *p, bool is_annotated, bool is_starred) {

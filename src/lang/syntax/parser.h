@@ -16,7 +16,7 @@ typedef struct {
     VECTOR(WrittenParameter) parameters;
     VECTOR(Declaration) declarations;
     ScopeKind scope_kind;
-    bool in_loop;
+    bool in_loop, has_yield;
     Indent indent; /* of the current block */
     uint32_t block_depth;
 } Parser;
@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     uint32_t first_declaration;
     ScopeKind scope_kind;
-    bool in_loop;
+    bool in_loop, has_yield;
 } OuterScope;
 
 /* A place to come back to. */

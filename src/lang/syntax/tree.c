@@ -25,6 +25,7 @@ const uint8_t node_children[N_UNSUPPORTED + 1] = {
     [N_OR] = HAS_AB,
     [N_CONDITIONAL] = HAS_AB | HAS_C,
     [N_WALRUS] = HAS_AB,
+    [N_YIELD] = HAS_A,
     [N_LAMBDA] = HAS_SCOPE,
     [N_COMPREHENSION] = HAS_A | HAS_ITEMS,
     [N_FOR_CLAUSE] = HAS_AB | HAS_ITEMS,

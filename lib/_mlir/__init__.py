@@ -1,0 +1,1 @@
+"""The MLIR operations that open-source kernels build by hand, done on Dirk's own values."""

@@ -1,0 +1,101 @@
+"""Inline PTX."""
+
+from __future__ import annotations
+
+import _core
+from dirk.cute import Int16, Int32, Int64, TensorSSA
+from dirk.cute.numeric import typed
+
+_WIDTHS = {"b": 1, "c": 8, "h": 16, "r": 32, "f": 32, "l": 64, "d": 64}
+_INTEGERS = {16: Int16, 32: Int32, 64: Int64}
+
+
+class AsmDialect:
+    AD_ATT = 0
+
+
+class StructType:
+    get_literal = staticmethod(list)
+
+
+def _operand(value: object, constraint: str) -> object:
+    if constraint in ("n", "i"):
+        return _core.constant(value, "an operand with the constraint 'n'")
+    if constraint not in _WIDTHS:
+        raise ValueError(f"{constraint!r} is not a constraint of PTX")
+    width = _WIDTHS[constraint]
+    if isinstance(value, TensorSSA):
+        (value,) = _core.repack(value.values, _INTEGERS[width])
+    value = typed(value)
+    if value.width != width and (value.is_float or width not in _INTEGERS):
+        raise TypeError(
+            f"the constraint {constraint!r} is for {width} bits, and this operand is {type(value).__name__}"
+        )
+    return value if value.width == width else _INTEGERS[width](value)
+
+
+def _plain_numbers(text: str) -> str:
+    """${0} and ${0:x} become $0."""
+    first, *others = text.split("${")
+    return first + "".join([f"${part.split('}', 1)[0].split(':')[0]}{part.split('}', 1)[-1]}" for part in others])
+
+
+def inline_asm(
+    res: object,
+    operands_: list,
+    asm_string: str,
+    constraints: str,
+    has_side_effects: bool = False,
+    is_align_stack: bool = False,
+    asm_dialect: int = 0,
+) -> object:
+    """res is None, a type, or a struct of types, which gives a tuple."""
+    words = [word.strip() for word in constraints.split(",") if word.strip() and not word.strip().startswith("~")]
+    outputs, inputs = (
+        [word.lstrip("=&") for word in words if word[0] == "="],
+        [word for word in words if word[0] != "="],
+    )
+    types = [] if res is None else res if isinstance(res, list) else [res]
+    if len(outputs) != len(types) or len(inputs) != len(operands_):
+        _core.fail(
+            "signature",
+            f"the constraints {constraints!r} do not fit {len(types)} results and {len(operands_)} operands",
+        )
+    text, operands = _plain_numbers(asm_string), []
+    for value, word in zip(operands_, inputs):
+        tied = outputs[int(word)] if word.isdigit() else None
+        if tied:
+            text = f"mov.{'pred' if tied == 'b' else f'b{_WIDTHS[tied]}'} ${word}, ${len(outputs) + len(operands)};\n{text}"
+        operands.append(_operand(value, tied or word))
+    held = [_INTEGERS[t[0] * t[1].width] if isinstance(t, tuple) else t for t in types]
+    effects = "writes" if has_side_effects or not types else "reads"
+    raw = _core.asm(text, *operands, result=held, effects=effects, ptx=_version_for(text)) or ()
+    results = [
+        TensorSSA(_core.repack((x,), t[1]), t[0], t[1]) if isinstance(t, tuple) else x for x, t in zip(raw, types)
+    ]
+    return tuple(results) if isinstance(res, list) else results[0] if results else None
+
+
+def _version_for(text: str) -> int:
+    """The target's own version has most instructions. These came later."""
+    later = {
+        "st.async": 81,
+        "red.async": 81,
+        "multimem": 81,
+        "wgmma.mma_async.sp": 82,
+        "tensormap.": 83,
+        "::ordered_metadata": 85,
+        ".shared::cta.global": 86,
+    }
+    return max(
+        [80 if int(_core.target()[3:5]) >= 89 else 78, *[version for name, version in later.items() if name in text]]
+    )
+
+
+def extractvalue(res: type, container: tuple, position: list) -> object:
+    return container[position[0]]
+
+
+def bitcast(res: object, arg: object) -> object:
+    values = _core.repack(getattr(arg, "values", (arg,)), res[1] if isinstance(res, tuple) else res)
+    return TensorSSA(values, *res) if isinstance(res, tuple) else values[0]

@@ -1,0 +1,3 @@
+"""The same functions as cute.math."""
+
+from dirk.cute.math import *

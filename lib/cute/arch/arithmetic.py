@@ -1,0 +1,58 @@
+"""Single arithmetic instructions."""
+
+from __future__ import annotations
+
+from _core import asm
+
+from ..numeric import Float32, Int32, typed
+
+
+def fmax(a: Float32, b: Float32) -> Float32:
+    return max(Float32(a), Float32(b))
+
+
+def fmin(a: Float32, b: Float32) -> Float32:
+    return min(Float32(a), Float32(b))
+
+
+def rcp_approx(a: Float32) -> Float32:
+    return asm("rcp.approx.ftz.f32 $0, $1;", Float32(a), result=Float32, effects="none")
+
+
+def exp2(a: Float32) -> Float32:
+    return asm("ex2.approx.ftz.f32 $0, $1;", Float32(a), result=Float32, effects="none")
+
+
+def popc(value: Int32) -> Int32:
+    value = typed(value)
+    return type(value)(asm(f"popc.b{value.width} $0, $1;", value, result=Int32, effects="none"))
+
+
+def clz(value: Int32) -> Int32:
+    value = typed(value)
+    return type(value)(asm(f"clz.b{value.width} $0, $1;", value, result=Int32, effects="none"))
+
+
+def prmt(src: Int32, src_reg_shifted: Int32, prmt_indices: Int32) -> Int32:
+    """Picks four of the eight bytes, one for each low nibble of the indices."""
+    src = typed(src)
+    return asm(
+        "prmt.b32 $0, $1, $2, $3;", src, Int32(src_reg_shifted), Int32(prmt_indices), result=type(src), effects="none"
+    )
+
+
+def _pairwise(operation: str) -> object:
+    """Blackwell does a pair in one instruction; here it is two."""
+
+    def apply(*pairs: tuple, rnd: str = "rn", ftz: bool = False) -> tuple:
+        if rnd not in ("rn", "rz", "rm", "rp"):
+            raise ValueError(f"there is no rounding {rnd!r}")
+        text = f"{operation}.{rnd}{'.ftz' if ftz else ''}.f32 $0, $1;"
+        return tuple(
+            [asm(text, [Float32(x) for x in operands], result=Float32, effects="none") for operands in zip(*pairs)]
+        )
+
+    return apply
+
+
+add_packed_f32x2, sub_packed_f32x2, mul_packed_f32x2, fma_packed_f32x2 = map(_pairwise, ("add", "sub", "mul", "fma"))

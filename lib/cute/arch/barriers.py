@@ -1,0 +1,170 @@
+"""Barriers, fences, and waiting for asynchronous copies."""
+
+from __future__ import annotations
+
+import _core
+from _core import asm
+
+from ..numeric import Boolean, Int32
+from ..pointer import Pointer
+from .indexes import HOPPER
+from .warp import FULL_MASK
+
+
+def _barrier(instruction: str, barrier_id: int | None, threads: int | None) -> None:
+    if threads is None:
+        asm(f"{instruction} $0;", 0 if barrier_id is None else barrier_id)
+    else:
+        asm(f"{instruction} $0, $1;", 0 if barrier_id is None else barrier_id, threads)
+
+
+def barrier(barrier_id: int | None = None, number_of_threads: int | None = None) -> None:
+    _barrier("bar.sync", barrier_id, number_of_threads)
+
+
+def barrier_arrive(barrier_id: int | None = None, number_of_threads: int | None = None) -> None:
+    _barrier("bar.arrive", barrier_id, number_of_threads)
+
+
+def sync_threads() -> None:
+    asm("bar.sync 0;")
+
+
+def sync_warp(mask: int = FULL_MASK) -> None:
+    asm("bar.warp.sync $0;", mask)
+
+
+def cluster_arrive(aligned: bool = False) -> None:
+    asm(f"barrier.cluster.arrive{'.aligned' if aligned else ''};", **HOPPER)
+
+
+def cluster_arrive_relaxed(aligned: bool = False) -> None:
+    asm(f"barrier.cluster.arrive.relaxed{'.aligned' if aligned else ''};", **HOPPER)
+
+
+def cluster_wait() -> None:
+    asm("barrier.cluster.wait;", **HOPPER)
+
+
+def _shared(pointer: Pointer) -> Int32:
+    if getattr(pointer, "space", None) != "smem":
+        _core.fail("address-space", f"an mbarrier is a pointer to shared memory, not {pointer}")
+    return pointer.address
+
+
+def _peer(pointer: Pointer, rank: int) -> Int32:
+    return asm(
+        "mapa.shared::cluster.u32 $0, $1, $2;", _shared(pointer), Int32(rank), result=Int32, effects="none", **HOPPER
+    )
+
+
+def mbarrier_init(mbar_ptr: Pointer, cnt: int) -> None:
+    asm("mbarrier.init.shared.b64 [$0], $1;", _shared(mbar_ptr), Int32(cnt), arch="sm_80")
+
+
+def mbarrier_init_fence() -> None:
+    asm("fence.mbarrier_init.release.cluster;", **HOPPER)
+
+
+def _signal(operation: str, pointer: Pointer, peer: int | None, count: int) -> None:
+    """A remote arrival has no .release.cluster, which would cost a fence across the whole GPU."""
+    space, address = ("cta", _shared(pointer)) if peer is None else ("cluster", _peer(pointer, peer))
+    state, amount = "_, " if operation.startswith("arrive") else "", "" if count is None else ", $1"
+    asm(
+        f"mbarrier.{operation}.shared::{space}.b64 {state}[$0]{amount};",
+        address,
+        Int32(0 if count is None else count),
+        **HOPPER,
+    )
+
+
+def mbarrier_arrive(mbar_ptr: Pointer, peer_cta_rank_in_cluster: int | None = None) -> None:
+    if peer_cta_rank_in_cluster is None:
+        asm("mbarrier.arrive.shared.b64 _, [$0];", _shared(mbar_ptr), arch="sm_80", ptx=71)
+    else:
+        _signal("arrive", mbar_ptr, peer_cta_rank_in_cluster, None)
+
+
+def mbarrier_arrive_and_expect_tx(mbar_ptr: Pointer, bytes: int, peer_cta_rank_in_cluster: int | None = None) -> None:
+    _signal("arrive.expect_tx", mbar_ptr, peer_cta_rank_in_cluster, bytes)
+
+
+def mbarrier_expect_tx(mbar_ptr: Pointer, bytes: int, peer_cta_rank_in_cluster: int | None = None) -> None:
+    _signal("expect_tx", mbar_ptr, peer_cta_rank_in_cluster, bytes)
+
+
+def mbarrier_try_wait(mbar_ptr: Pointer, phase: int) -> Boolean:
+    """On Hopper it may sleep a while before it gives up."""
+    verb, version = ("try", 78) if int(_core.target()[3:5]) >= 90 else ("test", 71)
+    text = f"mbarrier.{verb}_wait.parity.shared.b64 $0, [$1], $2;"
+    return asm(text, _shared(mbar_ptr), Int32(phase), result=Boolean, arch="sm_80", ptx=version)
+
+
+@_core.staged
+def mbarrier_wait(mbar_ptr: Pointer, phase: int) -> None:
+    """Until the phase of this parity has ended."""
+    while not mbarrier_try_wait(mbar_ptr, phase):
+        pass
+
+
+def fence_proxy(kind: object, space: object = None) -> None:
+    """Orders this thread's ordinary accesses before those that TMA and wgmma make next."""
+    if kind not in ("alias", "async", "async.global", "async.shared") or space not in (None, "cta", "cluster"):
+        raise ValueError(f"there is no proxy fence of kind {kind!r} in space {space!r}")
+    asm(f"fence.proxy.{kind}{'::' + (space or 'cta') if kind == 'async.shared' else ''};", **HOPPER)
+
+
+def fence_view_async_shared() -> None:
+    fence_proxy("async.shared")
+
+
+def cp_async_bulk_commit_group() -> None:
+    asm("cp.async.bulk.commit_group;", **HOPPER)
+
+
+def cp_async_bulk_wait_group(group: int, read: bool = False) -> None:
+    """With `read`, only until the sources may be reused."""
+    asm(f"cp.async.bulk.wait_group{'.read' if read else ''} {int(group)};", **HOPPER)
+
+
+def cp_async_commit_group() -> None:
+    asm("cp.async.commit_group;", arch="sm_80")
+
+
+def cp_async_wait_group(n: int) -> None:
+    asm(f"cp.async.wait_group {int(n)};", arch="sm_80")
+
+
+def cp_async_mbarrier_arrive_noinc(mbar_ptr: Pointer) -> None:
+    asm("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", _shared(mbar_ptr), arch="sm_80")
+
+
+def mbarrier_conditional_try_wait(cond: Boolean, mbar_ptr: Pointer, phase: int) -> Boolean:
+    return mbarrier_try_wait(mbar_ptr, phase) if cond else True
+
+
+def _fence(scope: str, **needs: object) -> object:
+    return lambda: asm(f"fence.acq_rel.{scope};", **needs)
+
+
+fence_acq_rel_cta, fence_acq_rel_gpu, fence_acq_rel_sys = [
+    _fence(scope, arch="sm_70") for scope in ("cta", "gpu", "sys")
+]
+fence_acq_rel_cluster = _fence("cluster", **HOPPER)
+
+
+class ProxyKind:
+    alias, async_, async_global, async_shared = "alias", "async", "async.global", "async.shared"
+
+
+class SharedSpace:
+    shared_cta, shared_cluster = "cta", "cluster"
+
+
+def griddepcontrol_wait() -> None:
+    """In a kernel launched with use_pdl: until the stream's previous kernel has ended, and its writes can be seen."""
+    asm("griddepcontrol.wait;", **HOPPER)
+
+
+def griddepcontrol_launch_dependents() -> None:
+    asm("griddepcontrol.launch_dependents;", **HOPPER)

@@ -1,0 +1,81 @@
+"""Where a thread is."""
+
+from __future__ import annotations
+
+import _core
+from _core import asm
+
+from ..numeric import Int32
+
+WARP_SIZE = 32
+
+HOPPER = {"arch": "sm_90", "ptx": 80}
+_LARGEST_BLOCK, _LARGEST_GRID, _LARGEST_CLUSTER = (1024, 1024, 64), (2**31 - 1, 65535, 65535), (16, 16, 16)
+
+
+def _register(name: str, low: int, high: int, **needs: object) -> Int32:
+    if low == high:
+        return Int32(low)
+    return _core.assume(asm(f"mov.u32 $0, %{name};", result=Int32, effects="none", **needs), 1, low, high)
+
+
+def _indexes(name: str, limits: tuple, **needs: object) -> tuple:
+    return tuple([_register(f"{name}.{axis}", 0, limit - 1, **needs) for axis, limit in zip("xyz", limits)])
+
+
+def _counts(name: str, limits: tuple, **needs: object) -> tuple:
+    return tuple([_register(f"{name}.{axis}", 1, limit, **needs) for axis, limit in zip("xyz", limits)])
+
+
+def thread_idx() -> tuple:
+    return _indexes("tid", _core.block_shape() or _LARGEST_BLOCK)
+
+
+def block_dim() -> tuple:
+    return tuple(map(Int32, _core.block_shape() or _counts("ntid", _LARGEST_BLOCK)))
+
+
+def block_idx() -> tuple:
+    return _indexes("ctaid", _LARGEST_GRID)
+
+
+def grid_dim() -> tuple:
+    return _counts("nctaid", _LARGEST_GRID)
+
+
+def cluster_idx() -> tuple:
+    return _indexes("clusterid", _LARGEST_GRID, **HOPPER)
+
+
+def cluster_dim() -> tuple:
+    """The number of clusters along each axis of the grid."""
+    return _counts("nclusterid", _LARGEST_GRID, **HOPPER)
+
+
+def block_in_cluster_idx() -> tuple:
+    return _indexes("cluster_ctaid", _LARGEST_CLUSTER, **HOPPER)
+
+
+def block_in_cluster_dim() -> tuple:
+    return _counts("cluster_nctaid", _LARGEST_CLUSTER, **HOPPER)
+
+
+def block_idx_in_cluster() -> Int32:
+    return _register("cluster_ctarank", 0, 15, **HOPPER)
+
+
+def lane_idx() -> Int32:
+    return _register("laneid", 0, WARP_SIZE - 1)
+
+
+def warp_idx() -> Int32:
+    (x, y, z), (width, height, _) = thread_idx(), block_dim()
+    return (x + width * (y + height * z)) // WARP_SIZE
+
+
+def cluster_size() -> Int32:
+    return _register("cluster_nctarank", 1, 16, **HOPPER)
+
+
+def get_dyn_smem_size() -> Int32:
+    return _register("dynamic_smem_size", 0, 1 << 20)

@@ -1,0 +1,88 @@
+"""What the threads of a warp or warpgroup do together."""
+
+from __future__ import annotations
+
+import _core
+from _core import asm
+
+from ..numeric import Boolean, Int32, typed
+from ..vector import elementwise
+from .indexes import HOPPER, WARP_SIZE
+
+FULL_MASK = 0xFFFFFFFF
+
+
+def make_warp_uniform(value: Int32) -> Int32:
+    """Lane 0's value. ptxas then keeps what derives from it in uniform registers."""
+    if _core.is_static(value):
+        return Int32(value)
+    return _core.like(asm("shfl.sync.idx.b32 $0, $1, 0, 31, -1;", Int32(value), result=Int32), Int32(value))
+
+
+class elect_one:
+    """`with elect_one():` runs in one lane of the warp, always the same. The whole warp must reach it."""
+
+    def __condition__(self) -> Boolean:
+        return asm("elect.sync _|$0, -1;", result=Boolean, **HOPPER)
+
+
+def _shuffle(mode: str, default_clamp: int) -> object:
+    def shuffle(value: object, offset: int, mask: int = FULL_MASK, mask_and_clamp: int = default_clamp) -> object:
+        def exchange(number: object) -> object:
+            number = typed(number)
+            dtype, text = type(number), f"shfl.sync.{mode}.b32 $0, $1, $2, $3, $4;"
+            padded = (Int32(number),) if dtype is Boolean else (number,) * max(32 // dtype.width, 1)
+            words = [
+                asm(text, word, Int32(offset), Int32(mask_and_clamp), Int32(mask), result=Int32)
+                for word in _core.repack(padded, Int32)
+            ]
+            return Boolean(words[0]) if dtype is Boolean else _core.repack(words, dtype)[0]
+
+        return elementwise(exchange, value)
+
+    return shuffle
+
+
+shuffle_sync = shuffle_sync_op = _shuffle("idx", WARP_SIZE - 1)
+shuffle_sync_bfly, shuffle_sync_down = _shuffle("bfly", WARP_SIZE - 1), _shuffle("down", WARP_SIZE - 1)
+shuffle_sync_up = _shuffle("up", 0)
+
+
+def _vote(mode: str, result: type) -> object:
+    return lambda pred, mask=FULL_MASK: asm(f"vote.sync.{mode} $0, $1, $2;", Boolean(pred), Int32(mask), result=result)
+
+
+vote_ballot_sync = _vote("ballot.b32", Int32)
+vote_any_sync, vote_all_sync, vote_uni_sync = [_vote(f"{mode}.pred", Boolean) for mode in ("any", "all", "uni")]
+
+
+def warp_reduction(val: object, op: object, threads_in_group: int = WARP_SIZE) -> object:
+    """Every lane gets the result of its group of neighbours, whose size is a power of two."""
+    for step in reversed(range(threads_in_group.bit_length() - 1)):
+        val = op(val, shuffle_sync_bfly(val, 1 << step))
+    return val
+
+
+def warp_reduction_sum(val: object, threads_in_group: int = WARP_SIZE) -> object:
+    return warp_reduction(val, lambda a, b: a + b, threads_in_group)
+
+
+def warp_reduction_max(val: object, threads_in_group: int = WARP_SIZE) -> object:
+    return warp_reduction(val, lambda a, b: elementwise(max, a, b), threads_in_group)
+
+
+def _set_registers(direction: str, count: int) -> None:
+    if count % 8 or not 24 <= count <= 256:
+        _core.fail("limit", f"a thread's registers must be a multiple of 8 from 24 to 256, not {count}")
+    asm(f"setmaxnreg.{direction}.sync.aligned.u32 $0;", int(count), arch="sm_90a", ptx=80)
+
+
+def setmaxregister_increase(reg_count: int) -> None:
+    _set_registers("inc", reg_count)
+
+
+def setmaxregister_decrease(reg_count: int) -> None:
+    _set_registers("dec", reg_count)
+
+
+warpgroup_reg_alloc, warpgroup_reg_dealloc = setmaxregister_increase, setmaxregister_decrease

@@ -1,0 +1,3 @@
+"""The CuTe DSL keeps most of `cute` here too."""
+
+from . import *

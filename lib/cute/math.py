@@ -1,0 +1,228 @@
+"""Functions of floats and of vectors of them, on the host and in kernels. Narrow types compute in Float32.
+
+With fastmath, a Float32 in a kernel takes the hardware's approximation. Otherwise the argument is reduced to a short
+interval, where a series is summed to the type's precision."""
+
+from __future__ import annotations
+
+import _core
+
+from .numeric import Float32, Float64, Int32, Int64, Numeric
+from .vector import elementwise
+
+_INF, _NAN, _PI, _LN2 = float("inf"), float("nan"), 3.141592653589793, 0.6931471805599453
+# Type: its integer twin, its fraction bits, its exponent's bias.
+_FORMATS = {Float32: (Int32, 23, 127), Float64: (Int64, 52, 1023)}
+# Split so that a product of the first part with an exponent is exact.
+_LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06
+_HALF_PI_PARTS = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
+# Least-squares fits: erf(x) / x in x^2 up to 1, and log2(erfc(x)) in x - 1 from there to 4.
+_ERF_NEAR = (1.12837917, -0.376126269, 0.112835975, -0.0268543288, 0.00518931194, -0.000801885498, 7.88249708e-05)
+_ERF_FAR = (
+    -2.66841717,
+    -3.80720535,
+    -1.2164847,
+    -0.0596036476,
+    0.014045213,
+    -0.00261262347,
+    0.000323749859,
+    -1.92013915e-05,
+)
+
+
+def fma(a: Numeric, b: Numeric, c: Numeric) -> Numeric:
+    """a * b + c. Floats of 32 or 64 bits round once in a kernel."""
+    dtype = type(c)
+    if dtype in _FORMATS and _core.stage() == "kernel":
+        return _core.asm(f"fma.rn.{dtype.ptx} $0, $1, $2, $3;", dtype(a), dtype(b), c, result=dtype, effects="none")
+    return a * b + c
+
+
+def _horner(x: Numeric, coefficients: object) -> Numeric:
+    total = type(x)(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + coefficient
+    return total
+
+
+def _terms(x: Numeric, single: int, double: int) -> range:
+    return range(single if x.width == 32 else double)
+
+
+def _factorial(n: int) -> float:
+    return n * _factorial(n - 1) if n else 1.0
+
+
+def _nearest(x: Numeric) -> Numeric:
+    return _core.floor(x + 0.5)
+
+
+def _with_sign_of(magnitude: Numeric, x: Numeric) -> Numeric:
+    return -magnitude if x.bitcast(_FORMATS[type(x)][0]) < 0 else magnitude
+
+
+def _scale(x: Numeric, exponent: Numeric) -> Numeric:
+    """x * 2^exponent, in two steps so that subnormal results come out."""
+    integer, fraction_bits, bias = _FORMATS[type(x)]
+    whole = integer(exponent)
+    for part in (whole >> 1, whole - (whole >> 1)):
+        x *= ((part + bias) << fraction_bits).bitcast(type(x))
+    return x
+
+
+def _small_expm1(x: Numeric) -> Numeric:
+    return x + x * x * _horner(x, [1 / _factorial(i + 2) for i in _terms(x, 6, 12)])
+
+
+def _clamp(x: Numeric, bound: float) -> Numeric:
+    return -bound if x < -bound else bound if x > bound else x
+
+
+def _exp(x: Numeric) -> Numeric:
+    x = _clamp(x, _FORMATS[type(x)][2] * 1.25)
+    n = _nearest(x * (1 / _LN2))
+    return _scale(1 + _small_expm1(x - n * _LN2_HIGH - n * _LN2_LOW), n)
+
+
+def _exp2(x: Numeric) -> Numeric:
+    x = _clamp(x, _FORMATS[type(x)][2] * 1.5)
+    n = _nearest(x)
+    return _scale(1 + _small_expm1((x - n) * _LN2), n)
+
+
+def _logarithm(x: Numeric, combine: object) -> Numeric:
+    """combine gets e and log(m), where x = m * 2^e and m is near 1."""
+    dtype = type(x)
+    integer, fraction_bits, bias = _FORMATS[dtype]
+    is_subnormal = x < 2.0 ** (1 - bias)
+    bits = (x * 2.0**fraction_bits if is_subnormal else x).bitcast(integer)
+    exponent = (bits - dtype(0.5**0.5).bitcast(integer)) >> fraction_bits
+    f = (bits - (exponent << fraction_bits)).bitcast(dtype) - 1
+    s = f / (2 + f)
+    tail = s * s * _horner(s * s, [2 / (2 * i + 3) for i in _terms(x, 4, 10)])
+    result = combine(dtype(exponent - integer(is_subnormal) * fraction_bits), f - s * (f - tail))
+    return -_INF if x == 0 else x if x == _INF else result if x > 0 else _NAN
+
+
+def _log(x: Numeric) -> Numeric:
+    return _logarithm(x, lambda e, rest: e * _LN2_HIGH + (rest + e * _LN2_LOW))
+
+
+def _log2(x: Numeric) -> Numeric:
+    return _logarithm(x, lambda e, rest: e + rest * (1 / _LN2))
+
+
+def _split(x: Float64) -> tuple:
+    """Halves whose products with other halves are exact."""
+    high = (x.bitcast(Int64) & -(1 << 27)).bitcast(Float64)
+    return high, x - high
+
+
+def _sine(x: Numeric, quarter_turns: int) -> Numeric:
+    """Accurate while |x| is under 10^15."""
+    rest = Float64(x)
+    n = _nearest(rest * (2 / _PI))
+    for part in _HALF_PI_PARTS:
+        for count in _split(n):
+            for piece in _split(Float64(part)):
+                rest -= count * piece
+    quadrant, rest = Int64(n) + quarter_turns, type(x)(_clamp(rest, 1.0))
+    square = rest * rest
+    odd, even = [
+        _horner(square, [(-1) ** (i + 1) / _factorial(2 * i + first) for i in _terms(x, 5, 9)]) for first in (3, 2)
+    ]
+    value = 1 + square * even if quadrant & 1 else rest + rest * square * odd
+    return -value if quadrant & 2 else value
+
+
+def _tanh(x: Numeric) -> Numeric:
+    doubled = _clamp(2 * abs(x), 40.0)
+    grown = _small_expm1(doubled) if doubled < _LN2 / 2 else _exp(doubled) - 1
+    return _with_sign_of(grown / (grown + 2), x)
+
+
+def _atan(x: Numeric) -> Numeric:
+    size = abs(x)
+    is_large, is_middling = size > 1 + 2**0.5, size > 2**0.5 - 1
+    t = (-1 if is_large else size - 1 if is_middling else size) / (size if is_large else size + 1 if is_middling else 1)
+    series = t + t * t * t * _horner(t * t, [(-1) ** (i + 1) / (2 * i + 3) for i in _terms(x, 8, 20)])
+    return _with_sign_of(type(x)(Int32(is_large) + Int32(is_middling)) * (_PI / 4) + series, x)
+
+
+def _atan2(y: Numeric, x: Numeric) -> Numeric:
+    angle = _atan(type(x)(y != 0) if abs(y) == abs(x) else abs(y / x))
+    return _with_sign_of(_PI - angle if _with_sign_of(type(x)(1), x) < 0 else angle, y)
+
+
+def _other_side(x: Numeric) -> Numeric:
+    return _core.sqrt((1 - x) * (1 + x))
+
+
+@_core.staged
+def _erf_series(x: Float64) -> Float64:
+    term = total = x
+    n = 1
+    while abs(term) > abs(total) * 2.0**-56:
+        n += 2
+        term *= 2 * x * x / n
+        total += term
+    high, low = _split(x)
+    return _clamp(total * _exp(-high * high) * _exp(-low * (x + high)) * (2 / _PI**0.5), 1.0)
+
+
+def _erf(x: Numeric) -> Numeric:
+    if x.width == 64:
+        return _erf_series(_clamp(x, 6.0))
+    power = _horner(_clamp(abs(x), 4.0) - 1, _ERF_FAR)
+    complement = _approximately("ex2")(power) if _core.stage() == "kernel" else _exp2(power)
+    near, far = x * _horner(x * x, _ERF_NEAR), _with_sign_of(1 - complement, x)
+    return near if abs(x) < 1 else far
+
+
+def _pow(x: Numeric, y: Numeric) -> Numeric:
+    size = type(x)(_exp(Float64(y) * _log(abs(Float64(x)))))
+    is_whole = _core.floor(y) == y
+    signed = _with_sign_of(size, x) if is_whole & (_core.floor(y / 2) != y / 2) else size
+    return 1 if (y == 0) | (x == 1) else _NAN if (x < 0) & (x > -_INF) & ~is_whole else signed
+
+
+def _approximately(name: str) -> object:
+    needs = {"arch": "sm_75"} if name == "tanh" else {}
+    text = f"{name}.approx{'' if needs else '.ftz'}.f32 $0, $1;"
+    return lambda x: _core.asm(text, x, result=Float32, effects="none", **needs)
+
+
+def _function(accurate: object, fast: object = None) -> object:
+    def on_numbers(operands: tuple, fastmath: bool) -> Numeric:
+        dtypes = [type(x) for x in operands if isinstance(x, Numeric) and x.is_float] or [Float32]
+        dtype = max(dtypes, key=lambda t: t.width)
+        working = dtype if dtype is Float64 else Float32
+        is_fast = fastmath and fast is not None and working is Float32 and _core.stage() == "kernel"
+        return dtype(working((fast if is_fast else accurate)(*map(working, operands))))
+
+    return lambda *operands, fastmath=False: elementwise(lambda *numbers: on_numbers(numbers, fastmath), *operands)
+
+
+_ex2, _lg2, _sin, _cos = map(_approximately, ("ex2", "lg2", "sin", "cos"))
+
+exp = _function(_exp, lambda x: _ex2(x * (1 / _LN2)))
+exp2 = _function(_exp2, _ex2)
+log = _function(_log, lambda x: _lg2(x) * _LN2)
+log2 = _function(_log2, _lg2)
+log10 = _function(lambda x: _log(x) * 0.4342944819032518, lambda x: _lg2(x) * 0.3010299956639812)
+sqrt = _function(_core.sqrt, _approximately("sqrt"))
+rsqrt = _function(lambda x: 1 / _core.sqrt(x), _approximately("rsqrt"))
+sin = _function(lambda x: _sine(x, 0), _sin)
+cos = _function(lambda x: _sine(x, 1), _cos)
+tan = _function(lambda x: _sine(x, 0) / _sine(x, 1), lambda x: _sin(x) / _cos(x))
+tanh = _function(_tanh, _approximately("tanh"))
+atan = _function(_atan)
+atan2 = _function(_atan2)
+asin = _function(lambda x: _atan2(x, _other_side(x)))
+acos = _function(lambda x: _atan2(_other_side(x), x))
+erf = _function(_erf)
+pow = _function(_pow)
+floor = _function(_core.floor)
+ceil = _function(lambda x: -_core.floor(-x))
+absf = _function(abs)
+copysign = _function(lambda x, sign: _with_sign_of(abs(x), sign))

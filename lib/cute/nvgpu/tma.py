@@ -1,0 +1,240 @@
+"""TMA: one thread moves a whole box between global and shared memory."""
+
+from __future__ import annotations
+
+import _core
+from _core import asm
+
+from ..algebra import coalesce, composition, logical_divide
+from ..arch import elect_one
+from ..copy_atom import CopyAtom, CopyOp
+from ..layout import ComposedLayout, E, Layout, make_identity_layout, make_layout, plain, size
+from ..numeric import Int32, Int64, Uint16, Uint64, bytes_of
+from ..pointer import Coordinates, Pointer
+from ..tensor import Tensor, domain_offset
+from ..tuples import flatten_to_tuple, is_constant, unflatten, wrap
+from ..vector import ReductionOp
+
+_NEEDS = {"arch": "sm_90", "ptx": 80}
+_LARGEST_BOX = 256
+_MAP_TYPES = {
+    "u8": 0,
+    "s8": 0,
+    "u16": 1,
+    "s16": 1,
+    "u32": 2,
+    "s32": 3,
+    "u64": 4,
+    "s64": 5,
+    "f16": 6,
+    "f32": 7,
+    "f64": 8,
+    "bf16": 9,
+    "tf32": 11,
+    "e4m3": 0,
+    "e5m2": 0,
+}
+
+
+class CopyBulkTensorTileG2SOp(CopyOp):
+    loads, multicasts = True, False
+
+
+class CopyBulkTensorTileG2SMulticastOp(CopyOp):
+    loads, multicasts = True, True
+
+
+class CopyBulkTensorTileS2GOp(CopyOp):
+    loads, multicasts = False, False
+
+
+class CopyReduceBulkTensorTileS2GOp(CopyBulkTensorTileS2GOp):
+    """Combines the box with what global memory holds."""
+
+    def __init__(self, reduction_kind: object = ReductionOp.ADD) -> None:
+        self.reduction = reduction_kind.value
+
+
+class TmaAtom(CopyAtom):
+    """Each of the `sharers` blocks of a multicast moves its own box, and together those make up `value_count`."""
+
+    def __init__(
+        self, op: CopyOp, value_type: type, tensor_map: object, box: list, sharers: int, swizzle_bits: int
+    ) -> None:
+        self.op, self.value_type, self.tensor_map, self.rank = op, value_type, tensor_map, len(box)
+        self.sharers, self.value_count, self.swizzle_bits = sharers, _core.size(box) * sharers, swizzle_bits
+
+    def _check(self, shared: Tensor, coordinates: Tensor) -> None:
+        if shared.iterator.space != "smem" or not isinstance(coordinates.iterator, Coordinates):
+            _core.fail(
+                "address-space", "a TMA copy is between shared memory and the tensor that make_tiled_tma_atom returned"
+            )
+        if size(shared) != size(coordinates) or size(shared, 0) % self.value_count:
+            _core.fail(
+                "layout",
+                f"boxes of {self.value_count} do not fit {shared.shape} and {coordinates.shape}; use tma_partition",
+            )
+        swizzle = shared.iterator.swizzle
+        if (swizzle.num_bits if swizzle else 0) != self.swizzle_bits:
+            _core.fail(
+                "layout",
+                f"this TMA atom is for the swizzle S<{self.swizzle_bits},4,3>, and the tensor has {swizzle}",
+            )
+
+    def copy(
+        self,
+        src: Tensor,
+        dst: Tensor,
+        tma_bar_ptr: Pointer | None = None,
+        mcast_mask: int | None = None,
+        cache_policy: int | None = None,
+        tma_desc_ptr: Pointer | None = None,
+    ) -> None:
+        """The whole warp calls this, and one lane issues it."""
+        shared, coordinates = (dst, src) if self.op.loads else (src, dst)
+        self._check(shared, coordinates)
+        if self.op.loads and tma_bar_ptr is None:
+            _core.fail("signature", "a TMA load needs tma_bar_ptr, the mbarrier that counts its bytes")
+        if self.op.multicasts and mcast_mask is None:
+            _core.fail("signature", "a multicast TMA load needs mcast_mask")
+        if self.op.loads:
+            text, operands = (
+                "shared::cluster.global.mbarrier::complete_tx::bytes{} [$0], [$1, {{$2}}], [$3]",
+                [tma_bar_ptr.address],
+            )
+        else:
+            text, operands = "global.shared::cta.bulk_group{} [$1, {{$2}}], [$0]", []
+        reduction = getattr(self.op, "reduction", None)
+        text, qualifiers = text.replace(".bulk_group", f".{reduction}.bulk_group") if reduction else text, ""
+        for qualifier, value, dtype in (
+            (".multicast::cluster", mcast_mask if self.op.multicasts else None, Uint16),
+            (".L2::cache_hint", cache_policy, Uint64),
+        ):
+            if value is not None:
+                text, qualifiers = f"{text}, ${3 + len(operands)}", qualifiers + qualifier
+                operands.append(dtype(value))
+        text = f"cp{'.reduce' if reduction else ''}.async.bulk.tensor.{self.rank}d.{text.format(qualifiers)};"
+        tensor_map = self.tensor_map if tma_desc_ptr is None else tma_desc_ptr.address
+        with elect_one():
+            for first in range(0, size(shared), self.value_count):
+                target = shared.iterator + shared.layout(first)
+                if target.alignment < 128:
+                    _core.fail(
+                        "alignment", f"a TMA box must be aligned to 128 bytes of shared memory, not {target.alignment}"
+                    )
+                asm(
+                    text,
+                    target.address,
+                    tensor_map,
+                    [Int32(entry) for entry in coordinates[first]],
+                    *operands,
+                    **_NEEDS,
+                )
+
+    def prefetch(self, coordinates: Tensor) -> None:
+        with elect_one():
+            for first in range(0, size(coordinates), self.value_count):
+                corner = [Int32(entry) for entry in coordinates[first]]
+                asm(
+                    f"cp.async.bulk.prefetch.tensor.{self.rank}d.L2.global [$0, {{$1}}];",
+                    self.tensor_map,
+                    corner,
+                    **_NEEDS,
+                )
+
+
+def _choose_box(walk: Layout, paths: list) -> dict:
+    """From the steps that a walk through shared memory takes in the tensor: {leaf of the tensor: extent of the box}."""
+    box = {}
+    for extent, stride in zip(wrap(walk.shape), wrap(walk.stride)):
+        step, path = _core.basis_parts(stride)
+        if step != 1 or paths.index(path) in box:
+            break
+        box[paths.index(path)] = (
+            max([part for part in range(1, min(extent, _LARGEST_BOX) + 1) if extent % part == 0])
+            if extent > _LARGEST_BOX
+            else extent
+        )
+        if extent > _LARGEST_BOX:
+            break
+    return box
+
+
+def _split_box(box: list, sharers: int) -> list:
+    """Takes a multicast's share from the slowest dimensions."""
+    share, rest = list(box), sharers
+    for i in reversed(range(len(box))):
+        factor = min(rest, box[i])
+        if box[i] % factor or rest % factor:
+            break
+        share[i], rest = box[i] // factor, rest // factor
+    if rest > 1:
+        _core.fail("layout", f"a TMA box of {box} cannot be shared among {sharers} blocks")
+    return share
+
+
+def make_tiled_tma_atom(
+    op: CopyOp,
+    gmem_tensor: Tensor,
+    smem_layout: object,
+    cta_tiler: object,
+    num_multicast: int = 1,
+    internal_type: type | None = None,
+) -> tuple:
+    """Returns the atom, and a tensor of the same shape that holds the map's coordinates. Tile that one."""
+    pointer, identity = gmem_tensor.iterator, make_identity_layout(gmem_tensor.shape)
+    tile, shared = composition(identity, cta_tiler), plain(smem_layout)
+    if len(shared) == len(tile) + 1:  # it has stages
+        shared = _core.concatenate(*_core.modes(shared)[:-1])
+    if size(shared) != size(tile):
+        _core.fail("layout", f"the shared layout {shared} does not have the tile's shape {tile.shape}")
+    bits, base, shift = smem_layout.inner.parameters if isinstance(smem_layout, ComposedLayout) else (0, 4, 3)
+    if bits and ((base, shift) != (4, 3) or bits > 3):
+        _core.fail("layout", f"TMA's swizzles are S<0..3,4,3>, not {smem_layout.inner}")
+
+    extents, strides = flatten_to_tuple(gmem_tensor.shape), flatten_to_tuple(gmem_tensor.stride)
+    paths = [_core.basis_parts(stride)[1] for stride in flatten_to_tuple(identity.stride)]
+    box = _choose_box(coalesce(composition(tile, _core.right_inverse(shared))), paths)
+    order = [*box, *[leaf for leaf in range(len(extents)) if leaf not in box and not is_constant(strides[leaf], 0)]]
+    if not box or not (is_constant(strides[order[0]], 1) or is_constant(extents[order[0]], 1)):
+        _core.fail(
+            "layout",
+            f"TMA needs the contiguous mode of {shared} to have stride 1 in {gmem_tensor.layout}",
+        )
+    share = _split_box([box.get(leaf, 1) for leaf in order], num_multicast)
+    tensor_map = _core.tensor_map(
+        _MAP_TYPES[(internal_type or pointer.dtype).ptx],
+        pointer.address,
+        [extents[leaf] for leaf in order],
+        [Int64(strides[leaf]) * bytes_of(pointer.dtype) for leaf in order[1:]],
+        share,
+        16 << bits if bits else 0,
+    )
+    steps = unflatten([E(order.index(leaf)) if leaf in order else 0 for leaf in range(len(extents))], gmem_tensor.shape)
+    coordinates = Tensor(Coordinates((0,) * len(order)), make_layout(gmem_tensor.shape, steps))
+    return TmaAtom(op, pointer.dtype, tensor_map, share, num_multicast, bits), coordinates
+
+
+def tma_partition(
+    atom: TmaAtom, cta_coord: object, cta_layout: Layout, smem_tensor: Tensor, gmem_tensor: Tensor
+) -> tuple:
+    """The first mode of both tensors is one tile. It becomes (box, boxes), starting at this block's share."""
+    if size(smem_tensor, 0) != size(gmem_tensor, 0):
+        _core.fail("layout", f"the first modes of {smem_tensor.shape} and {gmem_tensor.shape} must be the same tile")
+    if size(cta_layout) != atom.sharers:
+        _core.fail(
+            "layout", f"this atom is shared among {atom.sharers} blocks, not the {size(cta_layout)} of {cta_layout}"
+        )
+    boxes = logical_divide(_core.right_inverse(smem_tensor.layout[0]), atom.value_count)
+    start = cta_layout(cta_coord) * (atom.value_count // atom.sharers)
+
+    def partition(tensor: Tensor) -> Tensor:
+        tile, *rest = _core.modes(tensor.layout)
+        boxed = tensor._view(_core.concatenate(coalesce(composition(tile, boxes), (1, 1)), *rest))
+        return domain_offset(((start, 0), *[0] * len(rest)), boxed)
+
+    return partition(smem_tensor), partition(gmem_tensor)
+
+
+def prefetch_descriptor(tma_atom: TmaAtom) -> None:
+    asm("prefetch.tensormap [$0];", tma_atom.tensor_map, **_NEEDS)

@@ -1,0 +1,6 @@
+"""Names for annotations."""
+
+from .numeric import *
+
+Coord = IntTuple = Shape = Stride = Tile = Tiler = XTuple = tuple
+Int = int

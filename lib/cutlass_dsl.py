@@ -1,0 +1,58 @@
+"""What open-source kernels import from the CuTe DSL's builder to write inline PTX and control flow by hand."""
+
+from __future__ import annotations
+
+import _core
+from dirk import *
+from dirk import BFloat16, Boolean, Float16, Float32, Float64, Int8, Int16, Int32, Int64
+
+
+class T:
+    """MLIR's types, as Dirk's."""
+
+    bool, i8, i16, i32, i64, f16, bf16, f32, f64 = [
+        staticmethod(lambda dtype=dtype: dtype)
+        for dtype in (Boolean, Int8, Int16, Int32, Int64, Float16, BFloat16, Float32, Float64)
+    ]
+
+    @staticmethod
+    def vector(count: int, dtype: type) -> tuple:
+        return count, dtype
+
+
+def if_generate(
+    cond: Boolean,
+    then_body: object,
+    else_body: object = None,
+    input_args: list | None = None,
+    return_types: list | None = None,
+) -> object:
+    arguments = input_args or ()
+    if return_types:
+        return then_body(*arguments) if cond else else_body(*arguments)
+    if cond:
+        then_body(*arguments)
+    elif else_body is not None:
+        else_body(*arguments)
+    return None
+
+
+_open_loops = []
+
+
+class while_generate:
+    """`with while_generate(inputs, condition) as values:` is a run-time loop whose body ends in yield_out(values)."""
+
+    def __init__(self, inputs: list, condition: object) -> None:
+        self.results, self.condition = tuple(inputs), condition
+
+    @_core.staged
+    def __around__(self, body: object) -> None:
+        _open_loops.append(self)
+        while self.condition(*self.results):
+            body(self.results)
+        _open_loops.pop()
+
+
+def yield_out(values: list = ()) -> None:
+    _open_loops[-1].results = tuple(values)

@@ -1,0 +1,1 @@
+"""The little of NVIDIA's cuda-python that kernels name."""

@@ -1,0 +1,11 @@
+"""The names of a function's parameters."""
+
+import _core
+
+
+class Signature:
+    def __init__(self, function: object) -> None:
+        self.parameters = dict(_core.parameters(getattr(function, "__wrapped__", function)))
+
+
+signature = Signature

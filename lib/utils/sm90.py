@@ -1,0 +1,3 @@
+"""Another name for hopper_helpers."""
+
+from .hopper_helpers import *

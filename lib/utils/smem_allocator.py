@@ -1,0 +1,38 @@
+"""Shared-memory allocation."""
+
+from __future__ import annotations
+
+import _core
+from dirk import cute
+from dirk.cute.numeric import bytes_of
+
+
+def get_smem_capacity_in_bytes(compute_capability: str | None = None) -> int:
+    return _core.shared_capacity(compute_capability or _core.target())
+
+
+class SmemAllocator:
+    """Hands out a kernel's dynamic shared memory in order. The launch reserves the total."""
+
+    def allocate(self, size_or_type: object, byte_alignment: int = 1) -> object:
+        if isinstance(size_or_type, cute.struct):
+            _core.allocate_shared(0, max(byte_alignment, size_or_type.alignment), None)
+            return size_or_type.place(lambda name, offset, field: self._bytes(field.size, field.alignment, name))
+        if hasattr(size_or_type, "ptx"):
+            return self.allocate_array(size_or_type, 1, byte_alignment)
+        return self._bytes(size_or_type, byte_alignment)
+
+    capacity_in_bytes = staticmethod(get_smem_capacity_in_bytes)
+
+    def _bytes(self, size: int, alignment: int, name: str | None = None) -> cute.Pointer:
+        return cute.Pointer(cute.Int8, _core.allocate_shared(size, alignment, name), "smem")
+
+    def allocate_array(self, element_type: type, num_elems: int = 1, byte_alignment: int = 1) -> cute.Pointer:
+        step = bytes_of(element_type)
+        return cute.recast_ptr(self._bytes(num_elems * step, max(step, byte_alignment)), dtype=element_type)
+
+    def allocate_tensor(
+        self, element_type: type, layout: object, byte_alignment: int = 1, swizzle: cute.Swizzle | None = None
+    ) -> cute.Tensor:
+        pointer = self.allocate_array(element_type, cute.cosize(layout), byte_alignment)
+        return cute.make_tensor(cute.recast_ptr(pointer, swizzle), layout)
