@@ -17,7 +17,7 @@ PRECISION = {"Float32": 24, "Float16": 11, "BFloat16": 8, "Float8E4M3FN": 4, "Fl
 
 @pytest.fixture
 def drive(dirk, tmp_path):
-    def run(driver, example, arrays, /, **settings):
+    def run(driver, example, arrays, /, checks="all", status=0, **settings):
         (source,) = [path for gpu in ("ampere", "hopper") for path in (EXAMPLES / "cute" / gpu).rglob(f"{example}.py")]
         (tmp_path / source.name).symlink_to(source)
         (tmp_path / "helpers").symlink_to(EXAMPLES / "helpers")
@@ -25,7 +25,10 @@ def drive(dirk, tmp_path):
         shutil.copy(Path(__file__).parent / "cutlass" / f"drive_{driver}.py", tmp_path / "driver.py")
         for name, array in arrays.items():
             np.save(tmp_path / f"{name}.npy", np.ascontiguousarray(array))
-        assert dirk("run", "driver.py", cwd=tmp_path).stderr == ""
+        report = dirk("run", "driver.py", cwd=tmp_path, status=status, env={"DIRK_SIM_CHECKS": checks}).stderr
+        if status:
+            return report
+        assert report == ""
         return np.load(tmp_path / "out.npy").astype(np.float64)
 
     return run
@@ -139,6 +142,13 @@ def test_flash_attention_v2(drive, dtype, features, lengths, block, causal):
 def test_hopper_fmha(drive, dtype, features, causal, persistent):
     q, k, v = [exact_in(dtype, (2, 300, 2, 1 if i else 2, features), i) for i in range(3)]
     settings = {"dtype": dtype, "causal": causal, "persistent": persistent, "scale": features**-0.5}
-    got = drive("fmha", "fmha", {"q": q, "k": k, "v": v}, **settings)
+    got = drive("fmha", "fmha", {"q": q, "k": k, "v": v}, checks="bounds", **settings)
     heads = [np.broadcast_to(x, q.shape).reshape(2, 300, 4, features) for x in (got, q, k, v)]
     check_attention(*heads, features**-0.5, causal, dtype)
+
+
+@pytest.mark.sim_only
+def test_hopper_fmha_exits_without_waiting_for_its_last_store(drive):
+    arrays = {name: exact_in("Float16", (1, 128, 1, 1, 64), seed) for seed, name in enumerate("qkv")}
+    report = drive("fmha", "fmha", arrays, status=1, dtype="Float16", causal=False, persistent=False, scale=0.125)
+    assert "the block exits while this copy may still be reading its shared memory" in report

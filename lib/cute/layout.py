@@ -47,12 +47,9 @@ class Layout:
 
     def get_hier_coord(self, offset: int) -> object:
         """The coordinate at which a compact layout has this value."""
-        span = _core.cosize(self) if all(map(_core.is_static, flatten_to_tuple((self.shape, self.stride)))) else None
 
         def entry(extent: int, stride: int) -> int:
-            if is_constant(extent, 1) or is_constant(stride, 0):
-                return 0
-            return offset // stride if span and extent * stride >= span else offset // stride % extent
+            return 0 if is_constant(extent, 1) or is_constant(stride, 0) else offset // stride % extent
 
         return map_leaves(entry, self.shape, self.stride)
 

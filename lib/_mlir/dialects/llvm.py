@@ -65,7 +65,8 @@ def inline_asm(
     for value, word in zip(operands_, inputs):
         tied = outputs[int(word)] if word.isdigit() else None
         if tied:
-            text = f"mov.{'pred' if tied == 'b' else f'b{_WIDTHS[tied]}'} ${word}, ${len(outputs) + len(operands)};\n{text}"
+            suffix = "pred" if tied == "b" else f"b{_WIDTHS[tied]}"
+            text = f"mov.{suffix} ${word}, ${len(outputs) + len(operands)};\n{text}"
         operands.append(_operand(value, tied or word))
     held = [_INTEGERS[t[0] * t[1].width] if isinstance(t, tuple) else t for t in types]
     effects = "writes" if has_side_effects or not types else "reads"

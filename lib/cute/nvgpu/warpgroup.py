@@ -192,10 +192,11 @@ class WarpgroupMmaOp(MmaOp):
         if c.iterator.address is not d.iterator.address:
             d.store(c.load())
         name = "m64n{}k{}.{}.{}.{}".format(*self.shape_mnk[1:], self.acc_dtype.ptx, self.a_dtype.ptx, self.b_dtype.ptx)
+        left = "$1" if self._is_shared("A") else "{$1}"
         signs = ", 1, 1" if self.acc_dtype.is_float else ""
         transposes = "".join([f", {major.value}" for major in self.majors if self.a_dtype.width == 16])
         asm(
-            f"wgmma.mma_async.sync.aligned.{name} {{$0}}, {'$1' if self._is_shared('A') else '{$1}'}, $2, $3{signs}{transposes};",
+            f"wgmma.mma_async.sync.aligned.{name} {{$0}}, {left}, $2, $3{signs}{transposes};",
             _words(d),
             self._operand("A", a),
             self._operand("B", b),
