@@ -1,6 +1,6 @@
 """Mathematics on compile-time values. prod, and floor and ceil of integers, take run-time values too."""
 
-from _math import *  # noqa: F403
+from _math import *
 
 pi = 3.141592653589793
 tau = 2 * pi
