@@ -56,6 +56,7 @@ endfunction()
 
 add_program(dirk ${cli_sources})
 add_program(bench_calls EXCLUDE_FROM_ALL bench/calls.c)
+add_program(bench_cute_gemm EXCLUDE_FROM_ALL bench/cute_gemm.c)
 
 foreach(name gemm jit)
     add_executable(example_${name} EXCLUDE_FROM_ALL examples/${name}.c)
@@ -71,7 +72,7 @@ if(DIRK_TESTS)
         target_link_libraries(${name} PRIVATE cmocka)
         add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     endforeach()
-    set_target_properties(bench_calls example_gemm example_jit PROPERTIES EXCLUDE_FROM_ALL OFF)
+    set_target_properties(bench_calls bench_cute_gemm example_gemm example_jit PROPERTIES EXCLUDE_FROM_ALL OFF)
 endif()
 
 if(DIRK_FUZZ)

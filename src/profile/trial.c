@@ -104,8 +104,11 @@ static dirk_status fill(Trial *trial) {
 
 static dirk_status multiply(const Trial *trial, int side, int copy) {
     dirk_gemm_args args = args_for(trial, copy);
-    return side == DIRK ? dirk_gemm(trial->bench->handle, &args, trial->bench->stream)
-                        : cublaslt_gemm(trial->plan, side, &args, trial->bench->stream);
+    const Bench *bench = trial->bench;
+    if (side != DIRK)
+        return cublaslt_gemm(trial->plan, side, &args, bench->stream);
+    return bench->gemm ? bench->gemm(bench->context, &args, bench->stream)
+                       : dirk_gemm(bench->handle, &args, bench->stream);
 }
 
 /* Checks what a graph, or else one call, makes of a D full of NaN. */

@@ -10,6 +10,9 @@ typedef struct {
     dirk_stream stream;
     Cublaslt *peer; /* NULL to time Dirk alone */
     uint64_t seed;
+    /* Stands in for dirk_gemm, unless it is NULL. */
+    dirk_status (*gemm)(void *context, const dirk_gemm_args *args, dirk_stream stream);
+    void *context;
 } Bench;
 
 typedef enum { VERDICT_PASSED, VERDICT_INCORRECT, VERDICT_UNSUPPORTED, VERDICT_FAILED } Verdict;

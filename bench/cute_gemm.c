@@ -1,0 +1,94 @@
+/* NVIDIA's Hopper dense_gemm example, unedited and compiled by Dirk, beside cuBLASLt. CUTLASS_DIR names a checkout of
+ * CUTLASS 4.7. On the simulator it verifies a small product instead. */
+#include "ops/handle.h"
+#include "profile/trial.h"
+#include <dirk/jit.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { OPERANDS = 3, RANK = 3 };
+
+typedef struct {
+    int64_t shape[RANK], strides[RANK];
+    dirk_jit_function *function;
+} Example;
+
+static void check(dirk_status status) {
+    if (status != DIRK_OK) {
+        fprintf(stderr, "bench_cute_gemm: %s\n", dirk_last_error());
+        exit(1);
+    }
+}
+
+/* All three are square, with their second mode contiguous, and one batch. */
+static dirk_tensor operand(const Example *example, void *data) {
+    return (dirk_tensor){data, DIRK_DL_CUDA, 0, RANK, DIRK_DL_FLOAT, 16, 1, example->shape, example->strides, 0};
+}
+
+static dirk_status launch(void *context, const dirk_gemm_args *args, dirk_stream stream) {
+    const Example *example = context;
+    const dirk_tensor tensors[OPERANDS] = {operand(example, args->a.data), operand(example, args->b.data),
+                                           operand(example, args->d.data)};
+    dirk_value values[OPERANDS];
+    for (int i = 0; i < OPERANDS; i++)
+        values[i] = (dirk_value){DIRK_VALUE_TENSOR, {.tensor = &tensors[i]}};
+    return dirk_jit_launch(example->function, values, OPERANDS, stream);
+}
+
+static void compile(dirk_handle *handle, const char *folder, const char *entry, Example *example) {
+    const dirk_tensor tensor = operand(example, NULL);
+    dirk_jit_parameter parameters[OPERANDS + 1];
+    for (int i = 0; i < OPERANDS; i++)
+        parameters[i] =
+            (dirk_jit_parameter){sizeof *parameters, {DIRK_VALUE_TENSOR, {.tensor = &tensor}}, NULL, 1, 8, 16};
+    parameters[OPERANDS] = (dirk_jit_parameter){.size = sizeof *parameters, .example = {.kind = DIRK_VALUE_STREAM}};
+    dirk_jit_compile_args args = {.size = sizeof args,
+                                  .source = "from dirk import Float32\nfrom dense_gemm import HopperWgmmaGemmKernel\n",
+                                  .entry = entry,
+                                  .parameters = parameters,
+                                  .parameter_count = COUNT_OF(parameters),
+                                  .folder = folder};
+    const char *warnings;
+    check(dirk_jit_compile(handle, &args, &example->function));
+    check(dirk_jit_warnings(example->function, &warnings));
+    fputs(warnings, stderr);
+}
+
+int main(void) {
+    static const char *const entries[] = {"HopperWgmmaGemmKernel(Float32, (128, 256), (1, 1))",
+                                          "HopperWgmmaGemmKernel(Float32, (128, 256), (2, 1))"};
+    char folder[4096];
+    if (!getenv("CUTLASS_DIR"))
+        check(error_set(DIRK_INVALID_ARGUMENT, "set CUTLASS_DIR to a checkout of CUTLASS 4.7"));
+    snprintf(folder, sizeof folder, "%s/examples/python/CuTeDSL/cute/hopper/kernel/dense_gemm", getenv("CUTLASS_DIR"));
+    Example example;
+    Bench bench = {.gemm = launch, .context = &example};
+    check(dirk_create(NULL, &bench.handle));
+    bench.device = handle_device(bench.handle);
+    bool is_timed = !device_info(bench.device)->is_simulator;
+    if (is_timed) {
+        check(device_stream_create(bench.device, &bench.stream));
+        check(cublaslt_open(bench.device, &bench.peer));
+    }
+    int64_t size = is_timed ? 4096 : 512;
+    const TensorKind rows = {element_type_of(DIRK_F16), DIRK_ROW_MAJOR}, columns = {rows.element, DIRK_COLUMN_MAJOR};
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        example = (Example){{size, size, 1}, {size, 1, size * size}, NULL};
+        compile(bench.handle, folder, entries[i], &example);
+        Outcome outcome = run_trial(&bench, &(Problem){"", size, size, size, rows, columns, rows, rows, 1, 0});
+        check(outcome.status);
+        if (outcome.verdict != VERDICT_PASSED)
+            check(error_set(DIRK_KERNEL_FAULT, "%s", outcome.remark));
+        printf("%s, f16, %d^3: passed", entries[i], (int)size);
+        if (is_timed)
+            printf("; %.1f us, cuBLASLt %.1f us, ratio %.3f", outcome.seconds * 1e6, outcome.peer_seconds * 1e6,
+                   outcome.peer_seconds / outcome.seconds);
+        printf("\n");
+        check(dirk_jit_free(example.function));
+    }
+    cublaslt_close(bench.peer);
+    if (is_timed)
+        device_stream_destroy(bench.device, bench.stream);
+    check(dirk_destroy(bench.handle));
+    return 0;
+}
