@@ -1,8 +1,8 @@
 /* gemm.c: dirk gemm multiplies matrices held in .npy files. */
 #include "base/npy.h"
 #include "cli/cli.h"
+#include "cli/input.h"
 #include "profile/problem.h"
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -28,34 +28,8 @@ typedef struct {
     void *workspace;
 } Job;
 
-/* Works on pipes too, whose length is not known beforehand. */
-static bool read_stream(FILE *stream, unsigned char **bytes, size_t *length) {
-    *length = 0;
-    for (size_t capacity = 1 << 16; !feof(stream); capacity += capacity / 2) {
-        unsigned char *grown = realloc(*bytes, capacity);
-        if (!grown)
-            return false;
-        *bytes = grown;
-        *length += fread(grown + *length, 1, capacity - *length, stream);
-        if (ferror(stream))
-            return false;
-        if (*length >= NPY_MAGIC_BYTES && !npy_has_magic(grown))
-            break; /* it might be endless */
-    }
-    return true;
-}
-
 static dirk_status read_array(Job *job, const char *path, Npy *array) {
-    FILE *stream = strcmp(path, "-") != 0 ? fopen(path, "rb") : stdin;
-    size_t length = 0;
-    dirk_status status = stream && read_stream(stream, &job->file, &length) ? npy_parse(job->file, length, array)
-                                                                            : REJECT("%s", strerror(errno));
-    if (stream && stream != stdin)
-        fclose(stream);
-    if (status != DIRK_OK)
-        return REJECT("cannot read '%s': %s", path, dirk_last_error());
-    if (array->trailing_bytes)
-        say("warning", "'%s' has %zu bytes after its first array; they are ignored", path, array->trailing_bytes);
+    TRY(input_read_array(path, &job->file, array));
     if (array->rank != 2)
         return REJECT("'%s' has %u dimension%s, and a matrix has 2%s", path, array->rank, array->rank == 1 ? "" : "s",
                       array->rank == 1 ? "; reshape a vector to (1, n) or (n, 1)" : "");

@@ -34,6 +34,7 @@ enum { MODULE_LOG_BYTES = 4096 };
 
 struct DeviceModule {
     void *handle;
+    const char *name; /* while it is being loaded; may be NULL */
     char log[MODULE_LOG_BYTES];
 };
 

@@ -86,9 +86,14 @@ dirk_status device_encode_map(Device *device, const TensorMapSpec *spec, void *m
 }
 
 dirk_status device_load(Device *device, const char *ptx, DeviceModule **module) {
+    return device_load_named(device, NULL, ptx, module);
+}
+
+dirk_status device_load_named(Device *device, const char *name, const char *ptx, DeviceModule **module) {
     *module = calloc(1, sizeof **module);
     if (!*module)
         return error_set(DIRK_OUT_OF_MEMORY, "out of memory for a module");
+    (*module)->name = name;
     dirk_status status = device->backend->load(device, ptx, *module);
     if (status != DIRK_OK) {
         free(*module);

@@ -44,8 +44,10 @@ dirk_status device_synchronize(Device *device, dirk_stream stream);
 
 dirk_status device_encode_map(Device *device, const TensorMapSpec *spec, void *map); /* 128 bytes, aligned to 64 */
 
-/* The module owns its kernels. Its log holds what the JIT said, and is empty on the simulator. */
+/* The module owns its kernels. Its log holds what the JIT said, and is empty on the simulator. A name stands for
+ * the text in the simulator's diagnostics. */
 dirk_status device_load(Device *device, const char *ptx, DeviceModule **module);
+dirk_status device_load_named(Device *device, const char *name, const char *ptx, DeviceModule **module);
 const char *device_module_log(const DeviceModule *module);
 void device_unload(Device *device, DeviceModule *module);
 

@@ -47,7 +47,7 @@ static dirk_status simulated_encode_map(Device *device, const TensorMapSpec *spe
 }
 
 static dirk_status simulated_load(Device *device, const char *ptx, DeviceModule *module) {
-    return sim_load(device->sim, NULL, ptx, strlen(ptx), (SimModule **)&module->handle);
+    return sim_load(device->sim, module->name, ptx, strlen(ptx), (SimModule **)&module->handle);
 }
 
 static void simulated_unload(Device *device, DeviceModule *module) { sim_unload(device->sim, module->handle); }

@@ -220,7 +220,8 @@ Allocation *memory_nearest(const Sim *sim, DeviceAddress address); /* NULL for a
 typedef enum { USE_READ, USE_WRITE } Use;
 /* Where an address of this space lies. Faults unless all the bytes may be used so. */
 Place locate(Warp *warp, const Instruction *in, unsigned lane, Space space, uint64_t address, uint64_t bytes, Use use);
-void check_alignment(Warp *warp, const Instruction *in, unsigned lane, uint64_t address, uint64_t alignment);
+Place locate_aligned(Warp *warp, const Instruction *in, unsigned lane, Space space, uint64_t address, uint64_t bytes,
+                     uint64_t alignment, Use use);
 void place_copy(Place to, Place from, uint64_t bytes);
 void place_fill(Place to, uint8_t byte, uint64_t bytes);
 const char *describe_place(Warp *warp, Place place);
@@ -337,7 +338,8 @@ void mbarrier_start_copy(Warp *warp, const Instruction *in, unsigned lane, Block
 void mbarrier_land_copy(Cluster *cluster);
 void check_wgmma_registers(Warp *warp, const Instruction *in, Lanes lanes);
 
-/* op_memory.c and printf.c */
+/* op_map.c, op_memory.c and printf.c */
+TensorMapSpec tensor_map_at(Warp *warp, const Instruction *in, unsigned lane, uint64_t address);
 uint64_t reduce_element(const Instruction *in, Type type, uint64_t old, uint64_t operand);
 uint64_t system_function_call(Warp *warp, const Instruction *in, unsigned lane, int builtin);
 

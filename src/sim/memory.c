@@ -243,10 +243,13 @@ Place locate(Warp *warp, const Instruction *in, unsigned lane, Space space, uint
     return locate_global(&request, address);
 }
 
-void check_alignment(Warp *warp, const Instruction *in, unsigned lane, uint64_t address, uint64_t alignment) {
+Place locate_aligned(Warp *warp, const Instruction *in, unsigned lane, Space space, uint64_t address, uint64_t bytes,
+                     uint64_t alignment, Use use) {
+    Place place = locate(warp, in, lane, space, address, bytes, use);
     if (address & (alignment - 1))
         fault(warp, in, lane, "alignment", "the address 0x%" PRIx64 " must be a multiple of %" PRIu64 " for '%s'",
               address, alignment, in->spelling);
+    return place;
 }
 
 void place_copy(Place to, Place from, uint64_t bytes) {

@@ -31,6 +31,20 @@ static double round_to_integer(const Instruction *in, double value) {
                               : value;
 }
 
+/* Most conversions give the canonical NaN. These keep the top of its payload, as on hardware. */
+static uint64_t convert_nan(const Instruction *in, Type to, Type from, uint64_t bits) {
+    if (from == TYPE_BF16 && to == TYPE_F32)
+        return bits << 16;
+    if (has(in, MOD_RNA))
+        return (bits & ~0x1FFFull) - (has(in, MOD_SATFINITE) ? 0x2000 : 0);
+    if (from == TYPE_F64 && to != TYPE_F64) {
+        unsigned fraction = to == TYPE_F32 ? 23 : to == TYPE_F16 ? 10 : 7;
+        return real_to_bits(to, copysign(INFINITY, f64_from_bits(bits)), ROUND_EVEN, false) |
+               low_bits(bits | 1ull << 51, 52) >> (52 - fraction);
+    }
+    return real_to_bits(to, real_from_bits(from, bits), ROUND_EVEN, false);
+}
+
 static uint64_t convert_one(const Instruction *in, Type to, Type from, uint64_t bits) {
     if (!is_real(from) && !is_real(to))
         return has(in, MOD_SAT) ? saturate(to, integer_value(from, bits)) : extend_as(extend_as(bits, from), to);
@@ -46,8 +60,8 @@ static uint64_t convert_one(const Instruction *in, Type to, Type from, uint64_t 
         return saturate(to, (Wide)fmax(fmin(value, 0x1p65), -0x1p65));
     if (has(in, MOD_FTZ) && to == TYPE_F32)
         value = flush_subnormal(to, value);
-    if (from == TYPE_BF16 && to == TYPE_F32 && isnan(value) && !in->modifiers)
-        return bits << 16;
+    if (isnan(value) && !has(in, MOD_SAT))
+        return convert_nan(in, to, from, bits);
     return real_to_bits(to, clamp_result(in, value), rounding_of(in), has(in, MOD_SATFINITE));
 }
 

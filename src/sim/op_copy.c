@@ -4,12 +4,7 @@
 #include "sim/numbers.h"
 #include <string.h>
 
-enum { MAP_MARK = 0x4B524944, CHUNK = 16, SHARED_ALIGNMENT = 128 };
-
-typedef struct {
-    uint32_t mark, unused;
-    TensorMapSpec spec;
-} EncodedMap;
+enum { CHUNK = 16, SHARED_ALIGNMENT = 128 };
 
 static CopyQueue *queue_of(Warp *warp, CopyQueue **queue) {
     if (!*queue) {
@@ -51,13 +46,6 @@ static void begin_deferred(Access *access, Warp *warp, const Instruction *in, ui
     access_begin(access, warp, in, kind | ACCESS_DEFERRED);
     access->agent = agent;
     access->time = time;
-}
-
-static Place locate_aligned(Warp *warp, const Instruction *in, unsigned lane, Space space, uint64_t address,
-                            uint64_t bytes, uint64_t alignment, Use use) {
-    Place place = locate(warp, in, lane, space, address, bytes, use);
-    check_alignment(warp, in, lane, address, alignment);
-    return place;
 }
 
 static void copy_small(Warp *warp, const Instruction *in, Lanes lanes) {
@@ -238,15 +226,6 @@ static const char *validate_remote(const Instruction *in) {
     return in->types[0] && operand_count(&in->operands[1]) == in->vector ? NULL : "needs a type, and values to match";
 }
 
-dirk_status sim_encode_map(const TensorMapSpec *spec, void *map) {
-    _Static_assert(sizeof(TensorMapSpec) <= TENSOR_MAP_BYTES - 8, "a map holds its own description");
-    if (spec->type > MAP_TF32_FTZ)
-        return error_set(DIRK_INVALID_ARGUMENT, "a tensor map has no type %d", (int)spec->type);
-    TRY(tensor_map_check(spec));
-    memcpy(memset(map, 0, TENSOR_MAP_BYTES), &(EncodedMap){.mark = MAP_MARK, .spec = *spec}, sizeof(EncodedMap));
-    return DIRK_OK;
-}
-
 /* The part of a tensor that one copy moves. */
 typedef struct {
     TensorMapSpec map;
@@ -255,17 +234,11 @@ typedef struct {
 } Box;
 
 static Box read_box(Warp *warp, const Instruction *in, unsigned lane, const Operand *operand) {
-    Place place = locate_aligned(warp, in, lane, SPACE_GENERIC, lane_address(warp, operand, lane), TENSOR_MAP_BYTES,
-                                 TENSOR_MAP_ALIGNMENT, USE_READ);
-    EncodedMap encoded;
-    memcpy(&encoded, place_bytes(place), sizeof encoded);
-    if (encoded.mark != MAP_MARK || encoded.spec.type > MAP_TF32_FTZ || tensor_map_check(&encoded.spec) != DIRK_OK)
-        fault(warp, in, lane, "type", "the address 0x%" PRIx64 " does not hold a tensor map that the simulator encoded",
-              place.address);
-    if (encoded.spec.rank != in->vector)
-        fault(warp, in, lane, "type", "the tensor map has %u dimensions, and this copy has %u", encoded.spec.rank,
+    Box box = {.map = tensor_map_at(warp, in, lane, lane_address(warp, operand, lane)), .rows = 1};
+    if (box.map.rank != in->vector)
+        fault(warp, in, lane, "type", "the tensor map has %u dimensions, and this copy has %u", box.map.rank,
               in->vector);
-    Box box = {.map = encoded.spec, .element_bytes = map_type_bytes(encoded.spec.type), .rows = 1};
+    box.element_bytes = map_type_bytes(box.map.type);
     box.row_bytes = box.map.box[0] * box.element_bytes;
     box.pitch = MAX(box.row_bytes, box.map.swizzle_bytes);
     for (uint32_t i = 0; i < box.map.rank; i++) {
@@ -310,6 +283,8 @@ static void move_box(Transfer *copy, const Box *box, Place tile, bool stores) {
     uint64_t swizzle_mask = box->map.swizzle_bytes ? box->map.swizzle_bytes - CHUNK : 0, first, end;
     for (uint64_t row = 0; row < box->rows; row++) {
         uint64_t address = clip_row(box, row, &first, &end);
+        /* The hardware clips a store's rows only to whole chunks, and so writes past a ragged edge. */
+        end = stores ? round_up(end, CHUNK) : end;
         Place global = {0}, line = place_plus(tile, row * box->pitch);
         if (first < end) {
             global = locate(copy->warp, copy->in, copy->lane, SPACE_GLOBAL, address, end - first,

@@ -9,10 +9,9 @@ static Place locate_mbarrier(Warp *warp, const Instruction *in, unsigned lane, S
     /* The tag of a copy is about its data. */
     Instruction untagged = *in;
     untagged.tag = strncmp(in->spelling, "mbarrier", 8) ? NULL : in->tag;
-    Place place = locate(warp, &untagged, lane, space, address, MBARRIER_BYTES, USE_WRITE);
+    Place place = locate_aligned(warp, &untagged, lane, space, address, MBARRIER_BYTES, MBARRIER_BYTES, USE_WRITE);
     if (!place.block)
         fault(warp, in, lane, "address-space", "an mbarrier must be in shared memory");
-    check_alignment(warp, in, lane, address, MBARRIER_BYTES);
     Access access;
     access_begin(&access, warp, in, kind);
     access_record(&access, place, MBARRIER_BYTES, lane, NULL);

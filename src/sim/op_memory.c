@@ -9,10 +9,7 @@ static bool is_strong(const Instruction *in) {
 
 static Place locate_operand(Warp *warp, const Instruction *in, const Operand *address, unsigned lane, Use use) {
     unsigned bytes = in->bits / 8u * in->vector;
-    uint64_t at = lane_address(warp, address, lane);
-    Place place = locate(warp, in, lane, in->spaces[0], at, bytes, use);
-    check_alignment(warp, in, lane, at, bytes);
-    return place;
+    return locate_aligned(warp, in, lane, in->spaces[0], lane_address(warp, address, lane), bytes, bytes, use);
 }
 
 static void load(Warp *warp, const Instruction *in, Lanes lanes) {
@@ -100,6 +97,15 @@ uint64_t reduce_element(const Instruction *in, Type type, uint64_t old, uint64_t
                               : operand;
 }
 
+/* In global memory, atomic addition of f32 flushes subnormals. */
+static uint64_t combine_in(Place place, const Instruction *in, uint64_t old, uint64_t operand) {
+    if (in->types[0] != TYPE_F32 || !has(in, MOD_ADD) || place.block)
+        return reduce_element(in, in->types[0], old, operand);
+    double sum = flush_subnormal(TYPE_F32, real_from_bits(TYPE_F32, old)) +
+                 flush_subnormal(TYPE_F32, real_from_bits(TYPE_F32, operand));
+    return canonical_f32((float)flush_subnormal(TYPE_F32, sum));
+}
+
 /* operands: the address, then the values. Returns whether memory changed. */
 static bool update_element(Warp *warp, const Instruction *in, const Operand *operands, uint32_t i, unsigned lane,
                            Place place) {
@@ -108,7 +114,7 @@ static bool update_element(Warp *warp, const Instruction *in, const Operand *ope
     memcpy(&old, place_bytes(place), bytes);
     if (!has(in, MOD_EXCH) && place.region->defined && memchr(place.region->defined + place.offset, 0, bytes))
         fault(warp, in, lane, "uninitialized", "'%s' updates memory that was never written", in->spelling);
-    uint64_t fresh = !has(in, MOD_CAS) ? reduce_element(in, in->types[0], old, operand)
+    uint64_t fresh = !has(in, MOD_CAS) ? combine_in(place, in, old, operand)
                      : old == operand  ? value_of(warp, &operands[2], lane)
                                        : old;
     if (operands != in->operands)

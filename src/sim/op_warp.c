@@ -121,10 +121,9 @@ enum { ROW_BYTES = 16 };
 static void locate_rows(Warp *warp, const Instruction *in, const Operand *address, Use use, Place rows[WARP_SIZE]) {
     for (unsigned lane = 0; lane < 8u * in->vector; lane++) {
         uint64_t at = lane_address(warp, address, lane);
-        rows[lane] = locate(warp, in, lane, in->spaces[0], at, ROW_BYTES, use);
+        rows[lane] = locate_aligned(warp, in, lane, in->spaces[0], at, ROW_BYTES, ROW_BYTES, use);
         if (!rows[lane].block)
             fault(warp, in, lane, "address-space", "'%s' needs an address in shared memory", in->opcode->name);
-        check_alignment(warp, in, lane, at, ROW_BYTES);
     }
 }
 

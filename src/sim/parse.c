@@ -1,6 +1,7 @@
 /* Parses a PTX module's directives: its header, variables, functions and line information. */
 #include "sim/machine.h"
 #include "sim/parser.h"
+#include "sim/signature.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -112,8 +113,8 @@ static Text parse_initializer(Parser *parser, Type type) {
     return bytes;
 }
 
-static void place_in_global_memory(Parser *parser, Variable *variable, Type type, Loc loc) {
-    Text initial = lex_accept(parser, "=") ? parse_initializer(parser, type) : (Text){0};
+static void place_in_global_memory(Parser *parser, Variable *variable, Loc loc) {
+    Text initial = lex_accept(parser, "=") ? parse_initializer(parser, variable->type) : (Text){0};
     if (!variable->bytes)
         variable->bytes = initial.length;
     if (!variable->bytes || initial.length > variable->bytes)
@@ -142,23 +143,23 @@ static uint64_t parse_alignment(Parser *parser) {
 }
 
 /* What follows the state space, up to the name. The result has the size of one element. */
-static Variable parse_element(Parser *parser, Space space, Type *type) {
+static Variable parse_element(Parser *parser, Space space) {
     if (lex_accept(parser, ".attribute"))
         skip_past(parser, ")");
     uint64_t alignment = lex_accept(parser, ".align") ? parse_alignment(parser) : 1;
     uint64_t count = lex_accept(parser, ".v2") ? 2 : lex_accept(parser, ".v4") ? 4 : 1;
-    *type = expect_type(parser);
+    Type type = expect_type(parser);
     if (lex_accept(parser, ".ptr")) {
         (void)(lex_accept(parser, ".global") || lex_accept(parser, ".shared") || lex_accept(parser, ".const") ||
                lex_accept(parser, ".local"));
         if (lex_accept(parser, ".align"))
             parse_alignment(parser);
     }
-    uint64_t bytes = count * ((sim_types[*type].bits + 7u) / 8);
-    return (Variable){.space = space, .bytes = bytes, .alignment = MAX(alignment, bytes)};
+    uint64_t bytes = count * ((sim_types[type].bits + 7u) / 8);
+    return (Variable){.space = space, .type = type, .bytes = bytes, .alignment = MAX(alignment, bytes)};
 }
 
-static Variable *parse_declarator(Parser *parser, const Variable *element, Type type, bool of_kernel) {
+static Variable *parse_declarator(Parser *parser, const Variable *element, bool of_kernel) {
     Loc loc = lex_loc(parser);
     const Name *name = lex_expect_name(parser);
     Variable *variable = unit_copy(parser->unit, element, sizeof *element);
@@ -174,7 +175,7 @@ static Variable *parse_declarator(Parser *parser, const Variable *element, Type 
         variable->address = parser->module->shared.count;
         PUSH(parser->unit, parser->module->shared, variable);
     } else if (variable->space == SPACE_GLOBAL || variable->space == SPACE_CONST) {
-        place_in_global_memory(parser, variable, type, loc);
+        place_in_global_memory(parser, variable, loc);
     } else if (!function) {
         unit_fail_at(parser->unit, loc, "syntax", "'%s' must be declared inside a function", name->text);
     } else if (of_kernel) {
@@ -196,10 +197,9 @@ static bool accept_variables(Parser *parser) {
                                          [SPACE_CONST] = ".const"};
     for (size_t space = 0; space < COUNT_OF(spaces); space++)
         if (spaces[space] && lex_accept(parser, spaces[space])) {
-            Type type;
-            Variable element = parse_element(parser, (Space)space, &type);
+            Variable element = parse_element(parser, (Space)space);
             do
-                parse_declarator(parser, &element, type, false);
+                parse_declarator(parser, &element, false);
             while (lex_accept(parser, ","));
             lex_expect(parser, ";");
             return true;
@@ -211,10 +211,9 @@ static void parse_parameters(Parser *parser, Variables *list) {
     if (!lex_accept(parser, "(") || lex_accept(parser, ")"))
         return;
     do {
-        Type type;
         lex_expect(parser, ".param");
-        Variable element = parse_element(parser, SPACE_PARAM, &type);
-        PUSH(parser->unit, *list, parse_declarator(parser, &element, type, parser->function->is_entry));
+        Variable element = parse_element(parser, SPACE_PARAM);
+        PUSH(parser->unit, *list, parse_declarator(parser, &element, parser->function->is_entry));
     } while (lex_accept(parser, ","));
     lex_expect(parser, ")");
 }
@@ -411,4 +410,40 @@ void sim_parse(SimModule *module, const Source *source) {
         else if (!accept_variables(&parser) && !accept_annotation(&parser))
             lex_fail_expected(&parser, "a kernel, a function or a variable");
     }
+}
+
+static Signature parse_signature(Parser *parser) {
+    Function function = {.name = lex_expect_name(parser)->text, .is_entry = true};
+    parser->function = &function;
+    sim_scope_open(parser);
+    parse_parameters(parser, &function.parameters);
+    parse_tuning(parser, &function);
+    sim_scope_close(parser);
+    parser->function = NULL;
+    Signature signature = {.name = function.name};
+    memcpy(signature.threads, function.required_threads, sizeof signature.threads);
+    for (uint32_t i = 0; i < function.parameters.count; i++) {
+        const Variable *variable = function.parameters.items[i];
+        const TypeInfo *type = &sim_types[variable->type];
+        PUSH(parser->unit, signature.parameters,
+             (SignatureParameter){variable->name, (uint32_t)variable->bytes,
+                                  variable->bytes * 8 == type->bits ? type->spelling[0] : 0});
+    }
+    return signature;
+}
+
+Signatures sim_signatures(Unit *unit, const Source *source) {
+    Parser parser = {.unit = unit, .source = source, .cursor = source->text};
+    Signatures signatures = {0};
+    lex_advance(&parser);
+    while (parser.token.kind != TOKEN_END) {
+        if (!lex_accept(&parser, ".entry")) {
+            lex_advance(&parser);
+            continue;
+        }
+        Signature signature = parse_signature(&parser);
+        if (!lex_at(&parser, ";"))
+            PUSH(unit, signatures, signature);
+    }
+    return signatures;
 }

@@ -219,7 +219,9 @@ static const SharedTag *parse_tag(Parser *parser) {
     if (strncmp(comment, opening, sizeof opening - 1))
         return NULL;
     char *name = unit_copy(parser->unit, comment + sizeof opening - 1, strcspn(comment + sizeof opening - 1, "\n"));
-    char *numbers = name + strcspn(name, " ");
+    char *numbers = name + strlen(name);
+    for (int fields = 0; numbers > name && fields < 2; numbers--)
+        fields += numbers[-1] == ' ' && *numbers > ' ';
     SharedTag *tag = NEW(parser->unit, SharedTag);
     if (sscanf(numbers, " %9" SCNu64 " %9" SCNu64, &tag->offset, &tag->bytes) != 2)
         unit_fail_at(parser->unit, lex_loc(parser), "syntax", "dirk.shared needs a name, an offset and a size");

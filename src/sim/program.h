@@ -40,7 +40,7 @@ static inline unsigned first_lane(Lanes lanes) { return (unsigned)__builtin_ctz(
     X(EXCH, "exch") X(CAS, "cas") X(VOLATILE, "volatile") X(RELAXED, "relaxed") X(ACQUIRE, "acquire") \
     X(RELEASE, "release") X(ACQ_REL, "acq_rel") X(CTA, "cta") X(CLUSTER, "cluster") X(ALIGNED, "aligned") \
     X(TRANS, "trans") X(PARITY, "parity") X(EXPECT_TX, "expect_tx") X(NOINC, "noinc") \
-    X(READ, "read") X(MULTICAST, "multicast::cluster") X(CACHE_HINT, "L2::cache_hint") X(BULK_GROUP, "bulk_group")
+    X(READ, "read") X(MULTICAST, "multicast::cluster") X(COL, "col") X(CACHE_HINT, "L2::cache_hint") X(BULK_GROUP, "bulk_group")
 
 #define AS_TYPE(name, ...) TYPE_##name,
 #define AS_MODIFIER(name, spelling) MOD_##name,
@@ -87,6 +87,7 @@ typedef struct {
 typedef struct {
     const char *name;
     Space space;
+    Type type; /* of its elements */
     uint64_t bytes, alignment;
     uint64_t address; /* global or const: generic. Local or param: from the frame or parameters. Shared: an index. */
     bool is_dynamic;  /* an extern shared array */
