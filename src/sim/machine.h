@@ -20,8 +20,9 @@ typedef struct {
     uint64_t size;
 } Region;
 
-typedef struct {
-    Region region; /* all NULL once freed */
+typedef struct Allocation {
+    struct Allocation *next_used; /* among those that have a history */
+    Region region;                /* all NULL once freed */
     DeviceAddress base;
     const char *name; /* of a module's variable */
     bool is_constant;
@@ -201,7 +202,7 @@ struct Run {
     uint64_t occupied; /* shares of SMs */
     uint32_t cluster_count;
     VECTOR(ClusterRange) ranges;
-    Allocation *last_allocation;
+    Allocation *last_allocation, *used;
     VECTOR(struct Event *) event_pages;
     uint32_t event_count, vacant_event;
     struct Signal *signals;
@@ -214,7 +215,7 @@ struct Run {
 dirk_status memory_alloc(Sim *sim, uint64_t bytes, Allocation **allocation);
 dirk_status memory_add_variable(Sim *sim, Variable *variable, const void *initial, size_t bytes);
 void memory_release(Allocation *allocation);
-void memory_forget_histories(Sim *sim);
+void memory_forget_histories(Run *run);
 Allocation *memory_nearest(const Sim *sim, DeviceAddress address); /* NULL for an address that is near none */
 
 typedef enum { USE_READ, USE_WRITE } Use;

@@ -24,15 +24,11 @@ static void lazy_free(void *memory, uint64_t bytes) {
         munmap(memory, bytes);
 }
 
-static void forget_history(Region *region) {
-    lazy_free(region->history, region->size * HISTORY_BYTES);
-    region->history = NULL;
-}
-
-void memory_forget_histories(Sim *sim) {
-    for (size_t i = 0; i < sim->allocation_count; i++)
-        if (sim->allocations[i]->region.history)
-            forget_history(&sim->allocations[i]->region);
+void memory_forget_histories(Run *run) {
+    for (Allocation *allocation = run->used; allocation; allocation = allocation->next_used) {
+        lazy_free(allocation->region.history, allocation->region.size * HISTORY_BYTES);
+        allocation->region.history = NULL;
+    }
 }
 
 void memory_release(Allocation *allocation) {
@@ -169,6 +165,8 @@ static NOINLINE Allocation *find_allocation(const Request *request, uint64_t add
             unit_fail(&run->heap.unit, "limit", "out of memory");
         }
         region->lanes = (uint8_t(*)[2])(region->history + region->size);
+        allocation->next_used = run->used;
+        run->used = allocation;
     }
     return run->last_allocation = allocation;
 }
@@ -201,7 +199,9 @@ static Place locate_shared(const Request *request, uint64_t address, bool in_clu
     else if (tag)
         check_inside(request, offset - kernel->dynamic_start - tag->offset, tag->bytes, "the shared tensor '",
                      tag->name);
-    if (!kernel->static_bytes || offset >= SHARED_START + kernel->static_bytes)
+    if (request->in->module->uses_reserved_shared && offset < SHARED_START)
+        check_inside(request, offset, SHARED_START, "reserved shared memory", NULL);
+    else if (!kernel->static_bytes || offset >= SHARED_START + kernel->static_bytes)
         check_inside(request, offset - kernel->dynamic_start, grid->launch.shared_bytes, "dynamic shared memory", NULL);
     else
         check_inside(request, offset - SHARED_START, block->shared.size - SHARED_START, "shared memory", NULL);

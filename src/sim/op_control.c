@@ -67,6 +67,7 @@ static void enter(Warp *warp, const Instruction *in, unsigned lane, const Functi
     warp->frames[lane] = frame;
     warp->functions[lane] = callee;
     warp_branch(warp, 1u << lane, callee->first);
+    warp->meeting_pc = 0;
 }
 
 static void call(Warp *warp, const Instruction *in, Lanes lanes) {
@@ -99,6 +100,7 @@ static void leave(Warp *warp, unsigned lane) {
     warp->frames[lane] = call->frame;
     warp->functions[lane] = call->function;
     warp_branch(warp, 1u << lane, call->pc + 1);
+    warp->meeting_pc = 0;
     heap_free(&warp->run->heap, call, call_bytes(call->function));
 }
 

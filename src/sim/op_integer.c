@@ -86,12 +86,37 @@ static uint64_t look_up(uint64_t a, uint64_t b, uint64_t c, uint64_t table) {
     return result;
 }
 
+/* Counts set bits from base, upwards or downwards by the sign of offset. */
+static uint32_t find_nth_bit(uint32_t mask, uint32_t base, int32_t offset) {
+    int64_t left = offset < 0 ? -(int64_t)offset : offset;
+    if (!offset)
+        return base < 32 && mask >> base & 1 ? base : UINT32_MAX;
+    for (; base < 32; base += offset < 0 ? UINT32_MAX : 1)
+        if (mask >> base & 1 && !--left)
+            return base;
+    return UINT32_MAX;
+}
+
 static uint64_t dot(const Instruction *in, uint64_t a, uint64_t b, unsigned count) {
     uint64_t total = 0;
     for (unsigned i = 0; i < count; i++)
         total +=
             extend(a >> 32 / count * i, 32 / count, in->is_signed) * extend(b >> 8 * i, 8, in->types[1] == TYPE_S32);
     return total;
+}
+
+/* The SIMD video instructions. With .add, the differences are summed into c. */
+static uint64_t absolute_differences(const Instruction *in, uint64_t a, uint64_t b, uint64_t c) {
+    unsigned bits = 32u / in->opcode->variant;
+    uint64_t result = has(in, MOD_ADD) ? c : 0;
+    for (unsigned shift = 0; shift < 32; shift += bits) {
+        int64_t difference = (int64_t)(extend(a >> shift, bits, in->types[1] == TYPE_S32) -
+                                       extend(b >> shift, bits, in->types[2] == TYPE_S32));
+        uint64_t size = (uint64_t)MAX(difference, -difference);
+        size = has(in, MOD_SAT) ? MIN(size, ones(bits - in->is_signed)) : size;
+        result += has(in, MOD_ADD) ? size : low_bits(size, bits) << shift;
+    }
+    return result;
 }
 
 #define X(value) extend(value, bits, is_signed)
@@ -114,6 +139,7 @@ LANEWISE(negate, -a)
 LANEWISE(min_or_max, extreme(in, a, b, bits))
 LANEWISE(min_or_max_halves, extreme(in, a, b, 16) | extreme(in, a >> 16, b >> 16, 16) << 16)
 LANEWISE(absolute_difference, c + (less(a, b, bits, is_signed) ? b - a : a - b))
+LANEWISE(packed_differences, absolute_differences(in, a, b, c))
 LANEWISE(dot4, dot(in, a, b, 4) + c)
 LANEWISE(dot2, dot(in, a, b >> (has(in, MOD_HI) ? 16 : 0), 2) + c)
 LANEWISE(bit_and, a &b)
@@ -129,6 +155,7 @@ LANEWISE(funnel_right, pair(a, b) >> amount(in, c))
 LANEWISE(count_ones, __builtin_popcountll(X(a)))
 LANEWISE(leading_zeros, bits - bit_length(X(a)))
 LANEWISE(top_bit, find_top_bit(in, a))
+LANEWISE(nth_bit, find_nth_bit((uint32_t)a, (uint32_t)b, (int32_t)c))
 LANEWISE(reverse_bits, reverse(a, bits))
 LANEWISE(field_extract, extract(a, b & 0xFF, c & 0xFF, bits, is_signed))
 LANEWISE(field_insert, insert(a, b, c & 0xFF, e & 0xFF))
@@ -292,6 +319,8 @@ const Opcode integer_opcodes[] = {
     {"min", "dvv", "u16x2 s16x2 relu", .compute = min_or_max_halves},
     {"max", "dvv", "u16x2 s16x2 relu", .compute = min_or_max_halves, .variant = 1},
     {"sad", "dvvv", INTEGER_TYPES, .compute = absolute_difference},
+    {"vabsdiff2", "dvvv", "u32 s32 sat add", .compute = packed_differences, .variant = 2},
+    {"vabsdiff4", "dvvv", "u32 s32 sat add", .compute = packed_differences, .variant = 4},
     {"dp4a", "dvvv", "u32 s32", .compute = dot4},
     {"dp2a", "dvvv", "lo hi u32 s32", .compute = dot2},
     {"and", "dvv", BIT_TYPES "pred", .compute = bit_and, .spread = SPREAD_AND},
@@ -307,6 +336,7 @@ const Opcode integer_opcodes[] = {
     {"popc", "dv", "b32 b64", .compute = count_ones},
     {"clz", "dv", "b32 b64", .compute = leading_zeros},
     {"bfind", "dv", "shiftamt u32 s32 u64 s64", .compute = top_bit},
+    {"fns", "dvvv", "b32", .compute = nth_bit},
     {"brev", "dv", "b32 b64", .compute = reverse_bits, .spread = SPREAD_MOVE_ONE},
     {"bfe", "dvvv", "u32 s32 u64 s64", .compute = field_extract, .spread = SPREAD_MOVE_ONE},
     {"bfi", "dvvvv", "b32 b64", .compute = field_insert, .spread = SPREAD_MOVE_TWO},

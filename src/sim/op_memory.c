@@ -12,13 +12,39 @@ static Place locate_operand(Warp *warp, const Instruction *in, const Operand *ad
     return locate_aligned(warp, in, lane, in->spaces[0], lane_address(warp, address, lane), bytes, bytes, use);
 }
 
+/* Whether all lanes name the same bytes, as they do for a kernel's parameters. */
+static bool is_broadcast(Warp *warp, const Instruction *in, Lanes lanes) {
+    const Operand *base = in->operands[1].items;
+    if (warp->local.size && base->kind != OPERAND_CONSTANT)
+        return false;
+    const Register *addresses = source(warp, base);
+    uint64_t differences = 0;
+    FOR_LANES (lane, lanes)
+        differences |= addresses->lane[lane] ^ addresses->lane[first_lane(lanes)];
+    return !differences && (!warp->local.size || addresses->lane[0] >= PARAM_WINDOW);
+}
+
+static void broadcast(Warp *warp, const Instruction *in, unsigned from, Lanes lanes) {
+    for (uint32_t i = 0; i < in->write_count; i++) {
+        const Operand *to = in->writes[i];
+        uint64_t value = warp->registers[to->index].lane[from], unknown = unknown_bits(warp, to, from);
+        FOR_LANES (lane, lanes) {
+            put(warp, to, lane, value);
+            if (unknown)
+                set_unknown(warp, to, lane, unknown, in);
+        }
+    }
+}
+
 static void load(Warp *warp, const Instruction *in, Lanes lanes) {
     unsigned bytes = in->bits / 8u;
     bool strong = is_strong(in);
     uint64_t previous = 0, addresses = 0;
     Access access;
     access_begin(&access, warp, in, strong ? ACCESS_STRONG : 0);
-    FOR_LANES (lane, lanes) {
+    /* Two lanes are enough to show the race checks that several read. */
+    Lanes rest = lanes & (lanes - 1), followers = is_broadcast(warp, in, lanes) ? rest & (rest - 1) : 0;
+    FOR_LANES (lane, lanes & ~followers) {
         Place place = locate_operand(warp, in, &in->operands[1], lane, USE_READ);
         if (strong && place.address != previous && place.region->history)
             signal_read(warp, in, place);
@@ -29,6 +55,7 @@ static void load(Warp *warp, const Instruction *in, Lanes lanes) {
                          in->types[0]);
     }
     access_end(&access);
+    broadcast(warp, in, first_lane(lanes), followers);
     if (strong)
         warp_poll(warp, in, addresses);
 }

@@ -12,8 +12,10 @@ static void take_snapshot(Warp *warp, const Operand *operand, Lanes lanes, Snaps
     snapshot->origin = origin_of(warp, operand);
     for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
         snapshot->value[lane] = (uint32_t)from->lane[lane];
-        snapshot->unknown[lane] = lanes >> lane & 1 ? (uint32_t)unknown_bits(warp, operand, lane) : UINT32_MAX;
+        snapshot->unknown[lane] = 0;
     }
+    FOR_LANES (lane, from->undefined | ~lanes)
+        snapshot->unknown[lane] = lanes >> lane & 1 ? (uint32_t)unknown_bits(warp, operand, lane) : UINT32_MAX;
 }
 
 static void put_word(Warp *warp, const Operand *to, unsigned lane, uint32_t value, uint32_t unknown,
@@ -28,9 +30,9 @@ enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BUTTERFLY, SHUFFLE_INDEX };
 static void shuffle(Warp *warp, const Instruction *in, Lanes lanes) {
     Snapshot values;
     take_snapshot(warp, &in->operands[2], lanes, &values);
+    const Register *offsets = source(warp, &in->operands[3]), *limits = source(warp, &in->operands[4]);
     FOR_LANES (lane, lanes) {
-        int self = (int)lane, b = value_of(warp, &in->operands[3], lane) & 31,
-            c = (int)value_of(warp, &in->operands[4], lane);
+        int self = (int)lane, b = offsets->lane[lane] & 31, c = (int)limits->lane[lane];
         int segment = c >> 8 & 31, bound = (self & segment) | (c & 31 & ~segment), mode = in->opcode->variant;
         int from = mode == SHUFFLE_UP          ? self - b
                    : mode == SHUFFLE_DOWN      ? self + b

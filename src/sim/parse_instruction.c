@@ -54,6 +54,7 @@ static Operand parse_named(Parser *parser) {
     if (!symbol && !strcmp(name->text, "WARP_SZ"))
         return constant(parser, WARP_SIZE);
     int special = symbol ? -1 : special_register_named(name->text);
+    parser->module->uses_reserved_shared |= special >= 0 && strstr(name->text, "reserved_smem");
     if (special >= 0)
         return (Operand){.kind = OPERAND_SPECIAL, .bits = 64, .index = (uint32_t)special};
     if (!symbol || symbol->kind == SYMBOL_LABEL)

@@ -192,6 +192,7 @@ struct SimModule {
     SimModule *next;
     int users; /* its owner, and queued launches */
     Arch target;
+    bool uses_reserved_shared; /* the first KiB, as cooperative groups do */
     VECTOR(Instruction) code;
     VECTOR(Function *) functions;
     VECTOR(SimKernel) kernels;

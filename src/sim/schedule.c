@@ -295,7 +295,7 @@ dirk_status run_queue(Sim *sim) {
         error_set(status, "%.*s", (int)run.report.length - 1, run.report.bytes);
     else if (status != DIRK_OK)
         diagnostics_to_error(unit);
-    memory_forget_histories(sim);
+    memory_forget_histories(&run);
     unit_free(unit);
     return status;
 }

@@ -275,6 +275,9 @@ dirk_status sim_launch(Sim *sim, const SimKernel *kernel, const Launch *launch, 
     const Function *function = kernel->function;
     Grid plan = {.kernel = kernel, .launch = *launch, .stream = stream};
     TRY(plan_grid(sim, &plan));
+    for (uint32_t i = 0; i < function->parameters.count; i++)
+        if (!launch->arguments || !launch->arguments[i])
+            return REFUSE("the pointer to argument %u is NULL", i);
     Grid *grid = calloc(1, sizeof *grid + function->parameter_bytes);
     if (!grid)
         return out_of_memory();

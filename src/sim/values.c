@@ -10,7 +10,7 @@
     X(laneid) X(warpid) X(nwarpid) X(smid) X(nsmid) X(gridid) X(cluster_ctarank) X(cluster_nctarank) \
     X(is_explicit_cluster) X(lanemask_eq) X(lanemask_le) X(lanemask_lt) X(lanemask_ge) X(lanemask_gt) \
     X(dynamic_smem_size) X(total_smem_size) X(clock) X(clock64) X(globaltimer) X(globaltimer_lo) X(clock_hi) \
-    X(globaltimer_hi)
+    X(globaltimer_hi) X(envreg1) X(envreg2) X(reserved_smem_offset_0) X(reserved_smem_offset_1)
 #define AS_SPECIAL(name) SPECIAL_##name,
 #define AS_SPELLING(name) "%" #name,
 /* clang-format on */
@@ -63,6 +63,10 @@ static uint64_t special_value(const Warp *warp, Special special, unsigned axis, 
     case SPECIAL_lanemask_gt: return ~(2 * own - 1);
     case SPECIAL_dynamic_smem_size: return launch->shared_bytes;
     case SPECIAL_total_smem_size: return block->shared.size - SHARED_START;
+    case SPECIAL_envreg1:
+    case SPECIAL_envreg2: return 0; /* as in a launch that is not cooperative */
+    case SPECIAL_reserved_smem_offset_0: return block->rank << RANK_SHIFT;
+    case SPECIAL_reserved_smem_offset_1: return (block->rank << RANK_SHIFT) + SHARED_START / 4;
     case SPECIAL_clock_hi:
     case SPECIAL_globaltimer_hi: return block->steps >> 32;
     default: return block->steps; /* no timing is modelled, but clocks advance */

@@ -9,10 +9,22 @@ static void park(Warp *warp, Lanes lanes, uint32_t pc) {
 
 static Lanes runnable(const Warp *warp) { return warp->live & ~(warp->gathering | warp->blocked | warp->yielded); }
 
+/* Lanes inside a call go before those that have returned from it. */
+static Lanes deepest(const Warp *warp, Lanes lanes) {
+    Lanes chosen = 0;
+    uint32_t depth = 0;
+    FOR_LANES (lane, lanes) {
+        chosen = warp->frames[lane] > depth ? 0 : chosen;
+        depth = MAX(depth, warp->frames[lane]);
+        chosen |= (Lanes)(warp->frames[lane] == depth) << lane;
+    }
+    return chosen;
+}
+
 static bool choose_lanes(Warp *warp) {
     park(warp, warp->active, warp->pc);
     warp->pc = warp->meeting_pc = UINT32_MAX;
-    FOR_LANES (lane, runnable(warp)) {
+    FOR_LANES (lane, warp->local.size ? deepest(warp, runnable(warp)) : runnable(warp)) {
         uint32_t pc = warp->pcs[lane];
         if (pc < warp->pc) {
             warp->meeting_pc = warp->pc;
