@@ -55,6 +55,8 @@ function(add_program name)
 endfunction()
 
 add_program(dirk ${cli_sources})
+# The crash handler needs the unwinder, and cannot load a library.
+target_link_options(dirk PRIVATE -static-libgcc)
 add_program(bench_calls EXCLUDE_FROM_ALL bench/calls.c)
 add_program(bench_cute_gemm EXCLUDE_FROM_ALL bench/cute_gemm.c)
 

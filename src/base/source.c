@@ -1,5 +1,6 @@
 #include "base/source.h"
 #include "base/diagnostic.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -104,11 +105,14 @@ bool file_read(const char *path, size_t limit, Text *contents) {
         .file = is_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC), .limit = limit, .text = *contents};
     if (reading.file < 0)
         return false;
-    dirk_status status = unit_protect(unit, read_all, &reading);
+    dirk_status status;
+    IN_STAGE(STAGE_READING, status = unit_protect(unit, read_all, &reading));
     if (!is_input)
         close(reading.file);
     if (status != DIRK_OK)
         unit_unwind(unit);
+    if (!reading.error)
+        progress_input(unit, path, reading.text.bytes, reading.text.length);
     errno = reading.error;
     *contents = reading.text;
     return !errno;

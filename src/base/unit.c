@@ -1,5 +1,6 @@
 #include "base/unit.h"
 #include "base/diagnostic.h"
+#include "base/progress.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +13,8 @@ typedef struct Chunk {
 void unit_init(Unit *unit) { *unit = (Unit){.memory_limit = DEFAULT_MEMORY_LIMIT, .stack_limit = DEFAULT_STACK_LIMIT}; }
 
 void unit_free(Unit *unit) {
+    if (progress_watcher)
+        progress_watcher->unit_ends(unit);
     diagnostics_clear(unit);
     for (Chunk *chunk = unit->chunks, *older; chunk; chunk = older) {
         older = chunk->older;

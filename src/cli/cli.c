@@ -1,5 +1,9 @@
 #include "cli/cli.h"
+#include "base/diagnostic.h"
+#include "base/text.h"
 #include "device/device.h"
+#include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,6 +40,19 @@ int finish(dirk_status status) {
     bool has_severity = !strncmp(message, "error: ", strlen("error: ")), has_place = strstr(message, ": error: ");
     fprintf(stderr, "%s%.*s\n", has_severity ? "dirk: " : has_place ? "" : "dirk: error: ", (int)length, message);
     return exit_status(status);
+}
+
+const char *make_temporary_folder(Unit *unit, const char *prefix) {
+    const char *parents[] = {getenv("TMPDIR"), "/tmp"};
+    for (size_t i = 0; i < COUNT_OF(parents); i++) {
+        char parent[PATH_MAX];
+        if (!parents[i] || !realpath(parents[i], parent))
+            continue;
+        char *path = (char *)unit_format(unit, "%s/%s-XXXXXX", parent, prefix);
+        if (mkdtemp(path))
+            return path;
+    }
+    unit_fail(unit, NULL, "cannot make a folder in /tmp: %s; TMPDIR can name another place", strerror(errno));
 }
 
 void check_arch(const char *name) {

@@ -2,14 +2,16 @@
 #ifndef CLI_CLI_H
 #define CLI_CLI_H
 #include "base/error.h"
+#include "base/unit.h"
 #include "cli/flags.h"
 #include "cli/output.h"
+#include <stdio.h>
 
 enum { EXIT_OK, EXIT_BAD_INPUT, EXIT_BAD_USAGE, EXIT_BROKEN };
 
 /* Each subcommand gets the words after its name, and returns the exit status. */
 typedef int Command(int count, char **words);
-Command command_run, command_check, command_compile, command_gemm, command_profile, command_layout;
+Command command_run, command_check, command_compile, command_gemm, command_profile, command_layout, command_doctor;
 
 int exit_status(dirk_status status);
 
@@ -35,4 +37,13 @@ void check_arch(const char *name);
 /* Makes the options ready for dirk_create or device_open: reads DIRK_DEVICE, exits on bad usage, and settles "auto",
  * with a note if that means the simulator. */
 void choose_device(dirk_options *options);
+
+/* What dirk doctor prints. It starts the driver. */
+void describe_machine(FILE *to);
+
+/* Whether an entry of the environment, NAME=VALUE, changes what Dirk or the driver does. */
+bool is_dirk_setting(const char *setting);
+
+/* Makes a private folder under TMPDIR or /tmp, and returns its whole path. Fails the unit if it cannot. */
+const char *make_temporary_folder(Unit *unit, const char *prefix);
 #endif

@@ -110,7 +110,7 @@ int flags_parse(const Syntax *syntax, int count, char **words) {
     return operands;
 }
 
-int flag_choice(const char *flag, const char *value, const char *const *choices) {
+static int choice(const char *dashes, const char *name, const char *value, const char *const *choices) {
     char list[512] = "";
     for (int i = 0; choices[i]; i++) {
         if (!strcmp(value, choices[i]))
@@ -118,5 +118,13 @@ int flag_choice(const char *flag, const char *value, const char *const *choices)
         size_t used = strlen(list);
         snprintf(list + used, sizeof list - used, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
     }
-    usage_error("--%s must be %s, not '%s'", flag, list, value);
+    usage_error("%s%s must be %s, not '%s'", dashes, name, list, value);
+}
+
+int flag_choice(const char *flag, const char *value, const char *const *choices) {
+    return choice("--", flag, value, choices);
+}
+
+int variable_choice(const char *variable, const char *value, const char *const *choices) {
+    return choice("", variable, value, choices);
 }

@@ -28,6 +28,7 @@ int flags_parse(const Syntax *syntax, int count, char **words);
 
 /* The index of a flag's value among the choices, which end with NULL. Exits as bad usage if it is none of them. */
 int flag_choice(const char *flag, const char *value, const char *const *choices);
+int variable_choice(const char *variable, const char *value, const char *const *choices); /* of the environment */
 
 /* Prints the message and where to find help, and exits with EXIT_BAD_USAGE. */
 _Noreturn void usage_error(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,4 +1,5 @@
 #include "cli/input.h"
+#include "base/progress.h"
 #include "cli/cli.h"
 #include <errno.h>
 #include <stdio.h>
@@ -28,6 +29,8 @@ dirk_status input_read_array(const char *path, unsigned char **file, Npy *array)
     dirk_status status = stream && read_stream(stream, file, &length)
                              ? npy_parse(*file, length, array)
                              : error_set(DIRK_INVALID_ARGUMENT, "%s", strerror(errno));
+    if (stream)
+        progress_input(NULL, path, *file, length);
     if (stream && stream != stdin)
         fclose(stream);
     if (status != DIRK_OK)

@@ -1,5 +1,6 @@
 /* layout.c: `dirk layout`, a calculator for the layout algebra. */
 #include "base/diagnostic.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "layout/expression.h"
@@ -63,10 +64,14 @@ static const Source *read_line(Unit *unit, Input *input) {
 
 static void answer(void *context) {
     Job *job = context;
+    progress_enter(STAGE_READING);
     const Source *source = job->input ? read_line(&job->unit, job->input)
                                       : source_add(&job->unit, "<expression>", job->argument, strlen(job->argument));
     if (!source)
         return;
+    if (job->input)
+        progress_input(NULL, "-", source->text, source->length);
+    progress_enter(STAGE_EVALUATING);
     const char *value = layout_expression_evaluate(&job->unit, source);
     if (!*value && !job->input)
         unit_fail_at(&job->unit, source->start, "syntax", "the expression is empty");

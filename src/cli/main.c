@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/crash/crash.h"
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,6 +18,7 @@ static const struct {
     {"gemm", command_gemm, "multiply matrices held in .npy files"},
     {"profile", command_profile, "verify GEMMs, and time them beside cuBLASLt"},
     {"layout", command_layout, "evaluate an expression of the layout algebra"},
+    {"doctor", command_doctor, "describe this machine, its driver and its GPUs"},
     {"help", command_help, "describe a command"},
 };
 
@@ -60,7 +62,10 @@ static int dispatch(int count, char **words) {
         return EXIT_OK;
     }
     bool wants_help = !strcmp(words[0], "--help") || !strcmp(words[0], "-h");
-    return (wants_help ? command_help : find_command(words[0]))(count - 1, words + 1);
+    Command *command = wants_help ? command_help : find_command(words[0]);
+    if (command != command_help)
+        crash_supervise(count, words);
+    return command(count - 1, words + 1);
 }
 
 int main(int count, char **words) {

@@ -1,3 +1,4 @@
+#include "base/progress.h"
 #include "device/backend.h"
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +16,9 @@ dirk_status device_probe_gpu(const char *arch) {
     Arch target;
     if (arch)
         TRY(arch_parse(arch, &target));
-    return cuda_describe(&(Device){0}, CURRENT_GPU, arch ? &target : NULL);
+    dirk_status status;
+    IN_STAGE(STAGE_OPENING, status = cuda_describe(&(Device){0}, CURRENT_GPU, arch ? &target : NULL));
+    return status;
 }
 
 dirk_status device_open_with(const char *which, const char *arch, const SimOptions *options, Device **device) {
@@ -30,8 +33,10 @@ dirk_status device_open_with(const char *which, const char *arch, const SimOptio
         return error_set(DIRK_OUT_OF_MEMORY, "out of memory for a device");
     bool simulates = !strcmp(which, "sim") || (!strcmp(which, "auto") && device_probe_gpu(arch) != DIRK_OK);
     int number = is_gpu_number(which) ? (int)strtol(which, NULL, 10) : CURRENT_GPU;
+    Stage outer = progress_enter(STAGE_OPENING);
     dirk_status status = simulates ? simulated_open(fresh, options, arch ? &target : NULL)
                                    : cuda_open(fresh, number, arch ? &target : NULL);
+    progress_enter(outer);
     if (status == DIRK_OK)
         *device = fresh;
     else
@@ -77,7 +82,9 @@ dirk_status device_memset(Device *device, DeviceAddress to, uint8_t byte, size_t
 }
 
 dirk_status device_synchronize(Device *device, dirk_stream stream) {
-    return device->backend->synchronize(device, stream);
+    dirk_status status;
+    IN_STAGE(STAGE_RUNNING, status = device->backend->synchronize(device, stream));
+    return status;
 }
 
 dirk_status device_encode_map(Device *device, const TensorMapSpec *spec, void *map) {
@@ -94,7 +101,8 @@ dirk_status device_load_named(Device *device, const char *name, const char *ptx,
     if (!*module)
         return error_set(DIRK_OUT_OF_MEMORY, "out of memory for a module");
     (*module)->name = name;
-    dirk_status status = device->backend->load(device, ptx, *module);
+    dirk_status status;
+    IN_STAGE(STAGE_LOADING, status = device->backend->load(device, ptx, *module));
     if (status != DIRK_OK) {
         free(*module);
         *module = NULL;
@@ -119,5 +127,7 @@ dirk_status device_resident_clusters(Device *device, DeviceKernel *kernel, const
 }
 
 dirk_status device_launch(Device *device, DeviceKernel *kernel, const Launch *launch, dirk_stream stream) {
-    return device->backend->launch(device, kernel, launch, stream);
+    dirk_status status;
+    IN_STAGE(STAGE_RUNNING, status = device->backend->launch(device, kernel, launch, stream));
+    return status;
 }

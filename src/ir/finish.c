@@ -1,3 +1,4 @@
+#include "base/progress.h"
 #include "ir/ir.h"
 #include <string.h>
 
@@ -20,6 +21,7 @@ static void pass_arguments(Unit *unit, Instr *launch) {
 }
 
 void ir_finish(Unit *unit, IrModule *module) {
+    Stage outer = progress_enter(STAGE_VERIFYING);
     FOR_EACH_INSTR(instr, module->host) {
         if (instr->op != IR_LAUNCH)
             continue;
@@ -32,4 +34,5 @@ void ir_finish(Unit *unit, IrModule *module) {
         pass_arguments(unit, instr);
     }
     finish(unit, module->host);
+    progress_enter(outer);
 }

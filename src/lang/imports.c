@@ -1,4 +1,5 @@
 /* Modules. One that is missing, or a name that it lacks, fails only where it is used. */
+#include "base/progress.h"
 #include "lang/control.h"
 #include "lang/core/core.h"
 #include <string.h>
@@ -15,7 +16,8 @@ static Module *module_new(Evaluator *ev, const Name *name) {
 }
 
 static Value load(Evaluator *ev, const Name *name, const Source *source, bool is_package) {
-    const Scope *scope = parse_module(ev->unit, source);
+    const Scope *scope;
+    IN_STAGE(STAGE_PARSING, scope = parse_module(ev->unit, source));
     Module *module = module_new(ev, name);
     module->is_package = is_package;
     module->is_library = source->is_library;

@@ -1,5 +1,6 @@
 #include "runtime/program.h"
 #include "base/diagnostic.h"
+#include "base/progress.h"
 #include "ptx/ptx.h"
 #include <string.h>
 
@@ -38,7 +39,7 @@ void program_build(Unit *unit, const IrModule *module, Program *program) {
     unit_init(&program->memory);
     Building building = {unit, module, program, {.unit = unit}};
     if (module->kernels.count)
-        ptx_emit(&building.ptx, module);
+        IN_STAGE(STAGE_EMITTING, ptx_emit(&building.ptx, module));
     if (unit_protect(&program->memory, keep_results, &building) != DIRK_OK) {
         unit->status = DIRK_OUT_OF_MEMORY;
         unit_fail(unit, "limit", "out of memory");

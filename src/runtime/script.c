@@ -1,5 +1,6 @@
 #include "runtime/script.h"
 #include "base/diagnostic.h"
+#include "base/progress.h"
 #include "lang/evaluator.h"
 #include "runtime/library.h"
 #include <errno.h>
@@ -171,7 +172,7 @@ static void evaluate_script(void *context) {
                          read_file,
                          write_file,
                          device_info(script->device)->sm_count};
-    evaluator_run(evaluator_new(unit, &embedder), source);
+    IN_STAGE(STAGE_EVALUATING, evaluator_run(evaluator_new(unit, &embedder), source));
 }
 
 dirk_status script_run(const Script *script, char **report) {
