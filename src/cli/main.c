@@ -18,6 +18,7 @@ static const struct {
     {"gemm", command_gemm, "multiply matrices held in .npy files"},
     {"profile", command_profile, "verify GEMMs, and time them beside cuBLASLt"},
     {"layout", command_layout, "evaluate an expression of the layout algebra"},
+    {"reduce", command_reduce, "shrink a file that shows a fault to a small example"},
     {"doctor", command_doctor, "describe this machine, its driver and its GPUs"},
     {"help", command_help, "describe a command"},
 };
@@ -63,7 +64,7 @@ static int dispatch(int count, char **words) {
     }
     bool wants_help = !strcmp(words[0], "--help") || !strcmp(words[0], "-h");
     Command *command = wants_help ? command_help : find_command(words[0]);
-    if (command != command_help)
+    if (command != command_help && command != command_reduce)
         crash_supervise(count, words);
     return command(count - 1, words + 1);
 }
