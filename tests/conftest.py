@@ -39,3 +39,15 @@ def dirk():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def faulty_driver(tmp_path_factory):
+    """The environment in which dirk finds a driver that crashes; see crash/faulty_driver.c."""
+    folder = tmp_path_factory.mktemp("driver")
+    sources = [ROOT / "tests/crash/faulty_driver.c", ROOT / "tests/crash/idle_driver.c"]
+    includes = [f"-I{ROOT}/src", f"-I{ROOT}/include"]
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-pthread", *includes, *sources, "-o", folder / "libcuda.so.1"], check=True
+    )
+    return {"LD_LIBRARY_PATH": str(folder), "DIRK_DEVICE": "gpu", "DIRK_CUBLASLT": str(folder / "absent")}

@@ -31,6 +31,8 @@ static uint32_t item_end(const Outline *outline, uint32_t at, uint32_t limit) {
 static void shorten_list(Proposals *proposals, Range list) {
     for (uint32_t start = list.start, end; start < list.end; start = end + 1) {
         end = item_end(&proposals->outline, start, list.end);
+        if (end < list.end && end > start + 1 && start == list.start)
+            drop_head(proposals, (Range){end - 1, end + 1}); /* the list may begin later: import a, b */
         if (end < list.end)
             drop_head(proposals, (Range){start, end + 1});
         else if (start > list.start)
