@@ -159,8 +159,9 @@ unrelated()
         ("", "kill -FPE $$", "SIGFPE, with no frames"),
         ("", "exit 139", "SIGSEGV, with no frames"),
         (
-            "==$$==ERROR: AddressSanitizer: heap-use-after-free on address 0x$$\n    #0 0x$$ in __asan_memcpy (/a+0x1)\n"
-            "    #1 0x$$ in fold(int, char) /src/a.c:$$:3\n    #2 0x$$ in main a.c:9\n\nfreed here:\n    #0 0x1 in free",
+            "==$$==ERROR: AddressSanitizer: heap-use-after-free on address 0x$$\n"
+            "    #0 0x$$ in __asan_memcpy (/a+0x1)\n    #1 0x$$ in fold(int, char) /src/a.c:$$:3\n"
+            "    #2 0x$$ in main a.c:9\n\nfreed here:\n    #0 0x1 in free",
             "exit 1",
             "AddressSanitizer: heap-use-after-free in fold(int, char), from main\n",
         ),

@@ -16,6 +16,7 @@
 #include <unwind.h>
 
 enum { SAMPLE_NANOSECONDS = 10 * 1000 * 1000, HANDLER_SECONDS = 3, STACK_BYTES = 128 << 10, LONGEST_CHAIN = 100000 };
+enum { LARGEST_KEPT = 4 << 20 };
 
 static Record *record;
 static int journal;
@@ -111,9 +112,10 @@ static void add_to_journal(const char *path, const void *bytes, size_t length) {
 
 static void input_read(const Unit *unit, const char *path, const void *bytes, size_t length) {
     static bool is_sampling;
-    /* Sources are kept as they were read, since people edit them during a run. Data can wait on disk. */
+    /* Files are kept as they were read, since people edit them during a run. Large ones wait on disk. */
     struct stat file;
-    bool stays_on_disk = !unit && strcmp(path, "-") != 0 && stat(path, &file) == 0 && S_ISREG(file.st_mode);
+    bool stays_on_disk =
+        length > LARGEST_KEPT && strcmp(path, "-") != 0 && stat(path, &file) == 0 && S_ISREG(file.st_mode);
     pthread_mutex_lock(&lock);
     if (journal >= 0)
         add_to_journal(path, bytes, stays_on_disk ? 0 : length);

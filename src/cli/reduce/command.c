@@ -28,15 +28,8 @@ typedef struct {
 
 static Text read_original(Reduction *reduction) {
     Text text = {.unit = &reduction->unit};
-    FILE *file = strcmp(reduction->path, "-") != 0 ? fopen(reduction->path, "rbe") : stdin;
-    char block[4096];
-    for (size_t got; file && text.length <= SOURCE_SIZE_LIMIT && (got = fread(block, 1, sizeof block, file));)
-        text_append(&text, block, got);
-    int reason = !file || ferror(file) ? errno : text.length > SOURCE_SIZE_LIMIT ? EFBIG : 0;
-    if (file && file != stdin)
-        fclose(file);
-    if (reason)
-        unit_fail(text.unit, NULL, "cannot read %s: %s", reduction->path, strerror(reason));
+    if (!file_read(reduction->path, SOURCE_SIZE_LIMIT, &text))
+        unit_fail(text.unit, NULL, "cannot read %s: %s", reduction->path, strerror(errno));
     return text;
 }
 
