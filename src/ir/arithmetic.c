@@ -157,9 +157,18 @@ static bool is_maskable(const Instr *a, const Instr *b) {
     return a->facts.low < 0 && ir_is_constant(b) && is_power_of_two(ir_integer_of(b));
 }
 
+/* In f64, so that the quotient of narrower floats neither overflows nor rounds up to a whole number. */
+static Instr *divide_reals(Builder *builder, Instr *a, Instr *b, bool wants_remainder) {
+    Instr *x = ir_convert(builder, a, T_F64), *y = ir_convert(builder, b, T_F64);
+    Instr *result = ir_unary(builder, IR_FLOOR, ir_binary(builder, IR_DIV, x, y));
+    if (wants_remainder)
+        result = ir_binary(builder, IR_SUB, x, ir_binary(builder, IR_MUL, result, y));
+    return ir_convert(builder, result, a->type);
+}
+
 Instr *ir_floor_divide(Builder *builder, Instr *a, Instr *b) {
     if (type_is_float(a->type))
-        return ir_unary(builder, IR_FLOOR, ir_binary(builder, IR_DIV, a, b));
+        return divide_reals(builder, a, b, false);
     if (is_maskable(a, b))
         return ir_binary_with(builder, IR_SHR, a, __builtin_ctzll(b->bits));
     Instr *quotient = ir_binary(builder, IR_DIV, a, b);
@@ -171,7 +180,7 @@ Instr *ir_floor_divide(Builder *builder, Instr *a, Instr *b) {
 
 Instr *ir_floor_modulo(Builder *builder, Instr *a, Instr *b) {
     if (type_is_float(a->type))
-        return ir_binary(builder, IR_SUB, a, ir_binary(builder, IR_MUL, ir_floor_divide(builder, a, b), b));
+        return divide_reals(builder, a, b, true);
     if (is_maskable(a, b))
         return ir_binary_with(builder, IR_AND, a, ir_integer_of(b) - 1);
     Instr *remainder = ir_binary(builder, IR_REM, a, b);

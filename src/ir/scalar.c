@@ -88,8 +88,8 @@ static Wide compute_integer(IrOp op, Wide a, Wide b) {
     case IR_ADD: return a + b;
     case IR_SUB: return a - b;
     case IR_MUL: return (Bits)((Bits)a * (Bits)b);
-    case IR_DIV: return a / b;
-    case IR_REM: return a % b;
+    case IR_DIV: return b ? a / b : 0;
+    case IR_REM: return b ? a % b : 0;
     case IR_MIN: return MIN(a, b);
     case IR_MAX: return MAX(a, b);
     case IR_AND: return a & b;

@@ -129,7 +129,7 @@ Bits bits_from_real(Type type, double value);
 Wide bits_to_integer(Type type, Bits bits);
 double bits_to_real(Type type, Bits bits);
 
-/* Computes an operation from ADD to BITCAST, given its first operand's type. An integer divisor must not be 0. */
+/* Computes an operation from ADD to BITCAST, given its first operand's type. An integer divided by 0 gives 0. */
 Bits scalar_compute(IrOp op, Type result, Type operand, Bits a, Bits b);
 
 /* Prints a 32- or 64-bit integer, or an f64, in a checked C format without a length modifier. */

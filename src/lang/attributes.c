@@ -102,6 +102,13 @@ Value find_attribute(Evaluator *ev, Value owner, const Name *name) {
     return bind_member(ev, member, owner.kind == V_CLASS ? UNBOUND : owner, class);
 }
 
+Value find_method(Evaluator *ev, Value owner, const Name *name) {
+    bool is_instance = owner.kind == V_OBJECT ? dict_get_name(ev, owner.container, name).kind == V_UNBOUND
+                                              : !has_fields(owner) && owner.kind != V_SUPER;
+    Value member = is_instance ? class_lookup(ev, class_of(ev, owner), name) : UNBOUND;
+    return member.kind == V_FUNCTION || member.kind == V_BUILTIN ? member : UNBOUND;
+}
+
 void consider_keys(Nearest *nearest, const Container *fields) {
     for (uint32_t i = 0; i < fields->store->count; i += 2)
         if (fields->store->items[i].kind == V_STRING)

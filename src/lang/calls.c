@@ -90,7 +90,8 @@ Value run_body(Evaluator *ev, Activation *act) {
     const Scope *scope = act->frame->scope;
     count_steps(ev, 1);
     unit_check_stack(unit);
-    Site *caller = NEW(unit, Site);
+    Site *caller = ev->spare_sites ? ev->spare_sites : NEW(unit, Site);
+    ev->spare_sites = (Site *)caller->caller;
     *caller = unit->site;
     unit->site = (Site){scope->loc, scope->name ? scope->name->text : "<module>", caller};
     Join returns;
@@ -101,6 +102,10 @@ Value run_body(Evaluator *ev, Activation *act) {
     join_close(ev, act, &returns, flow == FLOW_RETURN ? FLOW_NORMAL : flow, &result);
     act->on_return = act->innermost = NULL;
     unit->site = *caller;
+    if (!ev->ir.function) { /* no instruction that is still wanted came from this call */
+        caller->caller = ev->spare_sites;
+        ev->spare_sites = caller;
+    }
     return readable(ev, result);
 }
 
@@ -178,9 +183,16 @@ Args evaluate_arguments(Evaluator *ev, Activation *act, Nodes nodes, Values *val
 }
 
 Value evaluate_call(Evaluator *ev, Activation *act, const Node *node) {
-    Value callee = evaluate(ev, act, node->a), space[6];
+    const Node *named = node->a;
+    Value self = UNBOUND, callee = evaluate(ev, act, named->kind == N_ATTRIBUTE ? named->a : named), space[6];
+    if (named->kind == N_ATTRIBUTE) { /* a method is called without being bound, which would take memory */
+        ev->unit->site.loc = named->loc;
+        Value method = find_method(ev, callee, named->name);
+        self = method.kind == V_UNBOUND ? UNBOUND : callee;
+        callee = method.kind == V_UNBOUND ? get_attribute(ev, callee, named->name) : method;
+    }
     Values values = {space, 0, COUNT_OF(space)};
     Args args = evaluate_arguments(ev, act, node->items, &values);
     ev->unit->site.loc = node->loc;
-    return call_value(ev, callee, &args);
+    return self.kind == V_UNBOUND ? call_value(ev, callee, &args) : call_with_self(ev, callee, self, &args);
 }

@@ -44,12 +44,57 @@ typedef struct {
     Value result;
     Join *innermost, *on_return, *on_break, *on_continue;
     Cleanup *cleanups;
-    Value on_yield; /* of a generator: what is called with each value, or the list that collects them */
-    Value handled;  /* the exception that a bare `raise` repeats */
+    Value on_yield;  /* of a generator: what is called with each value, or the list that collects them */
+    Value handled;   /* the exception that a bare `raise` repeats */
+    bool in_finally; /* which nothing may leave early */
 } Activation;
+
+/* What a jump out of the middle of an evaluation must put back. */
+typedef struct {
+    Activation act;
+    Site site;
+    Builder ir;
+    struct RunTimeLoop *loops;
+    uint32_t open_regions, open_tries;
+} Checkpoint;
+
+Checkpoint checkpoint_take(const Evaluator *ev, const Activation *act);
+void checkpoint_restore(Evaluator *ev, Activation *act, const Checkpoint *checkpoint);
+
+/* An item that a loop carried, as it stood at the loop's head. */
+typedef struct {
+    Container *container; /* NULL for the frame that holds the loop */
+    uint32_t position;
+    Value value;
+} Carried;
+
+/* What an inner loop found, for when the body around it is evaluated again. Without it, each level of nesting would
+ * double the work. */
+typedef struct Findings {
+    const Node *node;
+    Loc called_at;
+    VECTOR(Carried) carried;
+    VECTOR(struct Findings *) inner;
+} Findings;
+
+typedef struct RunTimeLoop {
+    struct RunTimeLoop *outer;
+    Instr *instr;
+    IrMark head;                  /* after the reads of what it carries */
+    uint32_t trail_length, epoch; /* as it is entered */
+    Container *frame;
+    Findings *findings;
+    Findings earlier; /* of the previous evaluation of its body; the inner loops that are met again are dropped */
+    /* Until the head is stable, a constant may be one that only the first turn sees, so an error in a run-time arm
+     * may be none. It is forgiven, and stands only if it recurs in a last, strict evaluation. */
+    bool forgave, is_strict;
+    bool can_unroll;
+    jmp_buf unroll;
+} RunTimeLoop;
 
 /* expressions.c, statements.c, loops.c, calls.c, classes.c, imports.c */
 Value evaluate(Evaluator *ev, Activation *act, const Node *node);
+Value evaluate_test(Evaluator *ev, Activation *act, const Node *node);          /* its truth, as condition_of */
 Value evaluate_if_defined(Evaluator *ev, Frame *frame, const Node *annotation); /* a.b.c alone; else V_UNBOUND */
 void assign(Evaluator *ev, Activation *act, const Node *target, Value value);
 Flow execute_block(Evaluator *ev, Activation *act, Nodes block);
@@ -74,6 +119,7 @@ Value function_new(Evaluator *ev, Activation *act, const Scope *scope);
 Value define_class(Evaluator *ev, Activation *act, const Node *node);
 Value call_with_self(Evaluator *ev, Value callee, Value self, const Args *args);
 Value bind_member(Evaluator *ev, Value member, Value self, Class *class); /* self is V_UNBOUND for the class itself */
+Value find_method(Evaluator *ev, Value owner, const Name *name); /* unbound; V_UNBOUND unless it is a plain method */
 Value construct(Evaluator *ev, Class *class, const Args *args);
 Value find_submodule(Evaluator *ev, const Module *package, const Name *name);
 const char *suggestion(Evaluator *ev, const Nearest *nearest); /* "; did you mean 'x'?", or "" */
@@ -102,7 +148,14 @@ Edge take_edge(Evaluator *ev, uint32_t trail_length, Instr *position, Value resu
 /* With a condition, the two edges are the arms of an `if` that had no effects, and values merge by selection. */
 Value merge_edges(Evaluator *ev, const Join *join, Instr *condition);
 
-/* Feeds the back edge into the loop's head, whose last instruction is *head. False if the head had to change to
- * take it, so that the body must be evaluated again. */
-bool carry_round(Evaluator *ev, const Join *body, Instr *loop, Instr **head);
+/* Feeds the back edge into the loop's head. False if the head had to change to take it, so that the body must be
+ * evaluated again. */
+bool carry_round(Evaluator *ev, RunTimeLoop *loop, uint32_t trail_length);
+
+/* Carries from the start what the loop's findings say that it will, and the reverse. */
+void carry_findings(Evaluator *ev, RunTimeLoop *loop);
+void record_findings(Evaluator *ev, RunTimeLoop *loop);
+
+/* exceptions.c: runs the arm. If that raises an error which a constant can cause, notes it in the loop instead. */
+Flow run_forgiving(Evaluator *ev, Activation *act, Arm *arm, const void *context, bool taken, Value *result);
 #endif

@@ -38,7 +38,8 @@ struct Evaluator {
     VECTOR(Change) trail; /* the stores that writes replaced, oldest first */
     uint32_t visit;
     Store *empty_store;
-    Frame *spare_frames[8];    /* by size */
+    Frame *spare_frames[8]; /* by size */
+    Site *spare_sites;
     struct RunTimeLoop *loops; /* innermost first */
     uint32_t open_regions;     /* run-time arms and loops */
     bool wide_offsets;         /* layout arithmetic moves to 64 bits where 32 may overflow */

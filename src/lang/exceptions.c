@@ -67,32 +67,38 @@ void execute_raise(Evaluator *ev, Activation *act, const Node *node) {
     raise_value(ev, exception);
 }
 
-void execute_assert(Evaluator *ev, Activation *act, const Node *node) {
-    Value condition = condition_of(ev, evaluate(ev, act, node->a));
-    if (!is_run_time(condition) && condition.low)
-        return;
-    Instr *check = is_run_time(condition) ? ir_if(&ev->ir, ir_not(&ev->ir, condition.scalar)) : NULL;
-    IrMark mark = ir_mark(&ev->ir);
+static const char *assertion_message(Evaluator *ev, Activation *act, const Node *node) {
     Text message = {.unit = ev->unit};
     if (node->b)
         value_str(ev, &message, evaluate(ev, act, node->b));
     ev->unit->site.loc = node->loc;
-    const char *text = node->b ? text_string(&message) : "assertion failed";
-    if (!check)
-        raise_error(ev, "AssertionError", "%s", text);
-    ir_add(&ev->ir, &(Instr){.op = IR_FAIL, .message = text});
-    ir_control(&ev->ir, IR_ELSE, check);
-    ir_control(&ev->ir, IR_END, check);
-    ir_forget(&ev->ir, mark);
+    return node->b ? text_string(&message) : "assertion failed";
+}
+
+static Flow fail_if(Evaluator *ev, Activation *act, const void *node, bool fails, Value *result) {
+    (void)result;
+    if (fails)
+        ir_add(&ev->ir, &(Instr){.op = IR_FAIL, .message = assertion_message(ev, act, node)});
+    return fails ? FLOW_GONE : FLOW_NORMAL;
+}
+
+void execute_assert(Evaluator *ev, Activation *act, const Node *node) {
+    Value condition = evaluate_test(ev, act, node->a);
+    if (is_run_time(condition))
+        branch(ev, act, ir_not(&ev->ir, condition.scalar), fail_if, node, &(Value){0});
+    else if (!condition.low)
+        raise_error(ev, "AssertionError", "%s", assertion_message(ev, act, node));
 }
 
 void run_cleanup(Evaluator *ev, Activation *act, const Cleanup *cleanup) {
-    Value result = act->result;
+    const Activation before = *act;
+    act->on_break = act->on_continue = NULL;
+    act->in_finally = true;
     if (!cleanup->block)
         call_special(ev, cleanup->manager, ev->names.exit_, (Value[]){NONE, NONE, NONE}, 3);
     else if (execute_block(ev, act, cleanup->block->items) != FLOW_NORMAL)
         unit_fail_at(ev->unit, cleanup->block->loc, "unsupported", "a `finally` cannot break, continue or return");
-    act->result = result;
+    *act = before;
 }
 
 typedef struct {
@@ -108,25 +114,18 @@ typedef struct {
 static bool attempt(Attempt *attempt, void (*work)(void *)) {
     Evaluator *ev = attempt->ev;
     Unit *unit = ev->unit;
-    const Activation act = *attempt->act;
-    const Site site = unit->site;
-    const IrFunction *function = ev->ir.function;
-    const uint32_t epoch = ev->epoch, tries = ev->open_tries++;
+    const Checkpoint checkpoint = checkpoint_take(ev, attempt->act);
+    const uint32_t epoch = ev->epoch;
     attempt->before = unit->last_diagnostic;
     ev->exception = UNBOUND;
+    ev->open_tries++;
     dirk_status status = unit_protect(unit, work, attempt);
-    ev->open_tries = tries;
+    ev->open_tries = checkpoint.open_tries;
     if (status == DIRK_OK)
         return true;
-    if (ev->exception.kind == V_UNBOUND || (function && ev->epoch != epoch))
+    if (ev->exception.kind == V_UNBOUND || (checkpoint.ir.function && ev->epoch != epoch))
         unit_unwind(unit);
-    if (!function) {
-        ev->ir.function = NULL;
-        ev->loops = NULL;
-        ev->open_regions = 0;
-    }
-    *attempt->act = act;
-    unit->site = site;
+    checkpoint_restore(ev, attempt->act, &checkpoint);
     return false;
 }
 
@@ -150,13 +149,18 @@ typedef struct {
     Loc loc;
 } Failure;
 
-static Failure set_aside(const Attempt *attempt) {
-    Unit *unit = attempt->ev->unit;
-    const Diagnostic *error = attempt->before ? attempt->before->next : unit->diagnostics;
+static const Diagnostic *error_after(Unit *unit, const Diagnostic *before) {
+    const Diagnostic *error = before ? before->next : unit->diagnostics;
     while (error && error->severity != SEVERITY_ERROR)
         error = error->next;
-    if (!error) /* there was no memory for it */
+    if (!error || unit->status != DIRK_COMPILE_ERROR) /* there was no memory for it, or the embedder has stopped */
         unit_unwind(unit);
+    return error;
+}
+
+static Failure set_aside(const Attempt *attempt) {
+    Unit *unit = attempt->ev->unit;
+    const Diagnostic *error = error_after(unit, attempt->before);
     Failure failure = {attempt->ev->exception, error->kind, unit_format(unit, "%s", error->message), error->loc};
     attempt->ev->exception = UNBOUND;
     diagnostics_drop_after(unit, attempt->before);
@@ -212,6 +216,33 @@ Value call_catching(Evaluator *ev, Value callee, const Args *args, const char *c
         unit_unwind(ev->unit);
     set_aside(&call.attempt);
     return UNBOUND;
+}
+
+typedef struct {
+    Attempt attempt;
+    Arm *arm;
+    const void *context;
+    bool taken;
+    Value *result;
+} ArmCall;
+
+static void run_arm(void *context) {
+    ArmCall *call = context;
+    call->attempt.flow = call->arm(call->attempt.ev, call->attempt.act, call->context, call->taken, call->result);
+}
+
+NOINLINE Flow run_forgiving(Evaluator *ev, Activation *act, Arm *arm, const void *context, bool taken, Value *result) {
+    const Checkpoint checkpoint = checkpoint_take(ev, act);
+    ArmCall call = {{.ev = ev, .act = act, .before = ev->unit->last_diagnostic}, arm, context, taken, result};
+    if (unit_protect(ev->unit, run_arm, &call) == DIRK_OK)
+        return call.attempt.flow;
+    const char *kind = error_after(ev->unit, call.attempt.before)->kind;
+    if (!kind || (strcmp(kind, "value") != 0 && strcmp(kind, "bounds") != 0 && strcmp(kind, "assert") != 0))
+        unit_unwind(ev->unit);
+    set_aside(&call.attempt);
+    checkpoint_restore(ev, act, &checkpoint);
+    ev->loops->forgave = true;
+    return FLOW_GONE;
 }
 
 static Flow guard(Attempt *body, void (*work)(void *), Cleanup cleanup) {

@@ -127,7 +127,7 @@ static void run_clauses(Evaluator *ev, Activation *act, const Node *node, uint32
         assign(ev, act, clause->a, span.items[i]);
         bool passes = true;
         for (uint32_t j = 0; passes && j < clause->items.count; j++)
-            passes = expect_truth(ev, evaluate(ev, act, clause->items.items[j]));
+            passes = expect_truth(ev, evaluate_test(ev, act, clause->items.items[j]));
         if (passes)
             run_clauses(ev, act, node, index + 1, values);
     }
@@ -173,6 +173,7 @@ typedef struct {
     const Node *node;
     Value left;     /* the value tested; in a chain, the operand that the next comparison starts from */
     uint32_t index; /* of that comparison */
+    bool is_test;   /* only the truth of the result is wanted, so its sides may differ in type */
 } Choice;
 
 static Value compare_from(Evaluator *ev, Activation *act, const Node *chain, Value left, uint32_t index);
@@ -180,12 +181,15 @@ static Value compare_from(Evaluator *ev, Activation *act, const Node *chain, Val
 static Flow choose(Evaluator *ev, Activation *act, const void *context, bool taken, Value *result) {
     const Choice *choice = context;
     const Node *node = choice->node;
+    Value (*evaluate_side)(Evaluator *, Activation *, const Node *) = choice->is_test ? evaluate_test : evaluate;
     if (node->kind == N_CONDITIONAL)
-        *result = evaluate(ev, act, taken ? node->b : node->c);
+        *result = evaluate_side(ev, act, taken ? node->b : node->c);
     else if (node->kind == N_CHAIN)
         *result = taken ? compare_from(ev, act, node, choice->left, choice->index) : bool_value(false);
+    else if (taken == (node->kind == N_AND))
+        *result = evaluate_side(ev, act, node->b);
     else
-        *result = taken == (node->kind == N_AND) ? evaluate(ev, act, node->b) : choice->left;
+        *result = is_run_time(choice->left) && choice->left.scalar->type == T_BOOL ? bool_value(taken) : choice->left;
     return FLOW_NORMAL;
 }
 
@@ -204,13 +208,21 @@ static Value compare_from(Evaluator *ev, Activation *act, const Node *chain, Val
     Value right = evaluate(ev, act, link->a);
     ev->unit->site.loc = link->loc;
     Value truth = binary_op(ev, link->op, left, right);
-    return index + 1 == chain->items.count ? truth : decide(ev, act, truth, &(Choice){chain, right, index + 1});
+    return index + 1 == chain->items.count ? truth : decide(ev, act, truth, &(Choice){chain, right, index + 1, false});
 }
 
-static NOINLINE Value evaluate_choice(Evaluator *ev, Activation *act, const Node *node) {
-    Value left = evaluate(ev, act, node->a);
+static NOINLINE Value evaluate_choice(Evaluator *ev, Activation *act, const Node *node, bool is_test) {
+    Value left = (is_test || node->kind == N_CONDITIONAL ? evaluate_test : evaluate)(ev, act, node->a);
     return node->kind == N_CHAIN ? compare_from(ev, act, node, left, 0)
-                                 : decide(ev, act, left, &(Choice){node, left, 0});
+                                 : decide(ev, act, left, &(Choice){node, left, 0, is_test});
+}
+
+Value evaluate_test(Evaluator *ev, Activation *act, const Node *node) {
+    unit_check_stack(ev->unit);
+    bool chooses = node->kind == N_AND || node->kind == N_OR || node->kind == N_CONDITIONAL;
+    Value value = chooses ? evaluate_choice(ev, act, node, true) : evaluate(ev, act, node);
+    ev->unit->site.loc = node->loc;
+    return condition_of(ev, value);
 }
 
 static NOINLINE Value evaluate_slice(Evaluator *ev, Activation *act, const Node *node) {
@@ -222,7 +234,8 @@ static NOINLINE Value evaluate_slice(Evaluator *ev, Activation *act, const Node 
 }
 
 static Value evaluate_operation(Evaluator *ev, Activation *act, const Node *node) {
-    Value a = evaluate(ev, act, node->a);
+    Value a =
+        node->kind == N_UNARY && node->op == OP_NOT ? evaluate_test(ev, act, node->a) : evaluate(ev, act, node->a);
     Value b = node->kind == N_BINARY || node->kind == N_SUBSCRIPT ? evaluate(ev, act, node->b) : NONE;
     ev->unit->site.loc = node->loc;
     switch (node->kind) {
@@ -265,7 +278,7 @@ Value evaluate(Evaluator *ev, Activation *act, const Node *node) {
     case N_AND:
     case N_OR:
     case N_CONDITIONAL:
-    case N_CHAIN: return evaluate_choice(ev, act, node);
+    case N_CHAIN: return evaluate_choice(ev, act, node, false);
     case N_FSTRING: return evaluate_fstring(ev, act, node);
     case N_SLICE: return evaluate_slice(ev, act, node);
     case N_YIELD: return evaluate_yield(ev, act, node);

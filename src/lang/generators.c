@@ -48,9 +48,11 @@ static Value run_with_body(Evaluator *ev, const Foreign *self, const Args *args)
     uint32_t exits = count_exits(body->act);
     Site site = ev->unit->site;
     ev->unit->site = body->site;
+    Activation act = *body->act; /* the manager may catch a failure of the body, which leaves this one half way */
     if (body->with->b)
-        assign(ev, body->act, body->with->b, args->items[0]);
-    body->flow = execute_block(ev, body->act, body->with->items);
+        assign(ev, &act, body->with->b, args->items[0]);
+    body->flow = execute_block(ev, &act, body->with->items);
+    body->act->result = act.result;
     if (count_exits(body->act) != exits || (body->flow != FLOW_NORMAL && ev->open_regions != body->open_regions))
         unit_fail_at(ev->unit, body->with->loc, "unsupported",
                      "a run-time break, continue or return cannot leave this `with`");

@@ -3,6 +3,20 @@
 
 enum { LONGEST_SPECULATION = 24 };
 
+Checkpoint checkpoint_take(const Evaluator *ev, const Activation *act) {
+    return (Checkpoint){*act, ev->unit->site, ev->ir, ev->loops, ev->open_regions, ev->open_tries};
+}
+
+void checkpoint_restore(Evaluator *ev, Activation *act, const Checkpoint *checkpoint) {
+    *act = checkpoint->act;
+    ev->unit->site = checkpoint->site;
+    ev->ir = checkpoint->ir;
+    ev->loops = checkpoint->loops;
+    ev->open_regions = checkpoint->open_regions;
+    ev->open_tries = checkpoint->open_tries;
+    ev->wide_offsets = false;
+}
+
 void join_open(Evaluator *ev, Activation *act, Join *join) {
     *join = (Join){
         .outer = act->innermost, .trail_length = ev->trail.count, .start = ir_mark(&ev->ir), .cleanups = act->cleanups};
@@ -41,7 +55,9 @@ Flow leave(Evaluator *ev, Activation *act, Flow flow) {
     if (flow == FLOW_NORMAL || flow == FLOW_GONE)
         return flow;
     Join *join = flow == FLOW_RETURN ? act->on_return : flow == FLOW_BREAK ? act->on_break : act->on_continue;
-    join_exit(ev, act, join, flow == FLOW_RETURN ? act->result : bool_value(false));
+    if (!join || (flow == FLOW_RETURN && act->in_finally))
+        unit_fail(ev->unit, "unsupported", "a `finally` cannot break, continue or return");
+    join_exit(ev, act, join, flow == FLOW_RETURN ? act->result : NONE);
     return FLOW_GONE;
 }
 
@@ -82,7 +98,10 @@ Flow branch(Evaluator *ev, Activation *act, Instr *condition, Arm *arm, const vo
     ev->open_regions++;
     for (int i = 0; i < 2; i++) {
         Value value = NONE;
-        Flow flow = leave(ev, act, arm(ev, act, context, i == 0, &value));
+        bool forgives = ev->loops && !ev->loops->is_strict;
+        Flow flow = leave(ev, act,
+                          forgives ? run_forgiving(ev, act, arm, context, i == 0, &value)
+                                   : arm(ev, act, context, i == 0, &value));
         value.written = ev->unit->site.loc = loc;
         ends[i] = ir_control(&ev->ir, i == 0 ? IR_ELSE : IR_END, start);
         if (flow == FLOW_NORMAL)

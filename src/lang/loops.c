@@ -2,18 +2,16 @@
  * until it changes nothing that the loop does not already carry. */
 #include "lang/control.h"
 
-enum { MOST_TURNS_UNROLLED_ON_DEMAND = 4096, DEEPEST_SEARCH = 32, LONG_LOOP = 256 };
+enum { MOST_TURNS_UNROLLED_ON_DEMAND = 4096, DEEPEST_SEARCH = 32, LONG_LOOP = 256, FARTHEST_FINDINGS = 64 };
 
 typedef struct {
     Instr *start, *stop, *step;
 } Counter;
 
-typedef struct RunTimeLoop {
-    struct RunTimeLoop *outer;
-    Instr *instr;
-    bool can_unroll;
-    jmp_buf unroll;
-} RunTimeLoop;
+/* A `break` passes the loop's `else`, and a loop that runs to its end comes to it. */
+typedef struct {
+    Join breaks, ends, *outer_break;
+} Exits;
 
 static bool depends_on(const Instr *value, const Instr *loop, int depth, int *budget) {
     if (value->op == IR_VARIABLE)
@@ -33,34 +31,49 @@ void demand_constant(Evaluator *ev, const Instr *value) {
         longjmp(outermost->unroll, 1);
 }
 
-static Flow execute_turn(Evaluator *ev, Activation *act, const Node *node, Join *breaks) {
-    Join continues, *outer_break = act->on_break, *outer_continue = act->on_continue;
+static void open_loop(Evaluator *ev, Activation *act, Exits *exits) {
+    join_open(ev, act, &exits->breaks);
+    join_open(ev, act, &exits->ends);
+    exits->outer_break = act->on_break;
+    act->on_break = &exits->breaks;
+}
+
+static Flow close_loop(Evaluator *ev, Activation *act, const Node *node, Exits *exits, Flow flow) {
+    flow = join_close(ev, act, &exits->ends, flow, &(Value){.kind = V_NONE});
+    act->on_break = exits->outer_break;
+    if (flow == FLOW_BREAK)
+        flow = FLOW_NORMAL;
+    else if (flow == FLOW_NORMAL && node->otherwise.count)
+        flow = execute_block(ev, act, node->otherwise);
+    ev->unit->site.loc = node->loc;
+    return join_close(ev, act, &exits->breaks, flow, &(Value){.kind = V_NONE});
+}
+
+static Flow execute_turn(Evaluator *ev, Activation *act, const Node *node) {
+    Join continues, *outer_continue = act->on_continue;
     ev->unit->site.loc = node->loc;
     count_steps(ev, 1);
 
     join_open(ev, act, &continues);
-    act->on_break = breaks;
     act->on_continue = &continues;
     Flow flow = execute_block(ev, act, node->items);
     ev->unit->site.loc = node->loc;
-    flow = join_close(ev, act, &continues, flow == FLOW_CONTINUE ? FLOW_NORMAL : flow, &(Value){.kind = V_BOOL});
-    act->on_break = outer_break;
+    flow = join_close(ev, act, &continues, flow == FLOW_CONTINUE ? FLOW_NORMAL : flow, &(Value){.kind = V_NONE});
     act->on_continue = outer_continue;
     return flow;
 }
 
-/* A loop's exits carry whether it ran to its end, which is when its `else` runs. */
-static Flow stop_if(Evaluator *ev, Activation *act, const void *breaks, bool stops, Value *result) {
+static Flow stop_if(Evaluator *ev, Activation *act, const void *ends, bool stops, Value *result) {
     (void)result;
     if (stops)
-        join_exit(ev, act, (Join *)breaks, bool_value(true));
+        join_exit(ev, act, (Join *)ends, NONE);
     return stops ? FLOW_GONE : FLOW_NORMAL;
 }
 
-static Flow continue_if(Evaluator *ev, Activation *act, Value condition, Join *breaks) {
+static Flow continue_if(Evaluator *ev, Activation *act, Value condition, Join *ends) {
     if (!is_run_time(condition))
-        return stop_if(ev, act, breaks, !expect_truth(ev, condition), NULL);
-    return branch(ev, act, ir_not(&ev->ir, condition.scalar), stop_if, breaks, &(Value){0});
+        return stop_if(ev, act, ends, !expect_truth(ev, condition), NULL);
+    return branch(ev, act, ir_not(&ev->ir, condition.scalar), stop_if, ends, &(Value){0});
 }
 
 static Instr *is_within(Builder *ir, const Counter *counter, Instr *index) {
@@ -90,21 +103,18 @@ static Instr *index_in_body(Builder *ir, const Counter *counter, Instr *index) {
 }
 
 static Flow execute_run_time_turn(Evaluator *ev, Activation *act, const Node *node, const Counter *counter,
-                                  Instr *variable, Join *breaks) {
+                                  Instr *variable, Join *ends) {
     Builder *ir = &ev->ir;
     Instr *index = counter ? ir_get(ir, variable) : NULL;
-    Value condition =
-        counter ? scalar_value(is_within(ir, counter, index)) : condition_of(ev, evaluate(ev, act, node->a));
-    if (continue_if(ev, act, condition, breaks) == FLOW_GONE)
+    Value condition = counter ? scalar_value(is_within(ir, counter, index)) : evaluate_test(ev, act, node->a);
+    if (continue_if(ev, act, condition, ends) == FLOW_GONE)
         return FLOW_GONE;
     if (counter) {
         index = index_in_body(ir, counter, index);
         assign(ev, act, node->a, scalar_value(index));
     }
-    Flow flow = execute_turn(ev, act, node, breaks);
-    if (flow == FLOW_BREAK)
-        join_exit(ev, act, breaks, bool_value(false));
-    else if (leave(ev, act, flow) == FLOW_NORMAL && counter)
+    Flow flow = leave(ev, act, execute_turn(ev, act, node));
+    if (flow == FLOW_NORMAL && counter)
         ir_set(ir, variable, next_index(ir, counter, index));
     return flow;
 }
@@ -112,39 +122,79 @@ static Flow execute_run_time_turn(Evaluator *ev, Activation *act, const Node *no
 /* What evaluating a body changes, beside containers and instructions. */
 typedef struct {
     size_t printed;
-    uint32_t return_count, shared_bytes;
+    uint32_t return_count, break_count, shared_bytes;
 } Progress;
 
 static Progress progress_of(const Evaluator *ev, const Activation *act) {
-    return (Progress){ev->output.length, act->on_return->edges.count, ev->ir.function->shared_bytes};
+    return (Progress){ev->output.length, act->on_return->edges.count, act->on_break->edges.count,
+                      ev->ir.function->shared_bytes};
 }
 
 static void go_back(Evaluator *ev, Activation *act, Progress progress, IrMark mark) {
     ev->output.length = progress.printed;
     act->on_return->edges.count = progress.return_count;
+    act->on_break->edges.count = progress.break_count;
     ev->ir.function->shared_bytes = progress.shared_bytes;
     ir_truncate(&ev->ir, mark);
 }
 
-static Flow emit_turns(Evaluator *ev, Activation *act, const Node *node, const Counter *counter, Instr *loop,
-                       Value *ended) {
+/* Those of the same loop in the previous evaluation of the body around it, or else new ones. */
+static Findings *findings_for(Evaluator *ev, const Node *node) {
+    RunTimeLoop *outer = ev->loops;
+    Loc called_at = ev->unit->site.caller->loc;
+    Findings *findings = NULL;
+    for (uint32_t i = 0; outer && !findings && i < MIN(outer->earlier.inner.count, FARTHEST_FINDINGS); i++) {
+        Findings *candidate = outer->earlier.inner.items[i];
+        if (candidate->node == node && candidate->called_at == called_at) {
+            findings = candidate;
+            outer->earlier.inner.items += i + 1;
+            outer->earlier.inner.count -= i + 1;
+        }
+    }
+    if (!findings) {
+        findings = NEW(ev->unit, Findings);
+        *findings = (Findings){.node = node, .called_at = called_at};
+    }
+    if (outer)
+        PUSH(ev->unit, outer->findings->inner, findings);
+    return findings;
+}
+
+/* Of a body whose head is stable: whether it must be evaluated once more, to meet an error that was forgiven. */
+static bool turns_strict(RunTimeLoop *loop) {
+    if (!loop->forgave || loop->is_strict)
+        return false;
+    if (loop->outer && !loop->outer->is_strict)
+        loop->outer->forgave = true;
+    else
+        loop->is_strict = true;
+    return loop->is_strict;
+}
+
+static Flow emit_turns(Evaluator *ev, Activation *act, const Node *node, const Counter *counter, RunTimeLoop *loop) {
     Instr *variable = NULL;
     if (counter) {
         variable = ir_variable(&ev->ir, counter->start->type, facts_of_type(counter->start->type));
-        variable->construct = loop;
-        ir_set(&(Builder){ev->unit, ev->ir.function, loop}, variable, counter->start);
+        variable->construct = loop->instr;
+        ir_set(&(Builder){ev->unit, ev->ir.function, loop->instr}, variable, counter->start);
     }
     Progress progress = progress_of(ev, act);
-    IrMark head = ir_mark(&ev->ir);
-    for (Join breaks;; go_back(ev, act, progress, head)) {
-        join_open(ev, act, &breaks);
-        breaks.construct = loop;
-        Join body = {.trail_length = ev->trail.count, .last_common_epoch = ev->epoch++};
-        Flow flow = execute_run_time_turn(ev, act, node, counter, variable, &breaks);
+    carry_findings(ev, loop);
+    for (Join ends;; go_back(ev, act, progress, loop->head)) {
+        record_findings(ev, loop);
+        loop->earlier = *loop->findings;
+        *loop->findings = (Findings){node, loop->earlier.called_at, .carried = loop->earlier.carried};
+        loop->forgave = false;
+        join_open(ev, act, &ends);
+        ends.construct = loop->instr;
+        ev->epoch++;
+        Flow flow = execute_run_time_turn(ev, act, node, counter, variable, &ends);
         ev->unit->site.loc = node->loc;
-        if (flow != FLOW_NORMAL || carry_round(ev, &body, loop, &head.last))
-            return join_close(ev, act, &breaks, FLOW_GONE, ended);
-        act->innermost = breaks.outer;
+        if ((flow != FLOW_NORMAL || carry_round(ev, loop, ends.trail_length)) && !turns_strict(loop))
+            return join_close(ev, act, &ends, FLOW_GONE, &(Value){0});
+        if (flow != FLOW_NORMAL)
+            undo_changes(ev, ends.trail_length);
+        act->innermost = ends.outer;
     }
 }
 
@@ -160,53 +210,38 @@ static void close_run_time_loop(Evaluator *ev, const RunTimeLoop *loop) {
 
 /* False, with nothing done, if the loop turns out to need unrolling. */
 static NOINLINE bool emit_loop(Evaluator *ev, Activation *act, const Node *node, const Counter *counter,
-                               bool can_unroll, bool rolled, Flow *flow, Value *ended) {
+                               bool can_unroll, bool rolled, Flow *flow) {
     ev->unit->site.loc = node->loc;
-    RunTimeLoop loop = {.outer = ev->loops,
-                        .instr = ir_add(&ev->ir, &(Instr){.op = IR_LOOP, .rolled = rolled}),
-                        .can_unroll = can_unroll};
-    ev->loops = &loop;
+    RunTimeLoop *loop = NEW(ev->unit, RunTimeLoop);
+    loop->outer = ev->loops;
+    loop->instr = ir_add(&ev->ir, &(Instr){.op = IR_LOOP, .rolled = rolled});
+    loop->head = ir_mark(&ev->ir);
+    loop->trail_length = ev->trail.count;
+    loop->epoch = ev->epoch++;
+    loop->frame = &act->frame->slots;
+    loop->findings = findings_for(ev, node);
+    loop->can_unroll = can_unroll;
+    ev->loops = loop;
     ev->open_regions++;
 
-    const Activation act_before = *act;
-    const Site site = ev->unit->site;
+    const Checkpoint checkpoint = checkpoint_take(ev, act);
     jmp_buf *const on_failure = ev->unit->on_failure;
-    const Builder ir = ev->ir;
-    const IrMark mark = ir_mark(&ev->ir);
+    const IrMark mark = loop->head;
     const Progress progress = progress_of(ev, act);
-    const uint32_t trail_length = ev->trail.count, regions = ev->open_regions, tries = ev->open_tries;
-    if (!setjmp(loop.unroll)) {
-        *flow = emit_turns(ev, act, node, counter, loop.instr, ended);
-        close_run_time_loop(ev, &loop);
+    if (!setjmp(loop->unroll)) {
+        *flow = emit_turns(ev, act, node, counter, loop);
+        close_run_time_loop(ev, loop);
         return true;
     }
-    *act = act_before;
-    ev->unit->site = site;
+    checkpoint_restore(ev, act, &checkpoint);
     ev->unit->on_failure = on_failure;
-    ev->ir = ir;
-    ev->open_regions = regions;
-    ev->open_tries = tries;
-    ev->wide_offsets = false;
-    undo_changes(ev, trail_length);
+    undo_changes(ev, ev->loops->trail_length);
     go_back(ev, act, progress, mark);
     /* Enclosing joins may have marked it, so it stays, as an empty block. */
-    loop.instr->op = IR_BLOCK;
-    ir_control(&ev->ir, IR_END, loop.instr);
-    close_run_time_loop(ev, &loop);
+    mark.last->op = IR_BLOCK;
+    ir_control(&ev->ir, IR_END, mark.last);
+    close_run_time_loop(ev, ev->loops);
     return false;
-}
-
-static Flow finish_loop(Evaluator *ev, Activation *act, const Node *node, Flow flow, Value ended) {
-    if (flow != FLOW_NORMAL || !node->otherwise.count)
-        return flow;
-    return execute_when(ev, act, condition_of(ev, ended), node->otherwise, (Nodes){0});
-}
-
-static Flow close_unrolled(Evaluator *ev, Activation *act, const Node *node, Join *breaks, Flow flow, Value ended) {
-    if (flow == FLOW_BREAK)
-        ended = bool_value(false);
-    flow = join_close(ev, act, breaks, flow == FLOW_BREAK ? FLOW_NORMAL : flow, &ended);
-    return finish_loop(ev, act, node, flow, ended);
 }
 
 /* A short loop gets some slack, so that the blame falls on the long one around it. */
@@ -224,8 +259,6 @@ static Flow unroll_for(Evaluator *ev, Activation *act, const Node *node, Value i
         iterable = CALL(ev, dict_get_name(ev, &ev->builtins, name_of(ev->unit, "iter")), iterable);
     bool is_lazy = is_iterator(ev, iterable);
     Span span = counts || is_lazy ? (Span){0} : iterate(ev, iterable);
-    Join breaks;
-    join_open(ev, act, &breaks);
     Flow flow = FLOW_NORMAL;
     for (uint64_t i = 0; flow == FLOW_NORMAL; i++) {
         check_expansion(ev, node, i);
@@ -239,27 +272,33 @@ static Flow unroll_for(Evaluator *ev, Activation *act, const Node *node, Value i
         if (item.kind == V_UNBOUND)
             break;
         assign(ev, act, node->a, item);
-        flow = execute_turn(ev, act, node, &breaks);
+        flow = execute_turn(ev, act, node);
     }
-    return close_unrolled(ev, act, node, &breaks, flow, bool_value(true));
+    return flow;
 }
 
+/* The index has the bounds' own type, or a wider one where some are unsigned and others may be negative. */
 static Counter counter_of(Evaluator *ev, const Value *bounds) {
-    Type type = T_S32;
+    Instr *values[3];
+    int bits = 32;
+    Wide low = 0, high = 0;
     for (int i = 0; i < 3; i++) {
         if (!is_number(bounds[i]) || type_is_float(natural_type(bounds[i])))
             raise_error(ev, "TypeError", "a range needs integers, not %s", type_name(ev, bounds[i]));
-        if (type_bits(natural_type(bounds[i])) == 64)
-            type = T_S64;
-        else if (natural_type(bounds[i]) == T_U32 && type == T_S32 && bounds[2].kind == V_INT && bounds[2].high >= 0)
-            type = T_U32;
+        values[i] = scalar_of(ev, bounds[i], natural_type(bounds[i]));
+        bits = MAX(bits, type_bits(values[i]->type));
+        low = MIN(low, values[i]->facts.low);
+        high = MAX(high, values[i]->facts.high);
     }
-    return (Counter){scalar_of(ev, bounds[0], type), scalar_of(ev, bounds[1], type), scalar_of(ev, bounds[2], type)};
+    Type type = type_integer(bits, true);
+    if (high > type_highest(type))
+        type = low >= 0 ? type_integer(bits, false) : T_S64;
+    for (int i = 0; i < 3; i++)
+        values[i] = ir_convert(&ev->ir, values[i], type);
+    return (Counter){values[0], values[1], values[2]};
 }
 
-Flow execute_for(Evaluator *ev, Activation *act, const Node *node) {
-    Value iterable = evaluate(ev, act, node->b);
-    ev->unit->site.loc = node->b->loc;
+static Flow run_for(Evaluator *ev, Activation *act, const Node *node, Value iterable) {
     if (iterable.kind != V_RANGE || !ev->ir.function)
         return unroll_for(ev, act, node, iterable);
 
@@ -272,11 +311,17 @@ Flow execute_for(Evaluator *ev, Activation *act, const Node *node) {
 
     Counter counter = counter_of(ev, bounds);
     Flow flow;
-    Value ended = NONE;
-    if (!emit_loop(ev, act, node, &counter, turns <= MOST_TURNS_UNROLLED_ON_DEMAND, hint == UNROLL_NEVER, &flow,
-                   &ended))
-        return unroll_for(ev, act, node, iterable);
-    return finish_loop(ev, act, node, flow, ended);
+    return emit_loop(ev, act, node, &counter, turns <= MOST_TURNS_UNROLLED_ON_DEMAND, hint == UNROLL_NEVER, &flow)
+               ? flow
+               : unroll_for(ev, act, node, iterable);
+}
+
+Flow execute_for(Evaluator *ev, Activation *act, const Node *node) {
+    Value iterable = evaluate(ev, act, node->b);
+    ev->unit->site.loc = node->b->loc;
+    Exits exits;
+    open_loop(ev, act, &exits);
+    return close_loop(ev, act, node, &exits, run_for(ev, act, node, iterable));
 }
 
 static bool is_const_expr_call(Evaluator *ev, const Node *test) {
@@ -288,22 +333,22 @@ static bool is_const_expr_call(Evaluator *ev, const Node *test) {
 Flow execute_while(Evaluator *ev, Activation *act, const Node *node) {
     bool at_run_time = act->is_staged && ev->ir.function && !is_const_expr_call(ev, node->a);
     uint32_t return_count = act->on_return->edges.count;
-    Join breaks;
-    join_open(ev, act, &breaks);
+    Exits exits;
+    open_loop(ev, act, &exits);
     Flow flow = FLOW_NORMAL;
-    Value ended = bool_value(true);
     for (uint64_t turns = 0; flow == FLOW_NORMAL && !at_run_time; turns++) {
         check_expansion(ev, node, turns);
-        Value condition = condition_of(ev, evaluate(ev, act, node->a));
+        Value condition = evaluate_test(ev, act, node->a);
         if (is_run_time(condition))
-            continue_if(ev, act, condition, &breaks);
+            continue_if(ev, act, condition, &exits.ends);
         else if (!condition.low)
-            return close_unrolled(ev, act, node, &breaks, flow, ended);
-        flow = execute_turn(ev, act, node, &breaks);
-        at_run_time =
-            (breaks.construct || act->on_return->edges.count > return_count) && !is_const_expr_call(ev, node->a);
+            return close_loop(ev, act, node, &exits, flow);
+        flow = execute_turn(ev, act, node);
+        bool may_have_left =
+            exits.breaks.construct || exits.ends.construct || act->on_return->edges.count > return_count;
+        at_run_time = may_have_left && !is_const_expr_call(ev, node->a);
     }
     if (flow == FLOW_NORMAL)
-        emit_loop(ev, act, node, NULL, false, false, &flow, &ended);
-    return close_unrolled(ev, act, node, &breaks, flow, ended);
+        emit_loop(ev, act, node, NULL, false, false, &flow);
+    return close_loop(ev, act, node, &exits, flow);
 }

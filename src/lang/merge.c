@@ -9,17 +9,27 @@ enum { DEEPEST_MERGE = 40 };
 
 typedef struct {
     Container *container;
-    Store **stores; /* one for each edge */
+    Store **stores;   /* one for each edge */
+    bool is_replaced; /* at a loop's head: its holder brings another container round, whose contents it takes */
 } Row;
+
+/* A container that stands for a different one on each edge. */
+typedef struct {
+    Value merged;
+    const Value *sources;
+    Store *store; /* NULL while it is being merged */
+} Blend;
 
 typedef struct {
     Evaluator *ev;
     const Edge *edges;
-    uint32_t count;
+    uint32_t count, visit;
+    uint32_t last_common_epoch;
     VECTOR(Row) rows;
+    VECTOR(Blend) blends;
     int depth;
     Instr *condition;
-    Instr *loop, **head; /* edge 0 is then the loop's head, and edge 1 its back edge */
+    RunTimeLoop *loop; /* edge 0 is then the loop's head, and edge 1 its back edge */
     bool head_changed;
 } Merge;
 
@@ -39,14 +49,15 @@ Edge take_edge(Evaluator *ev, uint32_t trail_length, Instr *position, Value resu
 
 static void tabulate(Merge *merge) {
     Evaluator *ev = merge->ev;
-    uint32_t visit = ++ev->visit;
+    uint32_t visit = merge->visit = ++ev->visit;
     for (uint32_t edge = 0; edge < merge->count; edge++)
         for (uint32_t i = 0; i < merge->edges[edge].count; i++) {
             Change change = merge->edges[edge].changes[i];
             if (change.container->visit != visit) {
                 change.container->visit = visit;
                 change.container->row = merge->rows.count;
-                Row row = {change.container, NEW_ARRAY(ev->unit, Store *, merge->count)};
+                Row row = {change.container, NEW_ARRAY(ev->unit, Store *, merge->count), false};
+                count_steps(ev, merge->count / 8);
                 for (uint32_t j = 0; j < merge->count; j++)
                     row.stores[j] = change.container->store;
                 PUSH(ev->unit, merge->rows, row);
@@ -55,9 +66,30 @@ static void tabulate(Merge *merge) {
         }
 }
 
+static Row *row_of(const Merge *merge, const Container *container) {
+    return container->visit == merge->visit ? &merge->rows.items[container->row] : NULL;
+}
+
 static Store *store_on(const Merge *merge, const Container *container, uint32_t edge) {
-    bool changed = container->visit == merge->ev->visit && container->row < merge->rows.count;
-    return changed ? merge->rows.items[container->row].stores[edge] : container->store;
+    const Row *row = row_of(merge, container);
+    return row ? row->stores[edge] : container->store;
+}
+
+static Store *store_on_entry(Evaluator *ev, const RunTimeLoop *loop, const Container *container) {
+    count_steps(ev, (ev->trail.count - loop->trail_length) / 16);
+    for (uint32_t i = loop->trail_length; i < ev->trail.count; i++)
+        if (ev->trail.items[i].container == container)
+            return ev->trail.items[i].store;
+    return container->store;
+}
+
+static bool is_at_head(const Merge *merge, const Container *container) {
+    return merge->loop && container->loop == merge->loop->instr;
+}
+
+/* Any other was made on some paths only, and is reached through blends alone. */
+static bool is_on_every_path(const Merge *merge, const Container *container) {
+    return container->born <= merge->last_common_epoch || is_at_head(merge, container);
 }
 
 static const Deferred *conflict_at(Merge *merge, Loc loc, const char *message) {
@@ -93,10 +125,11 @@ static Value conflict(Merge *merge, Value a, Value b) {
 /* Of the facts, only those that do not grow with each turn can be carried. */
 static Instr *carry_leaf(Merge *merge, Instr *head, Instr *back) {
     Builder *ir = &merge->ev->ir;
+    RunTimeLoop *loop = merge->loop;
     Facts seen = facts_union(head->facts, back->facts), facts = facts_of_type(head->type);
     facts.multiple = seen.multiple;
     facts.origin = seen.origin;
-    if (head->op == IR_GET && head->operands[0]->construct == merge->loop) {
+    if (head->op == IR_GET && head->operands[0]->construct == loop->instr) {
         Instr *variable = head->operands[0];
         merge->head_changed |= facts.multiple != head->facts.multiple || facts.origin != head->facts.origin;
         variable->facts = head->facts = facts;
@@ -104,10 +137,10 @@ static Instr *carry_leaf(Merge *merge, Instr *head, Instr *back) {
         return head;
     }
     Instr *variable = ir_variable(ir, head->type, facts);
-    variable->construct = merge->loop;
-    ir_set(&(Builder){ir->unit, ir->function, merge->loop}, variable, head);
+    variable->construct = loop->instr;
+    ir_set(&(Builder){ir->unit, ir->function, loop->instr}, variable, head);
     merge->head_changed = true;
-    return *merge->head = ir_get(&(Builder){ir->unit, ir->function, (*merge->head)->next}, variable);
+    return loop->head.last = ir_get(&(Builder){ir->unit, ir->function, loop->head.last->next}, variable);
 }
 
 static Instr *merge_leaves(Merge *merge, Instr **leaves) {
@@ -128,8 +161,8 @@ static Instr *merge_leaves(Merge *merge, Instr **leaves) {
 static bool can_hold(Type type, Value number) {
     if (number.kind == V_SCALAR)
         return number.scalar->type == type;
-    return type_is_float(type) ||
-           (number.kind != V_FLOAT && wide_of(number) >= type_lowest(type) && wide_of(number) <= type_highest(type));
+    return type_is_float(type) || (number.kind != V_FLOAT && type != T_MAP && wide_of(number) >= type_lowest(type) &&
+                                   wide_of(number) <= type_highest(type));
 }
 
 /* A typed value decides the type; a Python number adapts. */
@@ -139,6 +172,8 @@ static Value merge_numbers(Merge *merge, const Value *values) {
         if (values[i].kind == V_SCALAR || values[i].kind > decider.kind || !can_hold(natural_type(decider), values[i]))
             decider = values[i];
     Type type = natural_type(decider);
+    if (type == T_MAP && !merge->ev->ir.function->host) /* on the host it is too large for a variable */
+        return conflict(merge, decider, decider);
     Instr **leaves = NEW_ARRAY(merge->ev->unit, Instr *, merge->count);
     for (uint32_t i = 0; i < merge->count; i++) {
         if (!can_hold(type, values[i]))
@@ -152,6 +187,7 @@ static Value merge_values(Merge *merge, const Value *values);
 
 static Value merge_sequences(Merge *merge, const Value *values) {
     uint32_t length = values[0].sequence->count;
+    count_steps(merge->ev, (uint64_t)length * merge->count / 8);
     Value *parts = NEW_ARRAY(merge->ev->unit, Value, merge->count + length), *merged = parts + merge->count;
     for (uint32_t item = 0; item < length; item++) {
         for (uint32_t i = 0; i < merge->count; i++) {
@@ -181,8 +217,9 @@ static Value merge_layouts(Merge *merge, const Value *values) {
 }
 
 static Store *conflicting_store(Merge *merge, const Store *some, const char *message) {
+    Unit *unit = merge->ev->unit;
     Store *store = store_new(merge->ev, 0);
-    store->conflict = some->conflict ? some->conflict : conflict_at(merge, merge->ev->unit->site.loc, message);
+    store->conflict = some->conflict ? some->conflict : conflict_at(merge, user_loc(unit, &unit->site), message);
     merge->head_changed = true;
     return store;
 }
@@ -203,13 +240,12 @@ static Store *merge_items(Merge *merge, Store *const *stores, int holds) {
 
 static Store *merge_pairs(Merge *merge, Store *const *stores, int holds) {
     Evaluator *ev = merge->ev;
-    Container merged;
-    container_init(ev, &merged, holds);
+    Container *merged = container_new(ev, V_DICT);
     Value *values = NEW_ARRAY(ev->unit, Value, merge->count);
     for (uint32_t from = 0; from < merge->count; from++)
         for (uint32_t at = 0; at < stores[from]->count; at += 2) {
             Value key = stores[from]->items[at];
-            if (from && dict_get(ev, &merged, key).kind != V_UNBOUND)
+            if (from && dict_get(ev, merged, key).kind != V_UNBOUND)
                 continue;
             for (uint32_t i = 0; i < merge->count; i++) {
                 values[i] = dict_get(ev, &(Container){.store = stores[i]}, key);
@@ -217,31 +253,96 @@ static Store *merge_pairs(Merge *merge, Store *const *stores, int holds) {
                     return conflicting_store(merge, stores[i],
                                              "the keys of a dict or set cannot depend on run-time control flow");
             }
-            dict_set(ev, &merged, key, merge_values(merge, values));
+            Value value = merge_values(merge, values);
+            merged->born = ev->epoch; /* it is scratch, and stays off the trail */
+            dict_set(ev, merged, key, value);
         }
-    return merged.store;
+    return merged->store;
 }
 
 static Store *merge_stores(Merge *merge, Store *const *stores, int holds) {
     if (merge->loop && stores[0]->conflict)
         return stores[0];
+    count_steps(merge->ev, (uint64_t)stores[0]->count * merge->count / 8);
     for (uint32_t i = 0; i < merge->count; i++)
-        if (stores[i]->conflict || (holds == HOLDS_ITEMS && stores[i]->count != stores[0]->count))
+        if (stores[i]->conflict)
+            return conflicting_store(merge, stores[i], NULL);
+    for (uint32_t i = 0; i < merge->count; i++)
+        if (holds == HOLDS_ITEMS && stores[i]->count != stores[0]->count)
             return conflicting_store(merge, stores[i], "the length of a list cannot depend on run-time control flow");
     return holds >= HOLDS_PAIRS ? merge_pairs(merge, stores, holds) : merge_items(merge, stores, holds);
 }
 
-/* Different objects merge into a new one. */
+static const Blend *find_blend(const Merge *merge, const Value *values) {
+    count_steps(merge->ev, merge->blends.count / 8);
+    for (uint32_t at = 0; at < merge->blends.count; at++) {
+        const Blend *blend = &merge->blends.items[at];
+        uint32_t i = 0;
+        while (i < merge->count && blend->sources[i].container == values[i].container)
+            i++;
+        if (i == merge->count)
+            return blend;
+    }
+    return NULL;
+}
+
+/* Different containers merge into a new one. At a loop's head each holder has its own, which shares no variable with
+ * anything else, and so starts from what the first container held on entry. It is younger than its holder. */
 static Value merge_containers(Merge *merge, const Value *values) {
     Evaluator *ev = merge->ev;
+    const Blend *known = find_blend(merge, values);
+    if (known && !merge->loop)
+        return known->merged;
+    if (!merge->edges || (known && !known->store))
+        return conflict(merge, values[0], values[1]);
     Store **stores = NEW_ARRAY(ev->unit, Store *, merge->count);
     for (uint32_t i = 0; i < merge->count; i++)
         stores[i] = store_on(merge, values[i].container, i);
-    ValueKind kind = values[0].kind;
-    Value merged =
-        kind == V_OBJECT ? object_new(ev, values[0].object->class) : VALUE(kind, container, container_new(ev, kind));
-    merged.container->store = merge_stores(merge, stores, merged.container->holds);
+    Value merged = values[0];
+    if (!is_at_head(merge, merged.container)) {
+        ev->epoch++;
+        merged = merged.kind == V_OBJECT ? object_new(ev, merged.object->class)
+                                         : VALUE(merged.kind, container, container_new(ev, merged.kind));
+        merged.container->loop = merge->loop ? merge->loop->instr : NULL;
+        stores[0] = merge->loop ? store_on_entry(ev, merge->loop, values[0].container) : stores[0];
+        merge->head_changed = true;
+    } else if (row_of(merge, merged.container)) {
+        row_of(merge, merged.container)->is_replaced = true;
+    }
+    uint32_t at = merge->blends.count;
+    PUSH(ev->unit, merge->blends, (Blend){merged, unit_copy(ev->unit, values, merge->count * sizeof(Value)), NULL});
+    Store *store = merge_stores(merge, stores, merged.container->holds);
+    merge->blends.items[at].store = store;
     return merged;
+}
+
+static void alias_survivor(Merge *merge, Container *merged, Container *other) {
+    bool is_blended = false;
+    for (uint32_t i = 0; is_at_head(merge, other) && i < merge->blends.count; i++)
+        is_blended |= merge->blends.items[i].merged.container == other;
+    count_steps(merge->ev, 1 + merge->blends.count / 16);
+    if (is_on_every_path(merge, other) && !is_blended)
+        merge->head_changed |= add_alias(merge->ev, merged, other);
+}
+
+/* A blend may be any of its sources, or what those may be; two blends may be one if their sources on one edge may. */
+static void link_blends(Merge *merge) {
+    const Blend *blends = merge->blends.items;
+    for (uint32_t at = 0; at < merge->blends.count; at++) {
+        count_steps(merge->ev, (uint64_t)at * merge->count / 8);
+        for (uint32_t other = 0; other < at; other++)
+            for (uint32_t i = 0; i < merge->count; i++)
+                if (may_alias(merge->ev, blends[at].sources[i].container, blends[other].sources[i].container))
+                    merge->head_changed |=
+                        add_alias(merge->ev, blends[at].merged.container, blends[other].merged.container);
+    }
+    for (uint32_t at = 0; at < merge->blends.count; at++)
+        for (uint32_t i = 0; i < merge->count; i++) {
+            Container *merged = blends[at].merged.container, *source = blends[at].sources[i].container;
+            alias_survivor(merge, merged, source);
+            for (const Alias *alias = source->aliases; alias; alias = alias->next)
+                alias_survivor(merge, merged, alias->other);
+        }
 }
 
 static bool is_same(Value a, Value b) {
@@ -255,6 +356,8 @@ static bool is_like(Value a, Value b) {
         return a.sequence->count == b.sequence->count;
     if (a.kind == V_OBJECT)
         return a.object->class == b.object->class;
+    if (a.kind == V_DICT)
+        return a.container->holds == HOLDS_PAIRS && b.container->holds == HOLDS_PAIRS;
     return (a.kind >= V_LIST && a.kind <= V_SET) || a.kind == V_LAYOUT || a.kind == V_BASIS;
 }
 
@@ -286,24 +389,34 @@ static Value merge_values(Merge *merge, const Value *values) {
     return merged;
 }
 
-static int youngest_first(const void *a, const void *b) {
-    const Container *x = ((const Row *)a)->container, *y = ((const Row *)b)->container;
-    return x->born != y->born ? (x->born < y->born) - (x->born > y->born) : (x->row > y->row) - (x->row < y->row);
+static int oldest_first(const void *a, const void *b) {
+    const Row *x = *(Row *const *)a, *y = *(Row *const *)b;
+    uint32_t first = x->container->born, second = y->container->born;
+    return first != second ? (first > second) - (first < second) : (x > y) - (x < y);
 }
 
-/* In a loop, an object may be both changed and replaced. Its holder is older, and must have the last word. */
-static void merge_rows(Merge *merge, uint32_t last_common_epoch) {
+/* At a loop's head, a container may be both changed and replaced. Its holder is older, and has the last word. */
+static void merge_rows(Merge *merge) {
     Evaluator *ev = merge->ev;
     uint32_t count = merge->rows.count;
-    Row *rows = unit_copy(ev->unit, merge->rows.items, count * sizeof(Row));
+    Row **rows = NEW_ARRAY(ev->unit, Row *, count);
     Store **merged = NEW_ARRAY(ev->unit, Store *, count);
-    qsort(rows, count, sizeof(Row), youngest_first);
     for (uint32_t i = 0; i < count; i++)
-        if (rows[i].container->born <= last_common_epoch)
-            merged[i] = merge_stores(merge, rows[i].stores, rows[i].container->holds);
+        rows[i] = &merge->rows.items[i];
+    qsort((void *)rows, count, sizeof(Row *), oldest_first);
     for (uint32_t i = 0; i < count; i++)
-        if (merged[i] && (!merge->loop || merge->head_changed))
-            replace_store(ev, rows[i].container, merged[i]);
+        if (is_on_every_path(merge, rows[i]->container) && !rows[i]->is_replaced)
+            merged[i] = merge_stores(merge, rows[i]->stores, rows[i]->container->holds);
+    link_blends(merge);
+    if (merge->loop && !merge->head_changed)
+        return;
+    ev->epoch += merge->blends.count > 0; /* so that the next write to any of them sees its aliases */
+    for (uint32_t i = 0; i < count; i++)
+        if (merged[i])
+            replace_store(ev, rows[i]->container, merged[i]);
+    /* No undoing may empty a blend: it is as if born with this store. */
+    for (uint32_t i = 0; i < merge->blends.count; i++)
+        merge->blends.items[i].merged.container->store = merge->blends.items[i].store;
 }
 
 Value merge_edges(Evaluator *ev, const Join *join, Instr *condition) {
@@ -314,21 +427,53 @@ Value merge_edges(Evaluator *ev, const Join *join, Instr *condition) {
             replace_store(ev, edges->changes[i].container, edges->changes[i].store);
         return edges->result;
     }
-    Merge merge = {.ev = ev, .edges = edges, .count = join->edges.count, .condition = condition};
+    Merge merge = {.ev = ev,
+                   .edges = edges,
+                   .count = join->edges.count,
+                   .last_common_epoch = join->last_common_epoch,
+                   .condition = condition};
     tabulate(&merge);
     Value *results = NEW_ARRAY(ev->unit, Value, merge.count);
     for (uint32_t i = 0; i < merge.count; i++)
         results[i] = edges[i].result;
     Value result = merge_values(&merge, results);
-    merge_rows(&merge, join->last_common_epoch);
+    merge_rows(&merge);
     return result;
 }
 
-bool carry_round(Evaluator *ev, const Join *body, Instr *loop, Instr **head) {
-    Edge edges[2] = {{0}, take_edge(ev, body->trail_length, NULL, NONE)};
-    undo_changes(ev, body->trail_length);
-    Merge merge = {.ev = ev, .edges = edges, .count = 2, .loop = loop, .head = head};
+bool carry_round(Evaluator *ev, RunTimeLoop *loop, uint32_t trail_length) {
+    Edge edges[2] = {{0}, take_edge(ev, trail_length, NULL, NONE)};
+    undo_changes(ev, trail_length);
+    Merge merge = {.ev = ev, .edges = edges, .count = 2, .last_common_epoch = loop->epoch, .loop = loop};
     tabulate(&merge);
-    merge_rows(&merge, body->last_common_epoch);
+    merge_rows(&merge);
     return !merge.head_changed;
+}
+
+void carry_findings(Evaluator *ev, RunTimeLoop *loop) {
+    Merge merge = {.ev = ev, .count = 2, .loop = loop};
+    for (uint32_t i = 0; i < loop->findings->carried.count; i++) {
+        const Carried *carried = &loop->findings->carried.items[i];
+        Container *container = carried->container ? carried->container : loop->frame;
+        if (carried->position >= container->store->count || container->aliases)
+            continue;
+        Value merged = merge_values(&merge, (Value[]){container->store->items[carried->position], carried->value});
+        if (merged.kind != V_DEFERRED)
+            writable(ev, container, 0)->items[carried->position] = merged;
+    }
+}
+
+void record_findings(Evaluator *ev, RunTimeLoop *loop) {
+    uint32_t visit = ++ev->visit;
+    loop->findings->carried.count = 0;
+    for (uint32_t i = loop->trail_length; i < ev->trail.count; i++) {
+        Container *container = ev->trail.items[i].container;
+        const Store *entry = ev->trail.items[i].store, *head = container->store;
+        uint32_t stride = container->holds >= HOLDS_PAIRS ? 2 : 1;
+        for (uint32_t at = stride - 1; container->visit != visit && at < MIN(entry->count, head->count); at += stride)
+            if (!is_identical(entry->items[at], head->items[at]))
+                PUSH(ev->unit, loop->findings->carried,
+                     (Carried){container == loop->frame ? NULL : container, at, head->items[at]});
+        container->visit = visit;
+    }
 }

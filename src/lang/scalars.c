@@ -77,9 +77,32 @@ static Instr *power(Evaluator *ev, Instr *base, Value exponent) {
 static Type operand_type(Operator op, Value a, Value b) {
     bool shifts = op == OP_LSHIFT || op == OP_RSHIFT;
     Type type = shifts && a.kind == V_SCALAR && !type_is_float(natural_type(b)) ? a.scalar->type : common_type(a, b);
+    if (shifts && a.kind != V_SCALAR && type_bits(type) < 32 && !type_is_float(type))
+        return T_S32;
     if (op == OP_DIV && !type_is_float(type))
         return T_F32;
     return type == T_BOOL && (op < OP_AND || op > OP_NE) ? T_S32 : type;
+}
+
+/* An amount past the width shifts everything out, also one that the shifted type or a 32-bit register cannot hold. */
+static Instr *shift_amount(Evaluator *ev, Value amount, Type type) {
+    Instr *count = scalar_of(ev, amount, amount.kind == V_SCALAR ? amount.scalar->type : T_S64);
+    if (count->facts.high > MIN(type_highest(type), UINT32_MAX))
+        count = ir_binary_with(&ev->ir, IR_MIN, count, 64);
+    return ir_convert(&ev->ir, count, type);
+}
+
+/* A comparison is of the numbers themselves, so a negative one is less than any of an unsigned type. */
+static Instr *compare_signs(Evaluator *ev, Operator op, Value a, Value b, Instr *as_unsigned) {
+    for (int side = 0; side < 2; side++) {
+        Value number = side ? b : a;
+        Instr *value = scalar_of(ev, number, natural_type(number));
+        bool if_negative = op == OP_NE || (side ? op == OP_GT || op == OP_GE : op == OP_LT || op == OP_LE);
+        if (type_is_signed(value->type))
+            as_unsigned = ir_select(&ev->ir, ir_binary_with(&ev->ir, IR_LT, value, 0),
+                                    ir_integer(&ev->ir, T_BOOL, if_negative), as_unsigned);
+    }
+    return as_unsigned;
 }
 
 Value scalar_binary(Evaluator *ev, Operator op, Value a, Value b) {
@@ -90,21 +113,17 @@ Value scalar_binary(Evaluator *ev, Operator op, Value a, Value b) {
     Type type = operand_type(op, a, b);
     if (op == OP_MATMUL || op > OP_GE || (type_is_float(type) && op >= OP_LSHIFT && op <= OP_XOR))
         return NOT_HANDLED;
-    /* A comparison is of the numbers themselves, whatever their signs. */
-    if (op >= OP_EQ && type == T_U32 && (natural_type(a) == T_S32 || natural_type(b) == T_S32) &&
-        (a.kind == b.kind || a.high < 0 || b.high < 0))
-        type = T_S64;
-    Instr *x = scalar_of(ev, a, type), *y = op == OP_POW ? NULL : scalar_of(ev, b, type);
+    Instr *x = scalar_of(ev, a, type);
+    if (op == OP_POW)
+        return scalar_value(power(ev, x, b));
+    Instr *y = op == OP_LSHIFT || op == OP_RSHIFT ? shift_amount(ev, b, type) : scalar_of(ev, b, type);
     if ((op == OP_FLOORDIV || op == OP_MOD) && !type_is_float(type) && ir_is_constant(y) && !y->bits)
         raise_error(ev, "ZeroDivisionError", "integer division by zero");
-    switch (op) {
-    case OP_POW: return scalar_value(power(ev, x, b));
-    case OP_FLOORDIV: return scalar_value(ir_floor_divide(&ev->ir, x, y));
-    case OP_MOD: return scalar_value(ir_floor_modulo(&ev->ir, x, y));
-    case OP_GT:
-    case OP_GE: return scalar_value(ir_binary(&ev->ir, direct[op], y, x));
-    default: return scalar_value(ir_binary(&ev->ir, direct[op], x, y));
-    }
+    if (op == OP_FLOORDIV || op == OP_MOD)
+        return scalar_value((op == OP_MOD ? ir_floor_modulo : ir_floor_divide)(&ev->ir, x, y));
+    Instr *result = op >= OP_GT ? ir_binary(&ev->ir, direct[op], y, x) : ir_binary(&ev->ir, direct[op], x, y);
+    bool compares_unsigned = op >= OP_EQ && type_info[type].class == CLASS_UNSIGNED;
+    return scalar_value(compares_unsigned ? compare_signs(ev, op, a, b, result) : result);
 }
 
 static Instr *as_arithmetic(Evaluator *ev, Value a) {

@@ -98,11 +98,7 @@ static Flow execute(Evaluator *ev, Activation *act, const Node *node) {
         return FLOW_RETURN;
     case N_RAISE: execute_raise(ev, act, node);
     case N_ASSERT: execute_assert(ev, act, node); break;
-    case N_IF: {
-        Value test = evaluate(ev, act, node->a);
-        ev->unit->site.loc = node->a->loc;
-        return execute_when(ev, act, condition_of(ev, test), node->items, node->otherwise);
-    }
+    case N_IF: return execute_when(ev, act, evaluate_test(ev, act, node->a), node->items, node->otherwise);
     case N_WHILE: return execute_while(ev, act, node);
     case N_FOR: return execute_for(ev, act, node);
     case N_WITH: return execute_with(ev, act, node);

@@ -10,7 +10,7 @@ Store *store_new(Evaluator *ev, uint32_t capacity) {
     return store;
 }
 
-static Store *readable_store(Evaluator *ev, const Container *container) {
+static inline Store *readable_store(Evaluator *ev, const Container *container) {
     if (container->store->conflict)
         readable(ev, VALUE(V_DEFERRED, deferred, container->store->conflict));
     return container->store;
@@ -30,18 +30,58 @@ void undo_changes(Evaluator *ev, uint32_t trail_length) {
     ev->epoch++;
 }
 
+bool may_alias(Evaluator *ev, const Container *a, const Container *b) {
+    const Alias *alias = a->aliases;
+    uint64_t passed = 0;
+    for (; alias && alias->other != b; passed++)
+        alias = alias->next;
+    count_steps(ev, passed / 8);
+    return a == b || alias;
+}
+
+bool add_alias(Evaluator *ev, Container *a, Container *b) {
+    if (may_alias(ev, a, b))
+        return false;
+    Alias *pair = NEW_ARRAY(ev->unit, Alias, 2);
+    pair[0] = (Alias){b, a->aliases};
+    pair[1] = (Alias){a, b->aliases};
+    a->aliases = &pair[0];
+    b->aliases = &pair[1];
+    return true;
+}
+
+static void spoil_aliases(Evaluator *ev, const Container *written) {
+    if (!written->aliases)
+        return;
+    Deferred *conflict = NEW(ev->unit, Deferred);
+    *conflict = (Deferred){"type",
+                           "a run-time condition decides whether this changes an object that is later used under "
+                           "another name; make the change inside the branches, or choose between values, not objects",
+                           user_loc(ev->unit, &ev->unit->site), false};
+    Store *spoiled = store_new(ev, 0);
+    spoiled->conflict = conflict;
+    spoiled->epoch = 0;
+    for (const Alias *alias = written->aliases; alias; alias = alias->next) {
+        count_steps(ev, 1);
+        if (!alias->other->store->conflict)
+            replace_store(ev, alias->other, spoiled);
+    }
+}
+
 Store *store_copy_for_writing(Evaluator *ev, Container *container, uint32_t capacity) {
     const Store *old = readable_store(ev, container);
     if (capacity > UINT32_MAX / 4)
         unit_fail(ev->unit, "limit", "a collection of %u items is too large", capacity);
     /* Pairs keep a power of two, for their index. */
     uint32_t room = capacity <= old->capacity ? old->capacity : MAX(MAX(capacity, 2 * old->capacity), 8);
+    count_steps(ev, room / 32);
     Store *store = store_new(ev, room);
     store->count = old->count;
     memcpy(store->items, old->items, old->count * sizeof(Value));
     if (old->index && room == old->capacity)
         store->index = unit_copy(ev->unit, old->index, room * sizeof(uint32_t));
     replace_store(ev, container, store);
+    spoil_aliases(ev, container);
     return store;
 }
 
@@ -83,9 +123,13 @@ static uint32_t hash_of(Evaluator *ev, Value key) {
 }
 
 static void index_key(Evaluator *ev, Store *store, uint32_t position) {
-    uint32_t bucket = hash_of(ev, store->items[position]);
-    while (store->index[bucket & (store->capacity - 1)])
+    const uint32_t count = store->count, *index = store->index;
+    uint32_t bucket = hash_of(ev, store->items[position]), first = bucket;
+    if (store->count != count || store->index != index)
+        raise_error(ev, "RuntimeError", "a dict or set was changed by the __hash__ of one of its keys");
+    while (index[bucket & (store->capacity - 1)])
         bucket++;
+    count_steps(ev, (bucket - first) / 8);
     store->index[bucket & (store->capacity - 1)] = position + 1;
 }
 
@@ -117,7 +161,7 @@ Value dict_get(Evaluator *ev, const Container *dict, Value key) {
 }
 
 Value dict_get_name(Evaluator *ev, const Container *dict, const Name *key) {
-    const Store *store = dict->store;
+    const Store *store = readable_store(ev, dict);
     uint32_t position = find(ev, store, name_value(key));
     return position < store->count ? store->items[position + 1] : UNBOUND;
 }
@@ -161,7 +205,10 @@ bool dict_delete(Evaluator *ev, Container *dict, Value key) {
     return true;
 }
 
-void dict_clear(Evaluator *ev, Container *dict) { replace_store(ev, dict, store_new(ev, 0)); }
+void dict_clear(Evaluator *ev, Container *dict) {
+    replace_store(ev, dict, store_new(ev, 0));
+    spoil_aliases(ev, dict);
+}
 
 static uint32_t size_class(uint32_t slot_count) {
     return slot_count <= SMALLEST_FRAME ? 0 : (uint32_t)(32 - __builtin_clz((slot_count - 1) / SMALLEST_FRAME));

@@ -24,5 +24,15 @@ Frame *frame_new(Evaluator *ev, const Scope *scope, Frame *parent, Module *modul
 void frame_release(Evaluator *ev, Frame *frame);
 
 void replace_store(Evaluator *ev, Container *container, Store *store);
+
+typedef struct Alias {
+    Container *other;
+    struct Alias *next;
+} Alias;
+
+/* Writing to either of two aliases makes the other unreadable, since only the run time knows whether it changed. */
+bool may_alias(Evaluator *ev, const Container *a, const Container *b);
+bool add_alias(Evaluator *ev, Container *a, Container *b); /* false if they were aliases already */
+
 void undo_changes(Evaluator *ev, uint32_t trail_length);
 #endif

@@ -95,7 +95,9 @@ struct Container {
     Store *store;
     uint32_t born; /* the epoch */
     enum { HOLDS_SLOTS, HOLDS_ITEMS, HOLDS_PAIRS, HOLDS_FIELDS /* pairs, keyed by name */ } holds;
-    uint32_t visit, row; /* scratch, for merging */
+    uint32_t visit, row;   /* scratch, for merging */
+    struct Alias *aliases; /* the containers that, on some run-time path, are this very one */
+    const Instr *loop;     /* at whose head it stands for whichever container the last turn left there */
 };
 
 struct Object {
