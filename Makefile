@@ -51,7 +51,7 @@ format:
 	@.venv/bin/ruff check --quiet --select I --fix . && .venv/bin/ruff format --quiet .
 
 bench: all
-	@$(MAKE) $(COMPILE) bench_calls
+	@$(MAKE) $(COMPILE) bench_calls bench_compile
 	@bench/figures $(BUILD)
 
 clean:

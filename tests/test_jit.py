@@ -217,11 +217,12 @@ class Fill:
     def kernel(self, out, number):
         cute.make_tensor(out, 4)[cute.arch.thread_idx()[0]] = self.base + number
     @cute.jit
-    def __call__(self, out: cute.Pointer, items, dtype, stream, big: cutlass.Uint64):
+    def __call__(self, out: cute.Pointer, items, dtype, stream, big: cutlass.Uint64, word):
+        assert word == "é"
         self.kernel(out, dtype(helper.total(items)) + dtype(big >> 62)).launch(block=3, stream=stream)
 """.replace("\n", "\r\n")
     at = jit.place(np.zeros(4, np.float32))
-    items = (tensor((9, 9)), "(1, 20)", "cutlass.Float32", Value(STREAM), 0)
+    items = (tensor((9, 9)), "(1, 20)", "cutlass.Float32", Value(STREAM), 0, "'é'")
     assert "no module 'helper'" in jit.compile(source, "Fill(300)", *items, status=COMPILE_ERROR)
     jit.launch(jit.compile(source, "Fill(300)", *items, folder=bytes(tmp_path)), tensor((4,), data=at), -1)
     assert list(jit.download(at, 4, np.float32)) == [324, 324, 324, 0]

@@ -10,6 +10,7 @@ extern "C" {
 /* DLPack's codes. */
 enum { DIRK_DL_CUDA = 2 };
 enum { DIRK_DL_INT = 0, DIRK_DL_UINT = 1, DIRK_DL_FLOAT = 2, DIRK_DL_BFLOAT = 4, DIRK_DL_BOOL = 6 };
+enum { DIRK_DL_FLOAT8_E4M3FN = 10, DIRK_DL_FLOAT8_E5M2 = 12 };
 
 /* Laid out as DLPack's DLTensor, so either will do wherever a tensor is asked for. */
 typedef struct dirk_tensor {

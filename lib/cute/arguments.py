@@ -18,7 +18,7 @@ class Constant:
     def __init__(self, value: object) -> None:
         self.value = value
 
-    def receive(self) -> object:
+    def receive(self, name: str) -> object:
         return self.value
 
     def send(self, value: object, numbers: list) -> bool:
@@ -32,8 +32,8 @@ class Number:
     def __init__(self, dtype: type, multiple: int = 1, is_extent: bool = False) -> None:
         self.dtype, self.multiple, self.is_extent = dtype, multiple, is_extent
 
-    def receive(self) -> Numeric:
-        number = _core.parameter(self.dtype)
+    def receive(self, name: str, points_to: str | None = None) -> Numeric:
+        number = _core.parameter(self.dtype, name, self.multiple, self.is_extent, points_to)
         if self.is_extent:
             return _core.assume(number, self.multiple, 0)
         return _core.assume(number, self.multiple) if self.multiple > 1 else number
@@ -62,8 +62,9 @@ class Address:
     def __init__(self, pointer: Pointer, alignment: int | None = None) -> None:
         self.pointer, self.number = pointer, Number(Int64, alignment or min(pointer.alignment, _WIDEST_ACCESS))
 
-    def receive(self) -> Pointer:
-        return self.pointer.at(self.number.receive())
+    def receive(self, name: str, layout: str = "") -> Pointer:
+        points_to = f"{self.pointer.dtype.__name__}, aligned to {self.number.multiple} bytes{layout}"
+        return self.pointer.at(self.number.receive(name, points_to))
 
     def send(self, value: object, numbers: list) -> bool:
         return (
@@ -80,8 +81,8 @@ class Items:
     def __init__(self, kind: type, items: list) -> None:
         self.kind, self.items = kind, items
 
-    def receive(self) -> object:
-        return self.kind([item.receive() for item in self.items])
+    def receive(self, name: str) -> object:
+        return self.kind([item.receive(f"{name}_{i}") for i, item in enumerate(self.items)])
 
     def send(self, value: object, numbers: list) -> bool:
         return (
@@ -106,8 +107,14 @@ class Array:
             tuple, [Constant(x) if m is None else Number(t, m, t is Int32) for x, m, t in zip(leaves, multiples, kinds)]
         )
 
-    def receive(self) -> Tensor:
-        return make_tensor(self.address.receive(), _core.make_layout(*unflatten(self.leaves.receive(), self.profile)))
+    def receive(self, name: str) -> Tensor:
+        leaves = self.leaves.items
+        rank = len(leaves) // 2
+        names = [f"{name}_{part}{i}" for part in ("shape", "stride") for i in range(rank)]
+        shown = [str(leaf.value) if isinstance(leaf, Constant) else x for leaf, x in zip(leaves, names)]
+        pointer = self.address.receive(name, f", with layout ({', '.join(shown[:rank])}):({', '.join(shown[rank:])})")
+        received = tuple([leaf.receive(x) for leaf, x in zip(leaves, names)])
+        return make_tensor(pointer, _core.make_layout(*unflatten(received, self.profile)))
 
     def send(self, value: object, numbers: list) -> bool:
         if not isinstance(value, Tensor) or not self.address.send(value.iterator, numbers):

@@ -84,7 +84,7 @@ class Compiled:
 
     def __init__(self, function: object, args: tuple, kwargs: dict, bound: tuple = ()) -> None:
         declared = _core.parameters(function)[len(bound) :]
-        self.name = function.__name__
+        self.name = type((*bound, *args)[0]).__name__ if function.__name__ == "__call__" else function.__name__
         self.names = [name for name, _ in declared[: len(args)]] + list(range(len(declared), len(args))) + list(kwargs)
         self.annotations = dict(declared)
         given = zip(self.names, (*args, *kwargs.values()))
@@ -92,7 +92,7 @@ class Compiled:
         self.keywords = kwargs
 
         def body() -> None:
-            staged = [argument.receive() for argument in self.arguments.values()]
+            staged = [argument.receive(str(name)) for name, argument in self.arguments.items()]
             self.result = function(*bound, *staged[: len(args)], **dict(zip(kwargs, staged[len(args) :])))
 
         self.program = _core.compile(self.name, body)

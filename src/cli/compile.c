@@ -1,15 +1,21 @@
 #include "base/diagnostic.h"
+#include "cli/ptxas.h"
 #include "cli/script.h"
+#include "runtime/c_file.h"
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-typedef enum { EMIT_PTX, EMIT_IR } Form;
-static const char *const forms[] = {"ptx", "ir", NULL};
+typedef enum { EMIT_PTX, EMIT_IR, EMIT_CUBIN, EMIT_C } Form;
+static const char *const forms[] = {"ptx", "ir", "cubin", "c", NULL};
 
 typedef struct Result {
     struct Result *next;
-    char *name, *text;
+    char *name, *text; /* for a cubin, the text is its PTX */
+    size_t cubin_bytes;
+    char cubin[];
 } Result;
 
 typedef struct {
@@ -18,27 +24,53 @@ typedef struct {
     int count;
 } Results;
 
+static Text text_of(Unit *unit, Form form, const IrModule *module, const Program *program) {
+    Text text = {.unit = unit};
+    if (form == EMIT_IR)
+        ir_print(&text, module);
+    else if (form == EMIT_C && program->ptx)
+        c_file_emit(&text, module, program->ptx);
+    else if (program->ptx)
+        text_add(&text, program->ptx);
+    return text;
+}
+
 static void collect(void *context, Unit *unit, const IrModule *module, const Program *program) {
     Results *results = context;
-    Text ir = {.unit = unit};
-    if (results->form == EMIT_IR)
-        ir_print(&ir, module);
-    const char *text = results->form == EMIT_IR ? text_string(&ir) : program->ptx;
+    Text text = text_of(unit, results->form, module, program);
     Result **link = &results->first;
-    while (text && *link && strcmp((*link)->text, text) != 0)
+    while (text.length && *link && strcmp((*link)->text, text_string(&text)) != 0)
         link = &(*link)->next;
-    if (!text || *link)
+    if (!text.length || *link)
         return;
-    *link = calloc(1, sizeof(Result));
-    if (!*link || !((*link)->name = strdup(program->name)) || !((*link)->text = strdup(text)))
+    Text cubin = results->form == EMIT_CUBIN ? ptxas_assemble(unit, program, module->arch) : (Text){0};
+    Result *result = *link = calloc(1, sizeof(Result) + cubin.length);
+    if (!result || !(result->name = strdup(program->name)) || !(result->text = strdup(text_string(&text))))
         unit_fail(unit, "limit", "out of memory");
+    result->cubin_bytes = cubin.length;
+    if (cubin.length)
+        memcpy(result->cubin, cubin.bytes, cubin.length);
     results->count++;
+}
+
+static bool is_terminal(const char *path) {
+    struct stat info;
+    if (!strcmp(path, "-"))
+        return isatty(STDOUT_FILENO);
+    int file = stat(path, &info) == 0 && S_ISCHR(info.st_mode) ? open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK) : -1;
+    bool answer = file >= 0 && isatty(file);
+    if (file >= 0)
+        close(file);
+    return answer;
 }
 
 /* Several modules do not make one file, so each then gets a number before its extension. */
 static dirk_status write_result(const Results *results, const Result *result, int number, const char *output) {
     struct stat info;
     bool exists = stat(output, &info) == 0, is_stream = !strcmp(output, "-") || (exists && !S_ISREG(info.st_mode));
+    if (results->count > 1 && results->form == EMIT_CUBIN && is_stream && !(exists && S_ISDIR(info.st_mode)))
+        return error_set(DIRK_INVALID_ARGUMENT, "%d cubins cannot share one stream; name a file or a folder with -o",
+                         results->count);
     char suffix[16] = "", *path;
     if (results->count > 1)
         snprintf(suffix, sizeof suffix, ".%d", number);
@@ -49,7 +81,8 @@ static dirk_status write_result(const Results *results, const Result *result, in
                      : asprintf(&path, "%.*s%s%s", stem, output, is_stream ? "" : suffix, output + stem);
     if (length < 0)
         return error_set(DIRK_OUT_OF_MEMORY, "out of memory");
-    dirk_status status = output_write(path, result->text, strlen(result->text));
+    dirk_status status = result->cubin_bytes ? output_write(path, result->cubin, result->cubin_bytes)
+                                             : output_write(path, result->text, strlen(result->text));
     free(path);
     return status;
 }
@@ -59,21 +92,24 @@ int command_compile(int count, char **words) {
         "Evaluates a script as 'dirk check' does, and writes each specialisation that it reaches.";
     ScriptFlags flags = {0};
     const char *form = "ptx", *output = "-";
-    const Flag table[] = {{.name = "emit", .takes = "FORM", .value = &form, .help = "ptx (the default) or ir"},
-                          {.name = "output",
-                           .letter = 'o',
-                           .takes = "PATH",
-                           .value = &output,
-                           .help = "a file or a folder; several results are numbered"},
-                          SCRIPT_FLAGS(flags),
-                          {0}};
+    const Flag table[] = {
+        {.name = "emit", .takes = "FORM", .value = &form, .help = "ptx (the default), ir, cubin or c"},
+        {.name = "output",
+         .letter = 'o',
+         .takes = "PATH",
+         .value = &output,
+         .help = "a file or a folder; several results are numbered"},
+        SCRIPT_FLAGS(flags),
+        {0}};
     flags_parse(&(Syntax){"compile", "FILE", about, table, 1, 1, false}, count, words);
     Results results = {.form = (Form)flag_choice("emit", form, forms)};
+    if (results.form == EMIT_CUBIN && is_terminal(output))
+        usage_error("a cubin is binary, and is not written to a terminal; name a file with -o");
     int status =
         run_script(&flags, (Script){.path = words[0], .skips_launches = true, .inspect = collect, .context = &results});
     if (status == EXIT_OK && !results.count) {
         say("error", "%s reaches no %s; call a @cute.jit function from its top level, or pass one to cute.compile",
-            words[0], results.form == EMIT_PTX ? "kernel launch" : "specialisation");
+            words[0], results.form == EMIT_IR ? "specialisation" : "kernel launch");
         status = EXIT_BAD_INPUT;
     }
     int number = 0;

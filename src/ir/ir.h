@@ -81,6 +81,14 @@ struct Instr {
     Instr *previous, *next, *next_in_bucket;
 };
 
+/* What a host function's caller must know of a parameter. */
+typedef struct {
+    const char *name;
+    const char *points_to; /* describes the memory, if it is an address */
+    uint64_t multiple;
+    bool is_extent; /* and so not negative */
+} IrDeclared;
+
 struct IrFunction {
     const char *name;
     Site site;
@@ -88,6 +96,7 @@ struct IrFunction {
     Instr head;       /* of a circular list */
     uint32_t id_count;
     VECTOR(Instr *) parameters;
+    VECTOR(IrDeclared) declared; /* one for each parameter of a host function, or none */
 
     /* Kernels only. */
     uint32_t block[3], cluster[3]; /* zeros when known only at run time */

@@ -3,13 +3,11 @@
 #include "runtime/function.h"
 #include <stdlib.h>
 
-#define SIZE_THROUGH(Type, field) (offsetof(Type, field) + sizeof(((Type *)0)->field))
-
 /* The first one's size is the array's stride. */
 static dirk_status read_parameters(const dirk_jit_compile_args *args, dirk_jit_parameter *parameters) {
     const char *given = (const char *)args->parameters;
     for (size_t i = 0; i < args->parameter_count; i++, given += args->parameters->size)
-        if (read_sized("dirk_jit_parameter", given, SIZE_THROUGH(dirk_jit_parameter, alignment), &parameters[i],
+        if (read_sized("dirk_jit_parameter", given, END_OF(dirk_jit_parameter, alignment), &parameters[i],
                        sizeof *parameters) != DIRK_OK ||
             parameters[i].size != parameters[0].size)
             return error_set(DIRK_INVALID_ARGUMENT,
@@ -25,8 +23,7 @@ dirk_status dirk_jit_compile(dirk_handle *handle, const dirk_jit_compile_args *a
     *function = NULL;
     TRY(require_handle(handle));
     dirk_jit_compile_args ours;
-    TRY(read_sized("dirk_jit_compile_args", args, SIZE_THROUGH(dirk_jit_compile_args, max_stack_bytes), &ours,
-                   sizeof ours));
+    TRY(read_sized("dirk_jit_compile_args", args, END_OF(dirk_jit_compile_args, max_stack_bytes), &ours, sizeof ours));
     if (!ours.source || !ours.entry)
         return error_set(DIRK_INVALID_ARGUMENT, "the %s is NULL", ours.source ? "entry" : "source");
     if (ours.parameter_count > MOST_HOST_NUMBERS)

@@ -9,9 +9,6 @@ struct dirk_ptx_module {
     DeviceModule *loaded;
 };
 
-/* The sizes of the structs when they first appeared. */
-#define END_OF(Type, field) (offsetof(Type, field) + sizeof(((Type *)0)->field))
-
 dirk_status dirk_ptx_load(dirk_handle *handle, const char *name, const char *ptx, dirk_ptx_module **result) {
     TRY(require_handle(handle));
     if (!ptx || !result)

@@ -54,6 +54,10 @@ static Value evaluate_text(Evaluator *ev, Module *module, const char *name, cons
     const Source *source = source_add(ev->unit, name, text, strlen(text));
     const Scope *scope = parse_module(ev->unit, source);
     ev->unit->site = (Site){.loc = source->start};
+    if (scope->body.count == 1 && scope->body.items[0]->kind == N_PASS && strpbrk(text, "'\"")) {
+        text = unit_format(ev->unit, "'' + %s", text); /* the parser drops a lone string as a docstring */
+        scope = parse_module(ev->unit, source_add(ev->unit, name, text, strlen(text)));
+    }
     if (scope->body.count != 1 || scope->body.items[0]->kind != N_EXPRESSION)
         unit_fail(ev->unit, "syntax", "one expression is needed here");
     return evaluate(ev, &(Activation){.frame = frame_new(ev, scope, NULL, module)}, scope->body.items[0]->a);
@@ -121,7 +125,8 @@ static void compile(void *context) {
                                                     .instruction_limit = args->max_operations,
                                                     .find_module = find_module,
                                                     .compiled = compiled,
-                                                    .print = print});
+                                                    .print = print,
+                                                    .sm_count = device_info(c->device)->sm_count});
     c->module = import_module(ev, name_of(unit, MODULE_NAME)).module;
     Value entry = evaluate_text(ev, c->module, "<entry>", args->entry);
     Site site = {.loc = unit->site.loc};

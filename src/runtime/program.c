@@ -2,6 +2,7 @@
 #include "base/diagnostic.h"
 #include "base/progress.h"
 #include "ptx/ptx.h"
+#include "runtime/ptx_log.h"
 #include <string.h>
 
 typedef struct {
@@ -55,14 +56,32 @@ dirk_status program_load(Program *program, Device *device) {
     return DIRK_OK;
 }
 
+static void report_spills(Unit *unit, const Program *program) {
+    int registers, local_bytes;
+    for (uint32_t i = 0; i < program->kernel_count; i++)
+        if (device_kernel_usage(program->device, program->kernels[i], &registers, &local_bytes) == DIRK_OK)
+            ptx_log_check_local_bytes(unit, program, i, local_bytes);
+}
+
 void program_load_reporting(Unit *unit, Program *program, Device *device) {
     dirk_status status = program_load(program, device);
-    if (status == DIRK_OK)
+    bool is_simulator = device_info(device)->is_simulator;
+    if (status == DIRK_OK) {
+        if (program->module && !is_simulator) {
+            ptx_log_report(unit, program, device_module_log(program->module));
+            report_spills(unit, program);
+        }
         return;
-    unit->status = status;
-    if (status != DIRK_KERNEL_FAULT || !device_info(device)->is_simulator)
+    }
+    if (is_simulator && strstr(dirk_last_error(), ": error: ")) {
+        if (!ptx_log_report_simulator(unit, program, dirk_last_error())) {
+            unit->status = status;
+            unit_pass_on(unit, dirk_last_error());
+        }
+    } else if (!program->ptx || status == DIRK_UNSUPPORTED || !ptx_log_report(unit, program, dirk_last_error())) {
+        unit->status = status;
         unit_fail(unit, status == DIRK_OUT_OF_MEMORY ? "limit" : "device", "%s", dirk_last_error());
-    unit_pass_on(unit, dirk_last_error());
+    }
     unit_unwind(unit);
 }
 

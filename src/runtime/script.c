@@ -42,12 +42,7 @@ static _Noreturn void stop(Session *session, Loc loc) {
 
 static const Source *find_module(void *context, const char *name, bool *is_package) {
     Session *session = context;
-    const Source *source = library_find_module(&session->unit, name, is_package);
-    for (int package = 0; !source && package < 2; package++) {
-        source = source_read(&session->unit, module_path(&session->unit, session->folder, name, package));
-        *is_package = package;
-    }
-    return source;
+    return module_find(&session->unit, session->folder, name, is_package);
 }
 
 static void print(void *context, const char *text, size_t length) {
@@ -98,7 +93,7 @@ static void load(Session *session, Callable *callable) {
             return;
         }
     }
-    check(session, program_load(&callable->program, session->script->device));
+    program_load_reporting(&session->unit, &callable->program, session->script->device);
     callable->kernels = callable->program.kernels;
 }
 

@@ -1,6 +1,8 @@
 /* The driver backend against a make-believe driver, for what one GPU machine cannot show: other cards, other contexts
  * and old drivers. */
 #include "device/driver.h"
+#include <dirk/jit.h>
+#include <malloc.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,7 +19,15 @@ static struct Fake {
     CudaResult load_result;
     CudaLaunchAttribute attributes[2];
     unsigned attribute_count;
+    dirk_stream stream;
+    int local_bytes;
+    size_t heap_at_launch;
 } fake;
+
+#if __GLIBC_PREREQ(2, 33)
+#define mallinfo mallinfo2
+#endif
+static size_t heap_in_use(void) { return (size_t)mallinfo().uordblks; }
 
 static CudaResult count_gpus(int *count) { return *count = 2, CUDA_SUCCESS; }
 static CudaResult get_gpu(int *gpu, int number) { return *gpu = number, CUDA_SUCCESS; }
@@ -56,6 +66,8 @@ static CudaResult load(void **module, const void *ptx, unsigned count, int *opti
 static CudaResult launch(const CudaLaunch *shape, DeviceKernel *kernel, void **arguments, void **extra) {
     (void)kernel, (void)arguments, (void)extra;
     fake.launched_in = fake.stack[fake.depth];
+    fake.stream = shape->stream;
+    fake.heap_at_launch = heap_in_use();
     fake.attribute_count = shape->attribute_count;
     memcpy(fake.attributes, shape->attributes, shape->attribute_count * sizeof *shape->attributes);
     return CUDA_SUCCESS;
@@ -165,12 +177,83 @@ static void loading_tells_what_the_jit_said_and_which_driver_is_needed(void **st
     device_close(device);
 }
 
+/* Objects to the instruction "frob", and warns of "slow", in the words of the driver's JIT. */
+static CudaResult load_critically(void **module, const void *ptx, unsigned count, int *options, void **values) {
+    const char *bad = strstr(ptx, "frob"), *found = bad ? bad : strstr(ptx, "slow");
+    int line = 1;
+    for (const char *at = ptx; found && at < found; at++)
+        line += *at == '\n';
+    for (unsigned i = 0; found && i < count; i++)
+        if (options[i] == JIT_ERROR_LOG)
+            snprintf(values[i], 200, "ptxas application ptx input, line %d; %s", line,
+                     bad ? "error   : Not a name\nptxas fatal   : Ptx assembly aborted due to errors"
+                         : "warning : Slow");
+    *module = &fake;
+    return bad ? CUDA_INVALID_PTX : CUDA_SUCCESS;
+}
+
+static CudaResult find_kernel(DeviceKernel **kernel, void *module, const char *name) { return *kernel = module, !name; }
+static CudaResult set_attribute(DeviceKernel *kernel, int which, int value) { return !kernel || !which || !value; }
+
+static CudaResult kernel_attribute(int *value, int which, DeviceKernel *kernel) {
+    return *value = which == KERNEL_LOCAL_BYTES ? fake.local_bytes : 0, !kernel;
+}
+
+static dirk_status compile_with(dirk_handle *handle, const char *instruction, const dirk_tensor *tensor,
+                                dirk_jit_function **function) {
+    static const char source[] = "import cutlass.cute as cute\n"
+                                 "from cutlass._mlir.dialects import llvm\n"
+                                 "@cute.kernel\n"
+                                 "def kernel(text):\n"
+                                 "    llvm.inline_asm(None, [], text, '', has_side_effects=True)\n"
+                                 "@cute.jit\n"
+                                 "def main(text, x):\n"
+                                 "    kernel(text).launch()\n";
+    dirk_jit_parameter parameters[] = {
+        {sizeof *parameters, .example = {DIRK_VALUE_EXPRESSION, {.expression = instruction}}},
+        {sizeof *parameters, .example = {DIRK_VALUE_TENSOR, {.tensor = tensor}}}};
+    dirk_jit_compile_args args = {sizeof args, source, "main", parameters, 2, .name = "mine.py"};
+    return dirk_jit_compile(handle, &args, function);
+}
+
+static void source_from_c_gets_the_jits_messages_and_the_callers_stream(void **state) {
+    (void)state;
+    driver.cuModuleLoadDataEx = load_critically, driver.cuModuleGetFunction = find_kernel;
+    driver.cuFuncGetAttribute = kernel_attribute, driver.cuFuncSetAttribute = set_attribute;
+    dirk_handle *handle;
+    dirk_jit_function *function;
+    dirk_tensor x = {&fake, DIRK_DL_CUDA, 1, 0, DIRK_DL_INT, 8, 1, NULL, NULL, 0};
+    assert_int_equal(dirk_create(&(dirk_options){.size = sizeof(dirk_options), .device = "1"}, &handle), DIRK_OK);
+    assert_error(compile_with(handle, "'frob;'", &x, &function), DIRK_COMPILE_ERROR,
+                 "mine.py:5:10: error: ptxas: Not a name [ptx]");
+
+    const char *warnings;
+    fake.local_bytes = 24;
+    assert_int_equal(compile_with(handle, "'slow;'", &x, &function), DIRK_OK);
+    assert_int_equal(dirk_jit_warnings(function, &warnings), DIRK_OK);
+    assert_non_null(strstr(warnings, "mine.py:5:10: warning: ptxas: Slow"));
+    assert_non_null(strstr(warnings, "mine.py:8:18: warning: this kernel spills registers to local memory (24 bytes"));
+
+    /* This driver has no call that waits or allocates. */
+    dirk_value value = {DIRK_VALUE_TENSOR, {.tensor = &x}};
+    size_t heap = heap_in_use();
+    assert_int_equal(dirk_jit_launch(function, &value, 1, &x), DIRK_OK);
+    assert_ptr_equal(fake.stream, &x);
+    assert_int_equal(fake.heap_at_launch, heap);
+    x.device_id = 0;
+    assert_error(dirk_jit_launch(function, &value, 1, NULL), DIRK_INVALID_ARGUMENT,
+                 "is on GPU 0, and the handle on GPU 1");
+    dirk_jit_free(function);
+    dirk_destroy(handle);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(a_thread_without_a_context_is_left_without_one, install),
         cmocka_unit_test_setup(the_callers_context_is_used_and_another_is_refused, install),
         cmocka_unit_test_setup(each_card_gets_a_target_that_it_can_run, install),
         cmocka_unit_test_setup(loading_tells_what_the_jit_said_and_which_driver_is_needed, install),
+        cmocka_unit_test_setup(source_from_c_gets_the_jits_messages_and_the_callers_stream, install),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

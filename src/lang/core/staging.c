@@ -64,10 +64,17 @@ static Value compile(Evaluator *ev, const Args *args) {
     return ev->embedder.compiled(ev, ev->embedder.context, &module);
 }
 
-/* The host function's next parameter. */
+/* parameter(type, name, multiple, is_extent, what it points to or None): the host function's next parameter. */
 static Value parameter(Evaluator *ev, const Args *args) {
     if (!ev->ir.function || ev->ir.function->host)
         unit_fail(ev->unit, "unsupported", "only a host function has parameters to add");
+    const Name *name = expect_string(ev, args->items[1], "a name");
+    Value target = args->items[4];
+    PUSH(ev->unit, ev->ir.function->declared,
+         (IrDeclared){identifier_from(ev, name->text, name->length),
+                      target.kind == V_NONE ? NULL : expect_string(ev, target, "a description")->text,
+                      (uint64_t)expect_in_range(ev, args->items[2], 1, INT64_MAX, "a divisor"),
+                      expect_truth(ev, args->items[3])});
     return scalar_value(ir_parameter(&ev->ir, expect_type(ev, args->items[0])));
 }
 
@@ -215,7 +222,7 @@ const Builtin staging_builtins[] = {
     {"target", target, 0, 0, NULL},
     {"shared_capacity", shared_capacity, 1, 1, NULL},
     {"compile", compile, 2, 2, NULL},
-    {"parameter", parameter, 1, 1, NULL},
+    {"parameter", parameter, 5, 5, NULL},
     {"launch", launch, 4, 4, "grid block cluster shared stream min_blocks dependent"},
     {"block_shape", block_shape, 0, 0, NULL},
     {"range", hinted_range, 2, 2, NULL},
