@@ -112,6 +112,22 @@ def test_a_long_script_with_one_error(dirk, reduce):
     assert "[layout]" in dirk("check", "-", input=small, status=1).stderr
 
 
+def test_parameters_go_with_their_arguments(reduce):
+    text = """class Plan:
+    def __init__(self, name, tile, stages):
+        self.steps = stages
+        self.steps //= tile
+def build(kind, tile, *, stages):
+    Plan(kind, tile, stages=stages)
+def main():
+    build("gemm", 8 - 8, stages=4)
+main()
+"""
+    small = reduce("a.py", text, "--match=ZeroDivisionError", "--", *PYTHON, "{}")
+    assert len(small.splitlines()) <= 3
+    assert "build" not in small
+
+
 def test_a_crash_of_dirk_stays_the_same_crash(dirk, reduce, faulty_driver):
     text = long_script({12: "total = total ^ 31337", 29: "total = total ^ 27182"})
     small = reduce("big.py", text, "--", BUILD / "dirk", "run", "{}", env=faulty_driver)
@@ -175,6 +191,11 @@ unrelated()
             " #0 0x0000$$ (/bin/opt+0x12)\n #1 0x0000$$ run (/bin/opt+0x99)",
             "kill $$",
             "Terminated in opt+0x12, from run",
+        ),
+        (
+            "Stack dump:\n #0 0x1 (/opt+0x1)\n #1 0x2 (/opt+0x2)\n #2 0x3 (/libc.so.6+0x3)\n #3 0x4 (/opt+0x4)",
+            "kill -FPE $$",
+            "SIGFPE in opt+0x4\n",
         ),
         ("./cc(fold+0x1a)[0x$$]\n./cc(+0x77)[0x$$]", "kill -ABRT $$", "SIGABRT in fold, from ./cc(+0x77"),
         ("#0 0x1 in fold\n#1 0x2 in caller_$$", "kill -ILL $$", "SIGILL in fold\n"),

@@ -1,4 +1,4 @@
-/* edits.c: carries an edit out. */
+/* edits.c: carries an edit out, and holds what the passes share. */
 #include "cli/reduce/edits.h"
 #include <string.h>
 
@@ -9,6 +9,33 @@ void propose(Proposals *proposals, Edit edit) {
 
 Range bytes_of(const Outline *outline, Range tokens) {
     return (Range){outline->tokens.items[tokens.start].bytes.start, outline->tokens.items[tokens.end - 1].bytes.end};
+}
+
+const char *spelling_of(const Outline *outline, Range tokens) {
+    Range bytes = bytes_of(outline, tokens);
+    return unit_copy(outline->unit, outline->text + bytes.start, bytes.end - bytes.start);
+}
+
+const char *name_at(const Outline *outline, uint32_t token) { return spelling_of(outline, (Range){token, token + 1}); }
+
+uint32_t item_end(const Outline *outline, uint32_t at, uint32_t limit) {
+    while (at < limit && !token_is(outline, at, ","))
+        at = token_after(outline, at);
+    return at;
+}
+
+const char *as_python_operand(const Outline *outline, Range tokens) {
+    uint32_t at = token_after(outline, tokens.start);
+    while (at < tokens.end && (token_is(outline, at, ".") || outline->tokens.items[at].kind == LEXEME_OPEN))
+        at = token_after(outline, at + token_is(outline, at, "."));
+    return unit_format(outline->unit, at < tokens.end ? "(%s)" : "%s", spelling_of(outline, tokens));
+}
+
+static bool is_dropped(const Edit *edit, uint32_t token) {
+    for (uint32_t i = 0; i < edit->dropped_count; i++)
+        if (token >= edit->dropped[i].start && token < edit->dropped[i].end)
+            return true;
+    return false;
 }
 
 /* NULL if the token keeps its name, as Python's attributes and keyword arguments do. */
@@ -62,6 +89,10 @@ static void copy(const Outline *outline, const Edit *style, Range range, Text *r
     for (; tokens[token].kind != LEXEME_END && tokens[token].bytes.end <= range.end; token++) {
         Range bytes = tokens[token].bytes;
         copy_gap(outline, style, (Range){at, bytes.start}, token, result);
+        if (is_dropped(style, token)) {
+            at = MIN(tokens[token + 1].bytes.start, range.end);
+            continue;
+        }
         const char *name = new_name(outline, style, token);
         text_append(result, name ? name : outline->text + bytes.start, name ? strlen(name) : bytes.end - bytes.start);
         at = bytes.end;

@@ -22,12 +22,6 @@ static void drop_head(Proposals *proposals, Range tokens) {
     propose(proposals, (Edit){.cut = {all[tokens.start].bytes.start, all[tokens.end].bytes.start}});
 }
 
-static uint32_t item_end(const Outline *outline, uint32_t at, uint32_t limit) {
-    while (at < limit && !token_is(outline, at, ","))
-        at = token_after(outline, at);
-    return at;
-}
-
 static void shorten_list(Proposals *proposals, Range list) {
     for (uint32_t start = list.start, end; start < list.end; start = end + 1) {
         end = item_end(&proposals->outline, start, list.end);

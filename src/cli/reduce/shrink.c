@@ -118,15 +118,21 @@ static bool delete_statements(Search *search) {
     }
 }
 
-/* The passes that cost most tries for each line wait until the others are stuck. */
+/* The passes that cost most tries for each line wait until the others slow down. */
 static void search_all(void *context) {
     Search *search = context;
     for (bool has_shrunk = true; has_shrunk;) {
+        size_t lines = count_lines(&search->shrinking->best);
         has_shrunk = sweep(search, propose_no_comments, 0, 0);
         has_shrunk |= delete_statements(search);
         has_shrunk |= sweep(search, propose_unwrapping, 0, 0);
         has_shrunk |= sweep(search, propose_bypasses, 0, 0);
-        has_shrunk = has_shrunk || sweep(search, propose_pairs, 0, 0) || sweep(search, propose_expressions, 0, 0) ||
+        if (has_shrunk && count_lines(&search->shrinking->best) < lines - lines / 8)
+            continue;
+        has_shrunk |= sweep(search, propose_pairs, 0, 0);
+        has_shrunk |= sweep(search, propose_parameters, 0, 0);
+        has_shrunk |= sweep(search, propose_expressions, 0, 0);
+        has_shrunk = has_shrunk || sweep(search, propose_inlining, 0, 0) ||
                      sweep_runs(search, propose_lines, 0, count_lines(&search->shrinking->best));
     }
 }

@@ -72,6 +72,20 @@ static bool is_messenger(const char *name) {
            !strcmp(name, "abort");
 }
 
+/* In a stripped LLVM the signal handler's frames have no names, but the C library's way back comes after them. */
+static const char *skip_llvm_handler(const char *trace) {
+    enum { HANDLER_FRAMES = 5 };
+    const char *line = strstr(trace, "Stack dump");
+    for (int frames = 0; line && frames < HANDLER_FRAMES; line = strchr(line + 1, '\n')) {
+        char copy[LINE_BYTES];
+        snprintf(copy, sizeof copy, "%.*s", (int)MIN(strcspn(line + 1, "\n"), sizeof copy - 1), line + 1);
+        bool is_libc = strstr(copy, "libc.so") || strstr(copy, "libpthread") || strstr(copy, "__restore_rt");
+        if (frame_in(copy) && ++frames && is_libc)
+            return line + 1;
+    }
+    return trace;
+}
+
 static void read_frames(const char *text, Signature *signature) {
     int count = 0;
     for (size_t length; *text && count < TOP_FRAMES; text += length + (text[length] == '\n')) {
@@ -122,7 +136,7 @@ Signature signature_of(const Outcome *outcome) {
     } else if (WIFSIGNALED(status) || crash_signal_name(code - SHELL_SIGNAL_BASE)) {
         name_signal(&signature, WIFSIGNALED(status) ? WTERMSIG(status) : code - SHELL_SIGNAL_BASE);
         report = strstr(trace, "Current thread 0x"); /* faulthandler lists the others first */
-        trace = report ? report : trace;
+        trace = report ? report : skip_llvm_handler(trace);
     }
     /* Where a stack runs out is chance, so an overflow has no frames. */
     if (trace && *signature.cause)

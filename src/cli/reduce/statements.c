@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { MOST_STAND_INS = 4 };
+enum { MOST_STAND_INS = 4, LONGEST_INLINED = 64 };
 
 #define FOR_EACH_BLOCK(block, outline)                                                                            \
     for (const Block *block = (outline)->blocks.items; block < (outline)->blocks.items + (outline)->blocks.count; \
@@ -21,15 +21,6 @@ static Range lines_of(const Outline *outline, Range tokens) {
 
 static Range tokens_of(const Block *block, uint32_t first, uint32_t end) {
     return (Range){block->statements.items[first].start, block->statements.items[end - 1].end};
-}
-
-static const char *spelling_of(const Outline *outline, Range tokens) {
-    Range bytes = bytes_of(outline, tokens);
-    return unit_copy(outline->unit, outline->text + bytes.start, bytes.end - bytes.start);
-}
-
-static const char *name_at(const Outline *outline, uint32_t token) {
-    return spelling_of(outline, (Range){token, token + 1});
 }
 
 static Edit deletion(const Outline *outline, const Block *block, uint32_t first, uint32_t end) {
@@ -105,11 +96,19 @@ void propose_unwrapping(Proposals *proposals) {
             edit.renamings[0] = (Renaming){block->header.start + 1, "0"};
             propose(proposals, edit);
         }
+        if (token_is(outline, block->header.start, "def") && token_is(outline, block->header.start + 3, ")")) {
+            edit.scope = (Range){0, outline->length};
+            edit.renamings[0] = (Renaming){block->header.start + 1, "int"}; /* its calls now do nothing */
+            propose(proposals, edit);
+        }
+        if (outline->language == PYTHON)
+            continue;
+        edit.scope = surroundings(outline, block);
+        rename_for_region(outline, block, &edit);
+        /* Less the label, and less the terminator unless that is implicit. */
         uint32_t first = token_initial(outline, body.start) == '^';
-        if (outline->language == MLIR && first + 1 < count) {
-            edit.kept = lines_of(outline, tokens_of(block, first, count - 1)); /* less the label and the terminator */
-            edit.scope = surroundings(outline, block);
-            rename_for_region(outline, block, &edit);
+        for (uint32_t end = MAX(count - 1, first + 1); end <= count; end++) {
+            edit.kept = lines_of(outline, tokens_of(block, first, end));
             propose(proposals, edit);
         }
     }
@@ -209,6 +208,24 @@ void propose_bypasses(Proposals *proposals) {
                 edit.renamings[0] = (Renaming){name, stand_ins.names[j]};
                 propose(proposals, edit);
             }
+        }
+    }
+}
+
+/* Writes a short Python variable's value where it is used. */
+void propose_inlining(Proposals *proposals) {
+    const Outline *outline = &proposals->outline;
+    FOR_EACH_BLOCK(block, outline) {
+        for (uint32_t i = 0; outline->language == PYTHON && i + 1 < block->statements.count; i++) {
+            Range statement = block->statements.items[i], value = {statement.start + 2, statement.end};
+            Range bytes = bytes_of(outline, statement);
+            if (value.start >= value.end || !token_is(outline, statement.start + 1, "=") ||
+                bytes.end - bytes.start > LONGEST_INLINED)
+                continue;
+            Edit edit = deletion(outline, block, i, i + 1);
+            edit.scope = bytes_of(outline, tokens_of(block, i, block->statements.count));
+            edit.renamings[0] = (Renaming){statement.start, as_python_operand(outline, value)};
+            propose(proposals, edit);
         }
     }
 }
