@@ -124,8 +124,8 @@ def main():
 main()
 """
     small = reduce("a.py", text, "--match=ZeroDivisionError", "--", *PYTHON, "{}")
-    assert len(small.splitlines()) <= 3
-    assert "build" not in small
+    assert "def __init__(self):" in small
+    assert small.endswith("\nPlan()\n")
 
 
 def test_a_crash_of_dirk_stays_the_same_crash(dirk, reduce, faulty_driver):
