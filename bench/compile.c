@@ -1,7 +1,7 @@
 /* Prints the milliseconds from source to PTX of dirk_gemm's kernel for a large bf16 product, as this process's first
  * compile: parsing the library, evaluating, and writing the PTX. Needs no GPU. bench/figures takes the median of many.
  */
-#include "ops/gemm.h"
+#include "runtime/cache.h"
 #include <stdio.h>
 #include <time.h>
 
@@ -11,21 +11,31 @@ static dirk_matrix matrix_at(uintptr_t gibibytes, dirk_layout layout) {
     return (dirk_matrix){.data = (void *)(gibibytes << 30), .type = DIRK_BF16, .layout = layout};
 }
 
+static Specialisation wanted;
+
+/* The linker sends dirk_gemm's request for its kernel here, so that nothing is loaded or run. */
+dirk_status record_request(Cache *cache, const Specialisation *asked,
+                           const Specialised **found) __asm__("__wrap_cache_get");
+dirk_status record_request(Cache *cache, const Specialisation *asked, const Specialised **found) {
+    static const Specialised idle = {.resident_clusters = 1};
+    (void)cache;
+    wanted = *asked, *found = &idle;
+    return DIRK_OK;
+}
+
 static dirk_status measure(void) {
-    const DeviceInfo h100 = {.arch = {90, true}, .sm_count = 132, .shared_limit = 227 << 10};
     dirk_gemm_args args = {.size = sizeof args, .alpha = 1, .m = SIZE, .n = SIZE, .k = SIZE};
     args.a = matrix_at(1, DIRK_ROW_MAJOR), args.b = matrix_at(2, DIRK_COLUMN_MAJOR),
     args.d = matrix_at(3, DIRK_ROW_MAJOR);
-    Gemm gemm;
-    GemmPlan plan;
-    TRY(gemm_validate(&args, &gemm));
-    TRY(gemm_choose(&h100, &gemm, &plan));
-    Specialisation wanted = gemm_specialisation(&gemm, &plan);
+    dirk_handle *handle;
+    TRY(dirk_create(&(dirk_options){sizeof(dirk_options), "sim", "sm_90a"}, &handle));
+    TRY(dirk_gemm(handle, &args, NULL));
+    TRY(dirk_destroy(handle));
 
     Program program;
     struct timespec start, end;
     clock_gettime(CLOCK_MONOTONIC, &start);
-    dirk_status status = specialise(&wanted, h100.arch, &program);
+    dirk_status status = specialise(&wanted, (Arch){90, true}, &program);
     clock_gettime(CLOCK_MONOTONIC, &end);
     program_free(&program);
     if (status == DIRK_OK)

@@ -8,30 +8,40 @@ from tools import needs_ptxas
 
 GEMM = """\
 import dirk
-from dirk import Float32, cute
+from dirk import Float16, Float32, cute, utils
 from dirk._mlir.dialects import llvm
 from dirk.cute.nvgpu import warpgroup
-from dirk.kernels.gemm import Gemm
+from dirk.utils import hopper_helpers as sm90
 
 def ptx(text, constraints="", *operands):
     llvm.inline_asm(None, operands, text, constraints, has_side_effects=True)  # in ptx
 
-class Mine(Gemm):
-    def multiply(self, mma, sums, a, b, ring, position, steps, releases):
-        for step in dirk.range(steps, unroll=1):  # in loop
-            warpgroup.fence()
-            cute.gemm(mma, sums, a[None, None, 0, step], b[None, None, 0, step], sums)  # in wgmma
-            warpgroup.commit_group()
-            warpgroup.wait_group(1)
-            pass  # in change
-        warpgroup.wait_group(0)
+@cute.kernel
+def kernel(d, steps):
+    order, tile, smem = utils.LayoutEnum.ROW_MAJOR, (64, 256, 64), utils.SmemAllocator()
+    major = order.mma_major_mode()
+    mma = sm90.make_trivial_tiled_mma(Float16, Float16, major, major, Float32, (1, 1, 1), tile[:2])
+    layouts = sm90.make_smem_layout_a(order, tile, Float16, 2), sm90.make_smem_layout_b(order, tile, Float16, 2)
+    a, b = [smem.allocate_tensor(Float16, layout.outer, 1024, layout.inner) for layout in layouts]
+    thread = mma.get_slice(cute.arch.thread_idx()[0] % 128)
+    a, b = mma.make_fragment_A(thread.partition_A(a)), mma.make_fragment_B(thread.partition_B(b))
+    sums = mma.make_fragment_C(mma.partition_shape_C(tile[:2]))
+    sums.store(thread.partition_C(d).load())
+    mma.set(warpgroup.Field.ACCUMULATE, True)
+    for step in dirk.range(steps, unroll=1):  # in loop
+        warpgroup.fence()
+        cute.gemm(mma, sums, a[None, None, 0, step], b[None, None, 0, step], sums)  # in wgmma
+        warpgroup.commit_group()
+        warpgroup.wait_group(1)
+        pass  # in change
+    warpgroup.wait_group(0)
+    thread.partition_C(d).store(sums.load())
 
 @cute.jit
-def main(a, b, d):
-    Mine()(a, b, None, d, 1.0, 0.0, 0)
+def main(d, blocks: dirk.Int32):
+    kernel(d, blocks).launch(grid=blocks, block=128)
 
-# With no resident clusters there are no blocks: the kernel is loaded, and never runs.
-main(*[cute.runtime.empty((256, 256), dirk.Float16) for _ in range(3)])
+main(cute.runtime.empty((64, 256)), 0)  # With no blocks, the kernel is loaded and never runs.
 """
 
 SPILLS = """\
@@ -102,14 +112,14 @@ def test_a_spill_is_a_warning(assemble, route):
 def test_a_fault_in_inline_ptx_is_an_error(assemble, route, text, tmp_path):
     message = assemble(route, GEMM.replace("pass", f'"é" and ptx("{text}")'), status=1)
     assert message.startswith(place(GEMM, "ptx") + "10: error: ")
-    assert f"{place(GEMM, 'change')}21: note: called from here" in message
+    assert f"{place(GEMM, 'change')}17: note: called from here" in message
     assert f"the PTX is: {text.split('0;')[-1].lstrip(chr(92) + 'n')}" in message
     assert not (tmp_path / "out.cubin").exists()
 
 
 @needs_ptxas
 def test_a_wgmma_without_the_registers_is_an_error(assemble):
-    message = assemble("cubin", GEMM.replace("Mine()", "Mine((192, 256))"), status=1)
+    message = assemble("cubin", GEMM.replace("block=128", "block=512"), status=1)
     assert message.startswith(place(GEMM, "wgmma")) and "needs more registers" in message
 
 

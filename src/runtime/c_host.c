@@ -42,7 +42,7 @@ void c_count_uses(CWriter *w) {
             PUSH(w->unit, open, instr);
         if (instr->op == IR_EXIT && !is_break(&open, instr))
             w->values[instr->construct->id].needs_label = true;
-        if (instr->op == IR_END)
+        if (instr->op == IR_END && open.count)
             w->values[instr->construct->id].is_closed = true, open.count--;
     }
 }
@@ -239,7 +239,7 @@ static void write_control(CWriter *w, const Instr *instr, Constructs *open) {
         w->depth++;
     } else if (instr->op == IR_EXIT) {
         c_line(w, "%s;", is_break(open, instr) ? "break" : unit_format(w->unit, "goto end%u", instr->construct->id));
-    } else if (instr->op == IR_END) {
+    } else if (instr->op == IR_END && open->count) {
         w->depth--, open->count--;
         c_line(w, "}");
         if (w->values[instr->construct->id].needs_label)

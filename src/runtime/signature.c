@@ -35,12 +35,11 @@ static Type element_type(const dirk_tensor *tensor) {
 }
 
 static dirk_status view_of(dirk_value value, View *view) {
-    view->header.ndim = 0;
+    *view = (View){0};
     if (value.kind != DIRK_VALUE_TENSOR || !value.as.tensor)
         return REFUSE("must be a tensor");
     const dirk_tensor *tensor = memcpy(&view->header, value.as.tensor, sizeof view->header);
     view->type = element_type(tensor);
-    view->is_empty = false;
     if (view->type == T_VOID)
         return REFUSE("has elements of DLPack code %d, %d bits and %d lanes, which Dirk does not have", tensor->code,
                       tensor->bits, tensor->lanes);

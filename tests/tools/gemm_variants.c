@@ -1,12 +1,12 @@
 /* Finds the kernels that dirk_gemm can choose, by offering it every kind of problem. With no arguments, prints each as
  * its module and settings. Given some of their numbers, prints what the GPU's JIT makes of those. */
-#include "ops/gemm.h"
+#include "runtime/cache.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_VARIANTS = 1 << 14 };
+enum { MOST_VARIANTS = 1 << 16 };
 
 static Specialisation variants[MOST_VARIANTS];
 static size_t count;
@@ -41,32 +41,46 @@ static bool problem_at(uint64_t number, dirk_gemm_args *args) {
     args->a.type = args->b.type = (dirk_type)(DIRK_F16 + choose(&number, 2));
     args->c.type = (dirk_type)choose(&number, 4);
     args->d.type = (dirk_type)(DIRK_F16 + choose(&number, 3));
+    if (choose(&number, 2))
+        args->workspace = (void *)((uintptr_t)5 << 32), args->workspace_bytes = 1 << 30;
     args->beta = args->c.type != 0;
     return !number;
 }
 
+/* The linker sends dirk_gemm's requests for kernels here, where they get one that does nothing. */
+dirk_status record_request(Cache *cache, const Specialisation *wanted,
+                           const Specialised **found) __asm__("__wrap_cache_get");
+dirk_status record_request(Cache *cache, const Specialisation *wanted, const Specialised **found) {
+    static const Specialised idle = {.resident_clusters = 1};
+    static size_t table[4 * MOST_VARIANTS]; /* 1 + an index of variants */
+    (void)cache;
+    *found = &idle;
+    uint64_t slot = (uintptr_t)wanted->module;
+    for (size_t i = 0; i < MOST_SETTINGS; i++)
+        slot = hash_mix(slot, (uintptr_t)wanted->settings[i].text + (uint64_t)wanted->settings[i].number);
+    for (; table[slot %= COUNT_OF(table)]; slot++)
+        if (!memcmp(&variants[table[slot] - 1], wanted, sizeof *wanted))
+            return DIRK_OK;
+    if (count == MOST_VARIANTS)
+        return error_set(DIRK_INTERNAL_ERROR, "there are more than %d variants", MOST_VARIANTS);
+    variants[count++] = *wanted;
+    table[slot] = count;
+    return DIRK_OK;
+}
+
 static void find_variants(void) {
-    const DeviceInfo h100 = {.arch = {90, true}, .sm_count = 132, .shared_limit = 227 << 10};
+    dirk_handle *handle;
     dirk_gemm_args args;
-    for (uint64_t number = 0, latest = 0; problem_at(number, &args); number++) {
-        Gemm gemm;
-        GemmPlan plan;
-        check(gemm_validate(&args, &gemm));
-        check(gemm_choose(&h100, &gemm, &plan));
-        Specialisation wanted = gemm_specialisation(&gemm, &plan);
-        size_t tried = 0;
-        while (tried < count && memcmp(&variants[latest], &wanted, sizeof wanted) != 0)
-            latest = (latest + 1) % count, tried++;
-        if (tried == count && count == MOST_VARIANTS)
-            check(error_set(DIRK_INTERNAL_ERROR, "there are more than %d variants", MOST_VARIANTS));
-        if (tried == count)
-            variants[latest = count++] = wanted;
-    }
+    check(dirk_create(&(dirk_options){sizeof(dirk_options), "sim", "sm_90a"}, &handle));
+    for (uint64_t number = 0; problem_at(number, &args); number++)
+        check(dirk_gemm(handle, &args, NULL));
+    check(dirk_destroy(handle));
 }
 
 static void print_variant(const Specialisation *variant) {
     printf("%s", variant->module);
-    for (const Setting *setting = variant->settings; setting->name; setting++)
+    for (const Setting *setting = variant->settings; setting < variant->settings + MOST_SETTINGS && setting->name;
+         setting++)
         if (setting->text)
             printf(" %s='%s'", setting->name, setting->text);
         else
