@@ -83,7 +83,9 @@ static void gather_inputs(Folder *folder, const Crash *crash) {
     }
 }
 
-static bool is_below_here(const char *path) { return *path != '/' && strncmp(path, "../", 3) && !strstr(path, "/../"); }
+static bool is_below_here(const char *path) {
+    return *path != '/' && strncmp(path, "../", 3) != 0 && !strstr(path, "/../");
+}
 
 /* A file below the working folder keeps its path. Others move, together with the files beside and below them. */
 static void place_inputs(Folder *folder) {
@@ -153,7 +155,7 @@ static const char *replay_script(Folder *folder, const Crash *crash) {
     text_add(&text, "exec \"${DIRK:-$built}\"");
     for (int i = 0; i < crash->count; i++) {
         const char *word = crash->words[i], *value = value_in(word);
-        const Input *input = i && strcmp(value, "-") ? find_input(folder, value) : NULL;
+        const Input *input = i && strcmp(value, "-") != 0 ? find_input(folder, value) : NULL;
         text_add(&text, " ");
         add_shell_word(&text, input ? unit_format(text.unit, "%.*s%s", (int)(value - word), word, input->copy) : word);
     }
@@ -169,7 +171,9 @@ static void save_doctor(const char *path) {
         return;
     pid_t child = fork();
     if (child == 0) {
-        signal(SIGALRM, SIG_DFL);
+        for (int number = 1; number < NSIG; number++)
+            if (number == SIGALRM || crash_signal_name(number))
+                signal(number, SIG_DFL);
         alarm(DOCTOR_SECONDS);
         describe_machine(file);
         _exit(EXIT_OK);

@@ -13,7 +13,8 @@ static void replace(Proposals *proposals, Range cut, Range kept, const char *lit
 /* Takes the space before the tokens too. */
 static void drop_tail(Proposals *proposals, Range tokens) {
     const Lexeme *all = proposals->outline.tokens.items;
-    propose(proposals, (Edit){.cut = {all[tokens.start - 1].bytes.end, all[tokens.end - 1].bytes.end}});
+    propose(proposals,
+            (Edit){.cut = {tokens.start ? all[tokens.start - 1].bytes.end : 0, all[tokens.end - 1].bytes.end}});
 }
 
 /* Takes the space after them. */

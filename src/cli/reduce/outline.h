@@ -42,7 +42,7 @@ typedef struct {
 void outline_read(Outline *outline);
 void outline_read_tokens(Outline *outline);
 
-/* Whether the token is one of the spellings, which are separated by spaces. */
+/* Whether the token is one of the spellings, which are separated by spaces. One past the end is none. */
 bool token_is(const Outline *outline, uint32_t token, const char *spellings);
 
 static inline char token_initial(const Outline *outline, uint32_t token) {

@@ -7,7 +7,7 @@ static bool is_one_of(char c, const char *set) { return c && strchr(set, c); }
 static bool is_word_byte(char c) { return isalnum((unsigned char)c) || c == '_' || (c & 0x80); }
 
 bool token_is(const Outline *outline, uint32_t token, const char *spellings) {
-    Range bytes = outline->tokens.items[token].bytes;
+    Range bytes = outline->tokens.items[MIN(token, outline->tokens.count - 1)].bytes;
     for (size_t length; *spellings; spellings += length + (spellings[length] == ' ')) {
         length = strcspn(spellings, " ");
         if (length == bytes.end - bytes.start && !memcmp(spellings, outline->text + bytes.start, length))
