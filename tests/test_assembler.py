@@ -2,9 +2,11 @@
 
 import os
 import pty
+from ctypes import addressof, byref, c_void_p
 
+import numpy as np
 import pytest
-from tools import needs_ptxas
+from tools import Driver, needs_ptxas
 
 GEMM = """\
 import dirk
@@ -135,6 +137,18 @@ def test_cubins_go_to_files_folders_and_pipes(dirk, tmp_path):
     assert "cannot share one stream" in dirk("compile", "-", "--emit=cubin", input=twice, status=1).stderr
     dirk("compile", "-", "--emit=cubin", "-o", tmp_path, input=twice)
     assert {path.name for path in tmp_path.glob("main*")} == {"main.1.cubin", "main.2.cubin"}
+
+
+@needs_ptxas
+@pytest.mark.gpu
+def test_the_driver_runs_a_cubin(dirk):
+    cubin = dirk("compile", "-", "--emit=cubin", "--device=gpu", input=SPILLS.replace("1024", "1").encode(), text=False)
+    driver, module, kernel, x = Driver(), c_void_p(), c_void_p(), np.arange(200, dtype=np.float32)
+    address = driver.place(x)
+    assert driver.cuda.cuModuleLoadData(byref(module), cubin.stdout) == 0
+    assert driver.cuda.cuModuleGetFunction(byref(kernel), module, b"dirk_kernel") == 0
+    assert driver.cuda.cuLaunchKernel(kernel, *[1] * 6, 0, driver.stream, (c_void_p * 1)(addressof(address)), None) == 0
+    assert np.array_equal(driver.fetch(address, x), x * 199)
 
 
 def test_a_cubin_is_not_written_to_a_terminal(dirk):

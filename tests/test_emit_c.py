@@ -3,41 +3,19 @@
 import ctypes
 import itertools
 import math
+import re
 import subprocess
-from ctypes import byref, c_double, c_float, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from ctypes import c_double, c_float, c_int32, c_int64, c_uint64, c_void_p
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import DEVICE
-from tools import built
+from tools import Driver, built
 
 INVALID_VALUE, ASSERT = 1, 710
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 TOOLKIT = Path("/usr/local/cuda/include")
-
-
-class Driver:
-    def __init__(self):
-        path = built("simulated_cuda", "libsimulated_cuda.so") if DEVICE == "sim" else "libcuda.so.1"
-        self.cuda, self.stream = ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL), c_void_p()
-        assert self.cuda.cuInit(0) == 0
-        if DEVICE != "sim":
-            context = c_void_p()
-            assert self.cuda.cuDevicePrimaryCtxRetain(byref(context), 0) == self.cuda.cuCtxSetCurrent(context) == 0
-            assert self.cuda.cuStreamCreate(byref(self.stream), 0) == 0
-
-    def place(self, array):
-        address = c_uint64()
-        assert self.cuda.cuMemAlloc_v2(byref(address), c_size_t(array.nbytes)) == 0
-        assert self.cuda.cuMemcpyHtoD_v2(address, c_void_p(array.ctypes.data), c_size_t(array.nbytes)) == 0
-        return address
-
-    def fetch(self, address, like):
-        array = np.empty_like(like)
-        assert self.cuda.cuStreamSynchronize(self.stream) == 0
-        assert self.cuda.cuMemcpyDtoH_v2(c_void_p(array.ctypes.data), address, c_size_t(array.nbytes)) == 0
-        return array
 
 
 @pytest.fixture(scope="module")
@@ -244,18 +222,20 @@ _3D()(cute.runtime.zeros(1, Float16), 0, 0, 0, 0.0, 0, 1, 0)
 
 def test_the_librarys_gemm(build, driver):
     source = """\
-from dirk import Float16, Float32, Int32, cute
-from dirk.kernels.gemm import Gemm
-a, b, c, d = [cute.runtime.empty((8, 8), t).mark_layout_dynamic(divisibility=8) for t in [Float16] * 2 + [Float32] * 2]
-cute.compile(Gemm(), a, b, c, d, 1.0, 1.0, 1)
+from dirk.kernels.gemm_entry import specialise
+specialise("f16", "f32", "f32", True, True, 128, 256, cluster_m=2, cluster_n=1, loads_by_tma=True, stores_by_tma=True)
 """
-    _, gemm = build(source, "Gemm")
+    text, gemm = build(source, "gemm")
     m, n, k = 300, 264, 136
     random = np.random.default_rng(2)
     a, b = (random.integers(-8, 9, (rows, k)).astype(np.float16) for rows in (m, n))
     c = random.integers(-99, 99, (m, n)).astype(np.float32)
-    matrices = [(driver.place(x), *map(c_int32, x.shape), c_int64(x.shape[1])) for x in (a, b, c, c * np.nan)]
-    assert gemm(*itertools.chain(*matrices), c_float(0.5), c_float(-2), 3) == 0
-    assert np.array_equal(driver.fetch(matrices[3][0], c), 0.5 * a.astype(float) @ b.astype(float).T - 2 * c)
+    values = {name: driver.place(x).value for name, x in zip("abcd", (a, b, c, c * np.nan))}
+    values.update(m=m, n=n, k=k, lda=k, ldb=k, c_row_stride=n, c_column_stride=1, ldd=n, d_rows=m, d_columns=n)
+    values.update(alpha=0.5, beta=-2, splits=1, resident_clusters=3)
+    types = {"int32_t": c_int32, "int64_t": c_int64, "float": c_float}
+    parameters = re.search(r"gemm_launch\(const gemm_module \*module,([^)]*),\s+CUstream stream\)", text)[1].split(",")
+    assert gemm(*(types[kind](values[name]) for kind, name in map(str.split, parameters))) == 0
+    assert np.array_equal(driver.fetch(c_uint64(values["d"]), c), 0.5 * a.astype(float) @ b.astype(float).T - 2 * c)
     if DEVICE == "sim":
         assert (c_uint64 * 2).in_dll(driver.cuda, "latest_launch")[:] == [2, 1]

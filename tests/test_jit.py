@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from conftest import BUILD, ROOT
 from libdirk import INVALID_ARGUMENT, OK, Handle
+from tools import Driver
 
 COMPILE_ERROR = 5
 TENSOR, INTEGER, REAL, STREAM, EXPRESSION = range(1, 6)
@@ -85,9 +86,9 @@ class Jit(Handle):
             self.functions.append(function)
         return function if status == OK else self.last_error()
 
-    def launch(self, function, *items, status=OK):
+    def launch(self, function, *items, status=OK, stream=None):
         values = (Value * len(items))(*map(value, items))
-        assert self.library.dirk_jit_launch(function, values, c_size_t(len(items)), None) == status, self.last_error()
+        assert self.library.dirk_jit_launch(function, values, c_size_t(len(items)), stream) == status, self.last_error()
         return self.last_error()
 
     def warnings(self, function):
@@ -155,6 +156,18 @@ def test_one_compile_serves_every_size_and_thread(jit):
     assert jit.warnings(function) == ""
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda i: check_axpy(jit, function, 1 + i % 5, 1 + i, i), range(64)))
+
+
+@pytest.mark.gpu
+def test_a_graph_captures_a_launch_on_the_callers_stream(jit):
+    driver, graph, executable, x = Driver(), c_void_p(), c_void_p(), np.float32([3, 10])
+    function, at = dynamic_axpy(jit), driver.place(x)
+    assert driver.cuda.cuStreamBeginCapture_v2(driver.stream, 0) == 0
+    jit.launch(function, tensor((1, 1), data=at.value), tensor((1, 1), data=at.value + 4), 2.0, 1, stream=driver.stream)
+    assert driver.cuda.cuStreamEndCapture(driver.stream, byref(graph)) == 0
+    assert driver.cuda.cuGraphInstantiateWithFlags(byref(executable), graph, c_uint64(0)) == 0
+    assert [driver.cuda.cuGraphLaunch(executable, driver.stream) for _ in range(3)] == [0, 0, 0]
+    assert list(driver.fetch(at, x)) == [3, 31]
 
 
 def test_strides_that_are_never_used_are_not_checked(jit):
