@@ -47,6 +47,24 @@ static dirk_status cuda_synchronize(Device *device, dirk_stream stream) {
     RETURN_DRIVER_CALL(device, VISIT_PLAIN, driver.cuStreamSynchronize(stream), "wait for the stream");
 }
 
+/* Under WSL, among others, the device's pointer is not the host's. */
+static CudaResult register_memory(void *host, size_t bytes, DeviceAddress *memory) {
+    CudaResult result = driver.cuMemHostRegister(host, bytes, REGISTER_DEVICE_MAP);
+    if (result == CUDA_SUCCESS && (result = driver.cuMemHostGetDevicePointer(memory, host, 0)) != CUDA_SUCCESS)
+        driver.cuMemHostUnregister(host);
+    return result;
+}
+
+static dirk_status cuda_map(Device *device, void *host, uint8_t *written, size_t bytes, DeviceAddress *memory) {
+    (void)written;
+    RETURN_DRIVER_CALL(device, VISIT_SET_UP, register_memory(host, bytes, memory), "register %zu bytes", bytes);
+}
+
+static dirk_status cuda_unmap(Device *device, void *host, DeviceAddress memory) {
+    (void)memory;
+    RETURN_DRIVER_CALL(device, VISIT_CLEAN_UP, driver.cuMemHostUnregister(host), "unregister memory");
+}
+
 static bool spans_under(const TensorMapSpec *spec, uint64_t limit) {
     Wide span = (Wide)spec->extents[0] * map_type_bytes(spec->type);
     for (uint32_t i = 1; i < spec->rank; i++)
@@ -254,6 +272,8 @@ dirk_status cuda_open(Device *device, int number, const Arch *arch) {
         .copy = cuda_copy,
         .fill = cuda_fill,
         .synchronize = cuda_synchronize,
+        .map = cuda_map,
+        .unmap = cuda_unmap,
         .encode_map = cuda_encode_map,
         .load = cuda_load,
         .unload = cuda_unload,

@@ -87,6 +87,15 @@ dirk_status device_synchronize(Device *device, dirk_stream stream) {
     return status;
 }
 
+dirk_status device_map(Device *device, void *host, uint8_t *written, size_t bytes, DeviceAddress *memory) {
+    *memory = 0;
+    return bytes ? device->backend->map(device, host, written, bytes, memory) : DIRK_OK;
+}
+
+dirk_status device_unmap(Device *device, void *host, DeviceAddress memory) {
+    return memory ? device->backend->unmap(device, host, memory) : DIRK_OK;
+}
+
 dirk_status device_encode_map(Device *device, const TensorMapSpec *spec, void *map) {
     TRY(tensor_map_check(spec));
     return device->backend->encode_map(device, spec, map);

@@ -42,6 +42,11 @@ dirk_status device_copy(Device *device, DeviceAddress to, DeviceAddress from, si
 dirk_status device_memset(Device *device, DeviceAddress to, uint8_t byte, size_t bytes);
 dirk_status device_synchronize(Device *device, dirk_stream stream);
 
+/* Lets kernels reach the host's memory, at an address that may differ from the host's, until it is unmapped. The
+ * simulator keeps `written` up to date, as far as it checks: 0xFF for each byte that holds a value. */
+dirk_status device_map(Device *device, void *host, uint8_t *written, size_t bytes, DeviceAddress *memory);
+dirk_status device_unmap(Device *device, void *host, DeviceAddress memory);
+
 dirk_status device_encode_map(Device *device, const TensorMapSpec *spec, void *map); /* 128 bytes, aligned to 64 */
 
 /* The module owns its kernels. Its log holds what the JIT said, and is empty on the simulator. A name stands for

@@ -26,7 +26,7 @@ enum {
 enum { JIT_INFO_LOG = 3, JIT_INFO_LOG_BYTES = 4, JIT_ERROR_LOG = 5, JIT_ERROR_LOG_BYTES = 6 };
 enum { LAUNCH_CLUSTER = 4, LAUNCH_DEPENDENT = 6 };
 enum { CAPTURE_THREAD_LOCAL = 1, CAPTURE_RELAXED = 2 };
-enum { STREAM_NON_BLOCKING = 1, MAP_L2_PROMOTION_128B = 2 };
+enum { STREAM_NON_BLOCKING = 1, REGISTER_DEVICE_MAP = 2, MAP_L2_PROMOTION_128B = 2 };
 
 typedef struct {
     int id;
@@ -58,6 +58,9 @@ typedef struct {
     X(cuCtxGetDevice, "", 0, (int *))                                                                                \
     X(cuMemAlloc, "_v2", 0, (DeviceAddress *, size_t))                                                               \
     X(cuMemFree, "_v2", 0, (DeviceAddress))                                                                          \
+    X(cuMemHostRegister, "_v2", 0, (void *, size_t, unsigned))                                                       \
+    X(cuMemHostUnregister, "", 0, (void *))                                                                          \
+    X(cuMemHostGetDevicePointer, "_v2", 0, (DeviceAddress *, void *, unsigned))                                      \
     X(cuMemcpyHtoD, "_v2", 0, (DeviceAddress, const void *, size_t))                                                 \
     X(cuMemcpyDtoH, "_v2", 0, (void *, DeviceAddress, size_t))                                                       \
     X(cuMemcpyDtoD, "_v2", 0, (DeviceAddress, DeviceAddress, size_t))                                                \

@@ -41,6 +41,15 @@ static dirk_status simulated_synchronize(Device *device, dirk_stream stream) {
     return sim_synchronize(device->sim, stream);
 }
 
+static dirk_status simulated_map(Device *device, void *host, uint8_t *written, size_t bytes, DeviceAddress *memory) {
+    return sim_map(device->sim, host, written, bytes, memory);
+}
+
+static dirk_status simulated_unmap(Device *device, void *host, DeviceAddress memory) {
+    (void)host;
+    return sim_free(device->sim, memory);
+}
+
 static dirk_status simulated_encode_map(Device *device, const TensorMapSpec *spec, void *map) {
     (void)device;
     return sim_encode_map(spec, map);
@@ -102,6 +111,8 @@ dirk_status simulated_open(Device *device, const SimOptions *options, const Arch
         .copy = simulated_copy,
         .fill = simulated_fill,
         .synchronize = simulated_synchronize,
+        .map = simulated_map,
+        .unmap = simulated_unmap,
         .encode_map = simulated_encode_map,
         .load = simulated_load,
         .unload = simulated_unload,

@@ -5,7 +5,7 @@
 enum { BUCKET_COUNT = 4096, RECENT_CONSTANTS = 2048 };
 
 #define AS_SPACE_NAME(name, spelling, ...) [SPACE_##name] = (spelling),
-const char *const space_names[SPACE_COUNT] = {SPACES(AS_SPACE_NAME)};
+const char *const space_names[SPACE_COUNT + 1] = {SPACES(AS_SPACE_NAME) "host"};
 
 IrFunction *ir_function(Unit *unit, const char *name, IrFunction *host) {
     IrFunction *function = NEW(unit, IrFunction);

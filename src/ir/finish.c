@@ -20,9 +20,8 @@ static void pass_arguments(Unit *unit, Instr *launch) {
     launch->operands = operands;
 }
 
-void ir_finish(Unit *unit, IrModule *module) {
-    Stage outer = progress_enter(STAGE_VERIFYING);
-    FOR_EACH_INSTR(instr, module->host) {
+static void finish_host(Unit *unit, IrModule *module, IrFunction *host) {
+    FOR_EACH_INSTR(instr, host) {
         if (instr->op != IR_LAUNCH)
             continue;
         for (uint32_t i = 0; i < module->kernels.count; i++)
@@ -33,6 +32,13 @@ void ir_finish(Unit *unit, IrModule *module) {
         ir_check_register_budget(unit, instr->kernel);
         pass_arguments(unit, instr);
     }
-    finish(unit, module->host);
+    finish(unit, host);
+}
+
+void ir_finish(Unit *unit, IrModule *module) {
+    Stage outer = progress_enter(STAGE_VERIFYING);
+    for (uint32_t i = 0; i < module->routines.count; i++)
+        finish_host(unit, module, module->routines.items[i]);
+    finish_host(unit, module, module->host);
     progress_enter(outer);
 }

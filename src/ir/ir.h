@@ -13,8 +13,9 @@ typedef struct IrFunction IrFunction;
 #define SPACES(X) \
     X(GENERIC, "generic", "") X(GLOBAL, "gmem", ".global") X(SHARED, "smem", ".shared") X(THREAD, "rmem", ".local")
 #define AS_SPACE(name, ...) SPACE_##name,
-typedef enum { SPACES(AS_SPACE) SPACE_COUNT } Space;
-extern const char *const space_names[SPACE_COUNT];
+/* SPACE_HOST, which the language cannot name, holds the buffers of services.h. */
+typedef enum { SPACES(AS_SPACE) SPACE_COUNT, SPACE_HOST = SPACE_COUNT } Space;
+extern const char *const space_names[SPACE_COUNT + 1];
 
 /* What is known of an integer. */
 typedef struct {
@@ -34,6 +35,15 @@ typedef struct {
     int ptx_version; /* the first to have it: 78 for 7.8 */
     AsmRole role;
 } IrAsm;
+
+/* Only recursion needs a routine: other calls are inlined. */
+typedef struct {
+    bool is_routine;
+    uint32_t callee; /* a Service of services.h, or an index into the module's routines */
+    uint32_t result_count;
+    const char *data; /* for a service; a NUL follows it */
+    size_t data_bytes;
+} IrCall;
 
 /* Text, then one operand in a C format such as "%08x", without a length modifier. The last piece has no format. */
 typedef struct {
@@ -56,10 +66,11 @@ struct Instr {
     Instr **operands;
     union {
         Bits bits;                /* CONSTANT; an immediate if its type is VOID */
-        uint32_t index;           /* RESULT */
+        uint32_t index;           /* RESULT; the number of a LABEL, and of a GOTO's */
         Instr *captured;          /* PARAMETER of a kernel: the host's value */
         Instr *construct;         /* ELSE, END, EXIT; a VARIABLE's loop, if it is carried by one */
         bool rolled;              /* LOOP: ptxas is not to unroll it */
+        const IrCall *call;       /* CALL */
         const IrAsm *code;        /* ASM */
         const PrintPiece *pieces; /* PRINT */
         const char *message;      /* FAIL */
@@ -73,7 +84,8 @@ struct Instr {
         struct {
             const char *name;
             uint32_t offset, bytes;
-        } storage; /* ARRAY, SHARED */
+            bool in_memory; /* an ARRAY that is not meant for registers */
+        } storage;          /* ARRAY, SHARED */
     };
     Facts facts;
     Site site;
@@ -94,7 +106,7 @@ struct IrFunction {
     Site site;
     IrFunction *host; /* NULL in a host function */
     Instr head;       /* of a circular list */
-    uint32_t id_count;
+    uint32_t id_count, label_count;
     VECTOR(Instr *) parameters;
     VECTOR(IrDeclared) declared; /* one for each parameter of a host function, or none */
 
@@ -113,6 +125,7 @@ typedef struct {
     Arch arch;
     IrFunction *host;
     VECTOR(IrFunction *) kernels;
+    VECTOR(IrFunction *) routines; /* further host functions */
 } IrModule;
 
 #define FOR_EACH_INSTR(instr, function) \

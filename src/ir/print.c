@@ -1,5 +1,6 @@
 #include "base/source.h"
 #include "ir/ir.h"
+#include "ir/services.h"
 
 static void print_value(Text *out, const Instr *value) {
     if (!ir_is_constant(value))
@@ -25,7 +26,17 @@ static void print_quoted(Text *out, const char *text) {
 }
 
 static void print_details(Text *out, const Instr *instr) {
+#define AS_SERVICE_NAME(name) #name,
+    static const char *const services[] = {SERVICES(AS_SERVICE_NAME)};
     switch (instr->op) {
+    case IR_CALL:
+        if (instr->call->is_routine)
+            text_format(out, " routine #%u", instr->call->callee);
+        else
+            text_format(out, " %s", services[instr->call->callee]);
+        break;
+    case IR_LABEL:
+    case IR_GOTO:
     case IR_RESULT: text_format(out, " #%u", instr->index); break;
     case IR_EXIT: text_format(out, " %%%u", instr->construct->id); break;
     case IR_ASM: print_quoted(out, instr->code->text); break;
@@ -62,7 +73,7 @@ static void print_instr(Text *out, const Instr *instr, int depth) {
     if (instr->type != T_VOID)
         text_format(out, "%%%u: %s = ", instr->id, type_info[instr->type].spelling);
     else if (instr->op == IR_LOAD || instr->op == IR_BLOCK || instr->op == IR_LOOP ||
-             (instr->op == IR_ASM && instr->code->result_count))
+             (instr->op == IR_ASM && instr->code->result_count) || (instr->op == IR_CALL && instr->call->result_count))
         text_format(out, "%%%u = ", instr->id);
     text_add(out, ir_op_info[instr->op].spelling);
     print_details(out, instr);
@@ -98,13 +109,17 @@ static void print_function(Text *out, const IrFunction *function) {
         }
         depth -= instr->op == IR_END || instr->op == IR_ELSE;
         print_instr(out, instr, depth);
-        depth += ir_effects(instr) == FX_CONTROL && instr->op != IR_END && instr->op != IR_EXIT;
+        depth += instr->op >= IR_BLOCK && instr->op <= IR_ELSE;
     }
     text_add(out, "end\n");
 }
 
 void ir_print(Text *out, const IrModule *module) {
     print_function(out, module->host);
+    for (uint32_t i = 0; i < module->routines.count; i++) {
+        text_format(out, "\nroutine #%u: ", i);
+        print_function(out, module->routines.items[i]);
+    }
     for (uint32_t i = 0; i < module->kernels.count; i++) {
         text_add(out, "\n");
         print_function(out, module->kernels.items[i]);

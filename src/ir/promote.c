@@ -40,7 +40,9 @@ static void survey(Promotion *promotion, Instr *instr, uint32_t position) {
     if (!base)
         return;
     Array *array = &promotion->arrays[base->id];
-    if (position == 0 && is_access(instr)) {
+    if (base->storage.in_memory) {
+        array->in_memory = true;
+    } else if (position == 0 && is_access(instr)) {
         uint32_t bytes = bytes_of(instr->access.element);
         if (offset < 0 || offset + (Wide)bytes * instr->access.count > base->storage.bytes) {
             unit_report(unit, SEVERITY_ERROR, &instr->site, "bounds", "element %lld is outside a register tensor of %u",

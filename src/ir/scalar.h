@@ -70,7 +70,7 @@ enum { ANY_COUNT = -1 };
     X(BITCAST,    "bitcast",    1,         FX_PURE)    /* also carries facts that its operand lacks */ \
     X(SELECT,     "select",     3,         FX_PURE)    \
     X(SHARED,     "shared",     0,         FX_PURE)    /* the address of a named part of shared memory */ \
-    X(RESULT,     "result",     1,         FX_PURE)    /* one of the results of a load or asm */ \
+    X(RESULT,     "result",     1,         FX_PURE)    /* one of the results of a load, asm or call */ \
     X(GET,        "get",        1,         FX_READS)   \
     X(SET,        "set",        2,         FX_WRITES)  \
     X(LOAD,       "load",       1,         FX_READS)   \
@@ -81,6 +81,10 @@ enum { ANY_COUNT = -1 };
     X(FAIL,       "fail",       0,         FX_WRITES)  \
     X(TENSOR_MAP, "tensor_map", ANY_COUNT, FX_READS)   /* base, extents, strides from the second on */ \
     X(LAUNCH,     "launch",     ANY_COUNT, FX_WRITES)  /* see LaunchOperand */ \
+    X(CALL,       "call",       ANY_COUNT, FX_WRITES)  /* on the host: of a routine or a service */ \
+    X(RETURN,     "return",     ANY_COUNT, FX_WRITES)  /* ends a routine */ \
+    X(LABEL,      "label",      0,         FX_CONTROL) /* starts a basic block, which follows its dominators */ \
+    X(GOTO,       "goto",       0,         FX_CONTROL) \
     X(BLOCK,      "block",      0,         FX_CONTROL) \
     X(LOOP,       "loop",       0,         FX_CONTROL) /* repeats at its end */ \
     X(IF,         "if",         1,         FX_CONTROL) \

@@ -46,6 +46,10 @@ static void verify_nesting(Verifier *verifier, const Instr *instr) {
         verifier->open[instr->id] = true;
         return;
     }
+    if (instr->op == IR_LABEL || instr->op == IR_GOTO) {
+        require(verifier, instr, instr->index < verifier->function->label_count, "there is no such label");
+        return;
+    }
     require(verifier, instr, verifier->open[instr->construct->id], "it is outside its construct");
     if (instr->op == IR_EXIT)
         return;
@@ -71,7 +75,7 @@ void ir_verify(Unit *unit, const IrFunction *function) {
             require(&verifier, instr, ir_is_constant(operand) || is_here, "an operand is not defined before it");
         }
         require(&verifier, instr, types_agree(instr), "its types do not agree");
-        bool host_only = instr->op == IR_LAUNCH || instr->op == IR_TENSOR_MAP;
+        bool host_only = instr->op >= IR_TENSOR_MAP && instr->op <= IR_RETURN;
         bool kernel_only = instr->op == IR_ASM || instr->op == IR_SHARED;
         require(&verifier, instr, function->host ? !host_only : !kernel_only, "it cannot run there");
         if (ir_effects(instr) == FX_CONTROL)

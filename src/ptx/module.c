@@ -39,6 +39,8 @@ static const Instr *emit_control(Emitter *emitter, const Instr *instr) {
             emit(emitter, "bra @;", label(emitter, "loop", instr->construct));
         place_label(emitter, "end", instr->construct);
         break;
+    case IR_LABEL: text_format(&emitter->body, "$L%u_block%u:\n", emitter->kernel_number, instr->index); break;
+    case IR_GOTO: text_format(&emitter->body, "\tbra $L%u_block%u;\n", emitter->kernel_number, instr->index); break;
     case IR_EXIT: emit(emitter, "bra @;", label(emitter, "end", instr->construct)); break;
     default: break;
     }

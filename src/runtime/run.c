@@ -1,10 +1,12 @@
 /* Runs bytecode. A small function runs entirely on the stack, so that a launch allocates nothing. */
+#include "base/floats.h"
+#include "ir/services.h"
 #include "runtime/bytecode.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { STACK_SLOTS = 4096, MOST_ARGUMENTS = 1024 };
+enum { STACK_SLOTS = 4096, MOST_ARGUMENTS = 1024, DEEPEST_CALLS_MIB = 256 };
 
 #define FAULT(run, kind, ...) ((run)->failure_kind = (kind), error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__))
 
@@ -101,32 +103,165 @@ static dirk_status compute(const Step *step, Bits *slots, Run *run) {
     return DIRK_OK;
 }
 
-static dirk_status interpret(const Bytecode *code, Bits *slots, Run *run) {
+/* A routine's slots are set aside while it is called again. */
+typedef struct {
+    Bits *words;
+    size_t count, capacity;
+} CallStack;
+
+static dirk_status enter(const Bytecode *code, Bits *slots, CallStack *stack, const Step **next, Run *run) {
+    const Step *call = *next - 1;
+    const Routine *routine = &code->routines.items[call->call->callee];
+    size_t needed = stack->count + routine->slot_count + 1 + MAX(call->count, call->call->result_count);
+    if (needed > DEEPEST_CALLS_MIB * ((1u << 20) / sizeof(Bits)))
+        return FAULT(run, "limit", "this recursion needs more than %d MiB of stack", DEEPEST_CALLS_MIB);
+    if (needed > stack->capacity) {
+        Bits *grown = realloc(stack->words, 2 * needed * sizeof(Bits));
+        if (!grown)
+            return error_set(DIRK_OUT_OF_MEMORY, "out of memory");
+        *stack = (CallStack){grown, stack->count, 2 * needed};
+    }
+    memcpy(stack->words + stack->count, slots + routine->first_slot, routine->slot_count * sizeof(Bits));
+    stack->count += routine->slot_count;
+    stack->words[stack->count++] = (Bits)(call - code->steps.items);
+    for (uint32_t i = 0; i < call->count; i++)
+        stack->words[stack->count + i] = slots[call->operands[i]];
+    memcpy(slots + routine->first_slot, stack->words + stack->count, call->count * sizeof(Bits));
+    *next = &code->steps.items[routine->first_step];
+    return DIRK_OK;
+}
+
+static const Step *leave(const Bytecode *code, const Step *step, Bits *slots, CallStack *stack) {
+    Bits *results = stack->words + stack->count;
+    const Step *call = &code->steps.items[results[-1]];
+    const Routine *routine = &code->routines.items[call->call->callee];
+    for (uint32_t i = 0; i < step->count; i++)
+        results[i] = slots[step->operands[i]];
+    stack->count -= routine->slot_count + 1;
+    memcpy(slots + routine->first_slot, stack->words + stack->count, routine->slot_count * sizeof(Bits));
+    memcpy(slots + call->result, results, step->count * sizeof(Bits));
+    return call + 1;
+}
+
+static NOINLINE dirk_status serve(const Step *step, Bits *slots, const Run *run) {
+    Bits arguments[MOST_SERVICE_ARGUMENTS];
+    for (uint32_t i = 0; i < step->count; i++)
+        arguments[i] = slots[step->operands[i]];
+    return run->services->serve(run->services, step, arguments, &slots[step->result]) ? DIRK_OK : DIRK_INVALID_ARGUMENT;
+}
+
+static inline Bits extend_sign(Bits bits, unsigned unused) { return (Bits)((int64_t)(bits << unused) >> unused); }
+
+static inline void move_scalar(void *to, const void *from, size_t bytes) {
+    if (bytes == 4)
+        memcpy(to, from, 4);
+    else if (bytes == 8)
+        memcpy(to, from, 8);
+    else if (bytes == 2)
+        memcpy(to, from, 2);
+    else
+        memcpy(to, from, 1);
+}
+
+static inline bool access_host(const Step *step, Bits *slots, HostServices *services, bool stores) {
+    Bits address = slots[step->a], number = address >> HOST_OFFSET_BITS, ones = UINT64_MAX, bits = 0;
+    uint64_t offset = address - (number << HOST_OFFSET_BITS) - HOST_OFFSET_BIAS, bytes = 8 - step->unused / 8;
+    const HostWindow *window = &services->windows.items[number < services->windows.count ? number : 0];
+    uint64_t open = stores ? window->writable : window->readable;
+    bool is_plain = offset < open && bytes <= open - offset;
+    if (is_plain && !stores)
+        move_scalar(&ones, window->written + offset, bytes);
+    if ((!is_plain || ones != UINT64_MAX) && !services->reach(services, step, address))
+        return false;
+    if (stores) {
+        move_scalar(window->bytes + offset, &slots[step->b], bytes);
+        move_scalar(window->written + offset, &ones, bytes);
+    } else {
+        move_scalar(&bits, window->bytes + offset, bytes);
+        slots[step->result] = type_is_signed(step->type) ? extend_sign(bits, step->unused) : bits;
+    }
+    return true;
+}
+
+static inline float single(Bits bits) { return f32_from_bits((uint32_t)bits); }
+
+static NOINLINE dirk_status run_slowly(const Bytecode *code, const Step *step, Bits *slots, Run *run) {
+    run->failed_at = step->loc;
+    switch (step->op) {
+    case IR_LOAD:
+    case IR_STORE: return access(code, step, slots, run);
+    case IR_PRINT: print(step, slots, run); return DIRK_OK;
+    case IR_FAIL: return FAULT(run, "assert", "%s", step->message);
+    case IR_TENSOR_MAP: return encode_map(step, slots, run);
+    case IR_LAUNCH: return launch(step, slots, run);
+    default: return compute(step, slots, run);
+    }
+}
+
+static dirk_status interpret(const Bytecode *code, Bits *slots, CallStack *stack, Run *run) {
     uint64_t jumps = 0;
-    for (uint32_t next = 0; next < code->steps.count;) {
-        const Step *step = &code->steps.items[next++];
-        const uint32_t *operands = step->operands;
-        run->failed_at = step->loc;
-        switch (step->op) {
-        case IR_GET: slots[step->result] = slots[operands[0]]; break;
-        case IR_SELECT: slots[step->result] = slots[operands[slots[operands[0]] ? 1 : 2]]; break;
-        case IR_IF: next = slots[operands[0]] ? next : step->result; break;
+    for (const Step *first = code->steps.items, *next = first;;) {
+        const Step *step = next++;
+        Bits a = slots[step->a], b = slots[step->b];
+        switch (step->form) {
+        case IR_GET: slots[step->result] = a; break;
+        case IR_SELECT: slots[step->result] = a ? b : slots[step->operands[2]]; break;
+        case IR_IF: next = a ? next : first + step->result; break;
         case IR_EXIT:
+            run->failed_at = step->loc;
             if (++jumps == run->step_limit)
                 return FAULT(run, "limit", "this host function takes more than the limit of %" PRIu64 " steps",
                              run->step_limit);
-            next = step->result;
+            next = first + step->result;
             break;
-        case IR_LOAD:
-        case IR_STORE: TRY(access(code, step, slots, run)); break;
-        case IR_PRINT: print(step, slots, run); break;
-        case IR_FAIL: return FAULT(run, "assert", "%s", step->message);
-        case IR_TENSOR_MAP: TRY(encode_map(step, slots, run)); break;
-        case IR_LAUNCH: TRY(launch(step, slots, run)); break;
-        default: TRY(compute(step, slots, run)); break;
+        case IR_CALL:
+            run->failed_at = step->loc;
+            TRY(step->call->is_routine ? enter(code, slots, stack, &next, run) : serve(step, slots, run));
+            break;
+        case IR_RETURN:
+            if (!stack->count)
+                return DIRK_OK;
+            next = leave(code, step, slots, stack);
+            break;
+        case QUICK_ADD: slots[step->result] = extend_sign(a + b, step->unused); break;
+        case QUICK_SUB: slots[step->result] = extend_sign(a - b, step->unused); break;
+        case QUICK_MUL: slots[step->result] = extend_sign(a * b, step->unused); break;
+        case QUICK_AND: slots[step->result] = a & b; break;
+        case QUICK_OR: slots[step->result] = a | b; break;
+        case QUICK_XOR: slots[step->result] = a ^ b; break;
+        case QUICK_EQ: slots[step->result] = a == b; break;
+        case QUICK_NE: slots[step->result] = a != b; break;
+        case QUICK_LT: slots[step->result] = (int64_t)a < (int64_t)b; break;
+        case QUICK_LE: slots[step->result] = (int64_t)a <= (int64_t)b; break;
+        case QUICK_BELOW: slots[step->result] = a < b; break;
+        case QUICK_SIGNED: slots[step->result] = extend_sign(a, step->unused); break;
+        case QUICK_UNSIGNED: slots[step->result] = a << step->unused >> step->unused; break;
+        case QUICK_TO_F32: slots[step->result] = f32_to_bits((float)(int64_t)a); break;
+        case QUICK_ADD_F32: slots[step->result] = f32_to_bits(single(a) + single(b)); break;
+        case QUICK_SUB_F32: slots[step->result] = f32_to_bits(single(a) - single(b)); break;
+        case QUICK_MUL_F32: slots[step->result] = f32_to_bits(single(a) * single(b)); break;
+        case QUICK_DIV_F32: slots[step->result] = f32_to_bits(single(a) / single(b)); break;
+        case QUICK_ADD_F64: slots[step->result] = f64_to_bits(f64_from_bits(a) + f64_from_bits(b)); break;
+        case QUICK_SUB_F64: slots[step->result] = f64_to_bits(f64_from_bits(a) - f64_from_bits(b)); break;
+        case QUICK_MUL_F64: slots[step->result] = f64_to_bits(f64_from_bits(a) * f64_from_bits(b)); break;
+        case QUICK_DIV_F64: slots[step->result] = f64_to_bits(f64_from_bits(a) / f64_from_bits(b)); break;
+        case QUICK_DIV:
+        case QUICK_REM:
+            if ((int64_t)b <= 0)
+                TRY(run_slowly(code, step, slots, run));
+            else
+                slots[step->result] = (Bits)(step->op == IR_DIV ? (int64_t)a / (int64_t)b : (int64_t)a % (int64_t)b);
+            break;
+        case QUICK_SHL: slots[step->result] = (uint32_t)b > 63 ? 0 : extend_sign(a << (uint32_t)b, step->unused); break;
+        case QUICK_SHR: slots[step->result] = (Bits)((int64_t)a >> MIN((uint32_t)b, 63)); break;
+        case QUICK_HOST_LOAD:
+        case QUICK_HOST_STORE:
+            if (!access_host(step, slots, run->services, step->form == QUICK_HOST_STORE))
+                return DIRK_INVALID_ARGUMENT;
+            break;
+        default: TRY(run_slowly(code, step, slots, run)); break;
         }
     }
-    return DIRK_OK;
 }
 
 dirk_status bytecode_run(const Bytecode *code, const Bits *arguments, Run *run) {
@@ -139,7 +274,9 @@ dirk_status bytecode_run(const Bytecode *code, const Bits *arguments, Run *run) 
     for (uint32_t i = 0; i < code->slots.count; i++)
         slots[i] = i < code->parameters.count ? arguments[i] : code->slots.items[i];
     run->failure_kind = NULL;
-    dirk_status status = interpret(code, slots, run);
+    CallStack stack = {0};
+    dirk_status status = interpret(code, slots, &stack, run);
+    free(stack.words);
     if (slots != space)
         free(slots);
     return status;

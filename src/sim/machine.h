@@ -25,7 +25,7 @@ typedef struct Allocation {
     Region region;                /* all NULL once freed */
     DeviceAddress base;
     const char *name; /* of a module's variable */
-    bool is_constant;
+    bool is_constant, is_borrowed;
 } Allocation;
 
 typedef struct {

@@ -33,8 +33,10 @@ void memory_forget_histories(Run *run) {
 
 void memory_release(Allocation *allocation) {
     Region *region = &allocation->region;
-    lazy_free(region->bytes, region->size);
-    lazy_free(region->defined, region->size);
+    if (!allocation->is_borrowed) {
+        lazy_free(region->bytes, region->size);
+        lazy_free(region->defined, region->size);
+    }
     *region = (Region){.size = region->size};
     allocation->name = NULL;
 }

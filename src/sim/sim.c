@@ -96,6 +96,21 @@ dirk_status sim_alloc(Sim *sim, size_t bytes, DeviceAddress *memory) {
     return unlock(sim, status);
 }
 
+dirk_status sim_map(Sim *sim, void *host, uint8_t *written, size_t bytes, DeviceAddress *memory) {
+    Allocation *allocation = NULL;
+    pthread_mutex_lock(&sim->lock);
+    dirk_status status = memory_alloc(sim, bytes, &allocation);
+    if (allocation) {
+        memory_release(allocation);
+        allocation->region = (Region){host, sim->options.checks ? NULL : written, .size = bytes};
+        allocation->is_borrowed = true;
+        if (sim->options.checks)
+            memset(written, 0xFF, bytes);
+        *memory = allocation->base;
+    }
+    return unlock(sim, status);
+}
+
 dirk_status sim_free(Sim *sim, DeviceAddress memory) {
     dirk_status status = lock_when_idle(sim);
     Allocation *allocation = memory_nearest(sim, memory);

@@ -44,6 +44,9 @@ dirk_status sim_upload(Sim *sim, DeviceAddress to, const void *from, size_t byte
 dirk_status sim_download(Sim *sim, void *to, DeviceAddress from, size_t bytes);
 dirk_status sim_memset(Sim *sim, DeviceAddress to, uint8_t byte, size_t bytes);
 
+/* Gives the caller's memory an address, until sim_free. `written` has 0xFF for each byte that holds a value. */
+dirk_status sim_map(Sim *sim, void *host, uint8_t *written, size_t bytes, DeviceAddress *memory);
+
 dirk_status sim_encode_map(const TensorMapSpec *spec, void *map); /* writes TENSOR_MAP_BYTES */
 
 /* name stands for the text in diagnostics, and may be NULL. Bad PTX is DIRK_COMPILE_ERROR. The module owns its
