@@ -303,8 +303,8 @@ void c_write_body(CWriter *w) {
         declare_operands(w, instr);
         write_instr(w, instr, &open);
         Position at = source_position(w->unit, user_loc(w->unit, &instr->site));
-        if (w->body.length > start && at.source && at.line_text != introduced && instr->op != IR_ELSE &&
-            instr->op != IR_END) {
+        if (w->body.length > start && at.source && at.line_text != introduced && instr->op != IR_BLOCK &&
+            instr->op != IR_ELSE && instr->op != IR_END) {
             introduce(w, start, depth, at);
             introduced = at.line_text;
         }

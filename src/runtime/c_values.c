@@ -271,5 +271,7 @@ const char *c_comment(Unit *unit, const char *text) {
         if ((c == '*' && *next == '/') || (c == '/' && *next == '*') || (c == '?' && *next == '?'))
             text_add(&safe, " ");
     }
+    while (safe.length && safe.bytes[safe.length - 1] == ' ')
+        safe.length--;
     return text_string(&safe);
 }
