@@ -61,7 +61,12 @@ void check_arch(const char *name) {
         usage_error("--arch: %s", dirk_last_error());
 }
 
+const char *checks_flag;
+
 void choose_device(dirk_options *options) {
+    if (checks_flag)
+        setenv("DIRK_SIM_CHECKS",
+               flag_choice("checks", checks_flag, (const char *[]){"on", "off", NULL}) ? "bounds" : "all", 1);
     options->size = sizeof *options;
     check_arch(options->arch);
     const char *origin = options->device ? "--device" : "DIRK_DEVICE";

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define REJECT(...) error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__)
+#define REJECT(...) (error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__), DIRK_INVALID_ARGUMENT)
 
 static const char about[] = "Launches a kernel of a PTX file. Give an argument for each of its parameters:\n"
                             "  12, -0.5               a number\n"
@@ -125,8 +125,7 @@ static uint64_t read_number(const char *flag, const char *text, uint64_t least, 
 int command_run_ptx(int count, char **words) {
     Job job = {.words = words};
     dirk_options options = {0};
-    const char *grid = "1", *block = NULL, *cluster = NULL, *shared = NULL, *checks = "on", *seed = NULL, *sms = NULL,
-               *steps = NULL;
+    const char *grid = "1", *block = NULL, *cluster = NULL, *shared = NULL, *seed = NULL, *sms = NULL, *steps = NULL;
     const Flag flags[] = {
         {.name = "kernel", .takes = "NAME", .value = &job.kernel_name, .help = "which kernel, if there are several"},
         {.name = "grid", .takes = "XxYxZ", .value = &grid, .help = "blocks (1)"},
@@ -135,7 +134,6 @@ int command_run_ptx(int count, char **words) {
         {.name = "shared", .takes = "BYTES", .value = &shared, .help = "dynamic shared memory (0)"},
         DEVICE_FLAG(options),
         ARCH_FLAG(options),
-        {.name = "checks", .takes = "on|off", .value = &checks, .help = "simulator: races and unwritten values (on)"},
         {.name = "seed", .takes = "N", .value = &seed, .help = "simulator: chooses the schedule (0)"},
         {.name = "sms", .takes = "N", .value = &sms, .help = "simulator: how many SMs (132)"},
         {.name = "max-steps",
@@ -150,11 +148,9 @@ int command_run_ptx(int count, char **words) {
     read_extents("block", block, job.launch.block);
     read_extents("cluster", cluster, job.launch.cluster);
     job.launch.shared_bytes = (uint32_t)read_number("shared", shared, 0, UINT32_MAX);
-    SimOptions simulator = {
-        .checks = flag_choice("checks", checks, (const char *[]){"on", "off", NULL}) ? SIM_CHECK_BOUNDS : SIM_CHECK_ALL,
-        .seed = read_number("seed", seed, 0, UINT64_MAX),
-        .sm_count = (int)read_number("sms", sms, 1, 4096),
-        .step_limit = read_number("max-steps", steps, 1, UINT64_MAX)};
+    SimOptions simulator = {.seed = read_number("seed", seed, 0, UINT64_MAX),
+                            .sm_count = (int)read_number("sms", sms, 1, 4096),
+                            .step_limit = read_number("max-steps", steps, 1, UINT64_MAX)};
     choose_device(&options);
     dirk_status status = device_open_with(options.device, options.arch, &simulator, &job.device);
     if (status != DIRK_OK)

@@ -1,4 +1,5 @@
 /* Says who waits for what, once nobody can go on. */
+#include "base/diagnostic.h"
 #include "sim/machine.h"
 #include <string.h>
 
@@ -66,9 +67,11 @@ static void add_waiters(Table *table, Warp *warp) {
     FOR_LANES (lane, warp->live) {
         Waiters next = explain(warp, lane), *same = NULL;
         next.last_thread = warp->index * WARP_SIZE + lane;
-        for (Waiters *row = table->items; row < table->items + table->count; row++)
+        for (uint32_t i = 0; i < table->count; i++) {
+            Waiters *row = &table->items[i];
             if (row->warp->block == warp->block && row->in == next.in && !strcmp(row->reason, next.reason))
                 same = row;
+        }
         if (same) {
             same->last_thread = next.last_thread;
             same->count++;
@@ -112,12 +115,14 @@ void report_deadlock(Run *run) {
         for (uint32_t i = 0; i < cluster->grid->cluster_blocks * cluster->grid->warps && table.count < MOST_WAITERS;
              i++)
             add_waiters(&table, &cluster->blocks[i / cluster->grid->warps].warps[i % cluster->grid->warps]);
+    if (!table.count)
+        unit_fail(&run->heap.unit, "limit", "the queued launches can never start");
     const Waiters *cause = table.items;
     for (uint32_t i = 1; i < table.count; i++)
         cause = table.items[i].interest > cause->interest ? &table.items[i] : cause;
     const Grid *grid = grid_of(cause->warp);
     fault_begin(cause->warp, cause->in, cause->lane, cause->interest ? "deadlock" : "divergence",
-                "no thread can go on: this one waits for ever %s", cause->reason);
+                "no thread can go on: this one waits %s", cause->reason);
     if (table.count > 1)
         add_notes(run, &table);
     if (grid->started < grid->clusters)

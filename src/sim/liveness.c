@@ -22,7 +22,8 @@ typedef struct {
     Instruction *code;
     uint32_t base, count;
     uint32_t *block_of;
-    VECTOR(BasicBlock) blocks;
+    BasicBlock *blocks;
+    uint32_t block_count;
     Span *spans;
 } Liveness;
 
@@ -39,17 +40,21 @@ static void find_blocks(Liveness *live) {
         for (uint32_t j = 0; targets && j < operand_count(targets); j++)
             starts[operand_item(targets, j)->index - live->base] = true;
     }
+    size_t most = 1;
+    for (uint32_t i = 1; i < live->count; i++)
+        most += starts[i];
+    live->blocks = NEW_ARRAY(live->unit, BasicBlock, most);
     for (uint32_t i = 0; i < live->count; i++) {
         if (!i || starts[i])
-            PUSH(live->unit, live->blocks, (BasicBlock){.first = i});
-        live->block_of[i] = live->blocks.count - 1;
-        live->blocks.items[live->block_of[i]].last = i;
+            live->blocks[live->block_count++].first = i;
+        live->block_of[i] = live->block_count - 1;
+        live->blocks[live->block_of[i]].last = i;
     }
-    for (uint32_t b = 0; b < live->blocks.count; b++) {
-        BasicBlock *blocks = live->blocks.items;
+    for (uint32_t b = 0; b < live->block_count; b++) {
+        BasicBlock *blocks = live->blocks;
         const Instruction *last = &live->code[blocks[b].last];
         const Operand *targets = branch_targets(last);
-        if (b + 1 < live->blocks.count && (last->guard.kind || !(last->opcode->flags & OP_ENDS_PATH)))
+        if (b + 1 < live->block_count && (last->guard.kind || !(last->opcode->flags & OP_ENDS_PATH)))
             PUSH(live->unit, blocks[b + 1].predecessors, b);
         for (uint32_t j = 0; targets && j < operand_count(targets); j++)
             PUSH(live->unit, blocks[live->block_of[operand_item(targets, j)->index - live->base]].predecessors, b);
@@ -96,7 +101,7 @@ static void note_uses(Liveness *live) {
 /* Walks back from each exposed read to the writes that reach it. */
 static void trace(Liveness *live, uint32_t index, uint32_t *stack) {
     Span *span = &live->spans[index];
-    BasicBlock *blocks = live->blocks.items;
+    BasicBlock *blocks = live->blocks;
     uint32_t depth = 0, mark = index + 1;
     for (uint32_t i = 0; i < span->written.count; i++)
         blocks[span->written.items[i]].written_by = mark;
@@ -160,7 +165,7 @@ void assign_slots(SimModule *module, Function *function, uint32_t register_count
     live.spans = NEW_ARRAY(unit, Span, register_count);
     find_blocks(&live);
     note_uses(&live);
-    uint32_t *stack = NEW_ARRAY(unit, uint32_t, live.blocks.count);
+    uint32_t *stack = NEW_ARRAY(unit, uint32_t, live.block_count);
     for (uint32_t r = 0; r < register_count; r++)
         trace(&live, r, stack);
     function->slot_count = share_slots(&live, register_count);

@@ -212,7 +212,7 @@ struct Run {
 };
 
 /* memory.c: the caller holds the simulator's lock. */
-dirk_status memory_alloc(Sim *sim, uint64_t bytes, Allocation **allocation);
+Allocation *memory_alloc(Sim *sim, uint64_t bytes); /* NULL, with the error set, if there is no room */
 dirk_status memory_add_variable(Sim *sim, Variable *variable, const void *initial, size_t bytes);
 void memory_release(Allocation *allocation);
 void memory_forget_histories(Run *run);

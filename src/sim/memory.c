@@ -53,7 +53,7 @@ static bool make_room(Sim *sim) {
     return grown;
 }
 
-dirk_status memory_alloc(Sim *sim, uint64_t bytes, Allocation **result) {
+Allocation *memory_alloc(Sim *sim, uint64_t bytes) {
     bool fits = bytes <= LARGEST_ALLOCATION && sim->next_address < 1ull << 62, checks = !sim->options.checks;
     Allocation *allocation = fits && make_room(sim) ? calloc(1, sizeof *allocation) : NULL;
     if (allocation) {
@@ -64,16 +64,17 @@ dirk_status memory_alloc(Sim *sim, uint64_t bytes, Allocation **result) {
         if (allocation)
             memory_release(allocation);
         free(allocation);
-        return error_set(DIRK_OUT_OF_MEMORY, "the simulator cannot allocate %" PRIu64 " bytes", bytes);
+        error_set(DIRK_OUT_OF_MEMORY, "the simulator cannot allocate %" PRIu64 " bytes", bytes);
+        return NULL;
     }
     sim->next_address += round_up(bytes, GAP) + GAP;
-    *result = sim->allocations[sim->allocation_count++] = allocation;
-    return DIRK_OK;
+    return sim->allocations[sim->allocation_count++] = allocation;
 }
 
 dirk_status memory_add_variable(Sim *sim, Variable *variable, const void *initial, size_t bytes) {
-    Allocation *allocation = NULL;
-    TRY(memory_alloc(sim, variable->bytes, &allocation));
+    Allocation *allocation = memory_alloc(sim, variable->bytes);
+    if (!allocation)
+        return DIRK_OUT_OF_MEMORY;
     allocation->name = variable->name;
     allocation->is_constant = variable->space == SPACE_CONST;
     variable->address = allocation->base;

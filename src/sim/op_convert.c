@@ -69,7 +69,7 @@ static uint64_t convert_pair(const Instruction *in, uint64_t a, uint64_t b) {
     Type to = element_type(in->types[0]), from = element_type(in->types[1]);
     bool is_packed = from != in->types[1];
     uint64_t high = convert_one(in, to, from, is_packed ? a >> sim_types[from].bits : a);
-    return high << sim_types[to].bits | convert_one(in, to, from, is_packed ? a : b);
+    return high << in->bits / 2 | convert_one(in, to, from, is_packed ? a : b);
 }
 
 static uint64_t pack_saturating(const Instruction *in, uint64_t a, uint64_t b, uint64_t rest) {

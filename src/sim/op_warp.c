@@ -119,23 +119,25 @@ static void move_matrix(Warp *warp, const Instruction *in, Lanes lanes) {
 
 enum { ROW_BYTES = 16 };
 
-/* Only the lanes that supply a row need have an address. */
-static void locate_rows(Warp *warp, const Instruction *in, const Operand *address, Use use, Place rows[WARP_SIZE]) {
-    for (unsigned lane = 0; lane < 8u * in->vector; lane++) {
+/* Only the lanes that supply a row need have an address. Returns their number. */
+static unsigned locate_rows(Warp *warp, const Instruction *in, const Operand *address, Use use, Place rows[WARP_SIZE]) {
+    unsigned lane = 0;
+    for (; lane < 8u * in->vector; lane++) {
         uint64_t at = lane_address(warp, address, lane);
         rows[lane] = locate_aligned(warp, in, lane, in->spaces[0], at, ROW_BYTES, ROW_BYTES, use);
         if (!rows[lane].block)
             fault(warp, in, lane, "address-space", "'%s' needs an address in shared memory", in->opcode->name);
     }
+    return lane;
 }
 
 static void load_matrices(Warp *warp, const Instruction *in, Lanes lanes) {
     (void)lanes;
     Place rows[WARP_SIZE];
-    locate_rows(warp, in, &in->operands[1], USE_READ, rows);
+    unsigned count = locate_rows(warp, in, &in->operands[1], USE_READ, rows);
     Access access;
     access_begin(&access, warp, in, ACCESS_MATRIX);
-    for (unsigned q = 0; q < in->vector; q++) {
+    for (unsigned q = 0; 8 * q + 7 < count; q++) {
         Snapshot matrix = {.origin = in};
         for (size_t r = 0; r < 8; r++) {
             Place row = rows[8 * q + r];
@@ -151,10 +153,10 @@ static void load_matrices(Warp *warp, const Instruction *in, Lanes lanes) {
 
 static void store_matrices(Warp *warp, const Instruction *in, Lanes lanes) {
     Place rows[WARP_SIZE];
-    locate_rows(warp, in, in->operands, USE_WRITE, rows);
+    unsigned count = locate_rows(warp, in, in->operands, USE_WRITE, rows);
     Access access;
     access_begin(&access, warp, in, ACCESS_WRITES);
-    for (unsigned q = 0; q < in->vector; q++) {
+    for (unsigned q = 0; 8 * q + 7 < count; q++) {
         Snapshot matrix;
         take_snapshot(warp, operand_item(&in->operands[1], q), lanes, &matrix);
         deliver(warp, in, NULL, &matrix);

@@ -33,11 +33,12 @@ static void collect(Warp *warp, const Operand *fragment, Matrix *matrix) {
 }
 
 static void deal(Warp *warp, const Operand *fragment, const Matrix *matrix) {
+    uint32_t count = MAX(matrix->rows * matrix->columns, 1);
     for (uint32_t q = 0; q < operand_count(fragment); q++)
         for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
             uint64_t word = 0, unknown = 0;
             for (uint32_t j = 0; j < per_register(matrix); j++) {
-                uint32_t i = ((q * per_register(matrix) + j) * WARP_SIZE + lane) % (matrix->rows * matrix->columns);
+                uint32_t i = ((q * per_register(matrix) + j) * WARP_SIZE + lane) % count;
                 word |= low_bits(matrix->values[i], matrix->bits) << j * matrix->bits;
                 unknown |= low_bits(-(uint64_t)matrix->garbage[i], matrix->bits) << j * matrix->bits;
             }

@@ -1,7 +1,7 @@
 /* Finds the row of the opcode table that an instruction's spelling names. */
 #include "sim/opcode.h"
 #include "base/diagnostic.h"
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define AS_TYPE_INFO(name, spelling, bits, class, half) [TYPE_##name] = {spelling, bits, CLASS_##class, TYPE_##half},
@@ -76,6 +76,16 @@ static const char *first_stranger(const Opcode *row, const char *words) {
     return words;
 }
 
+/* One part of a shape such as m64n8k16. */
+static const char *read_extent(const char *text, char letter, uint16_t *extent) {
+    if (*text != letter)
+        return text;
+    char *end;
+    unsigned long value = strtoul(text + 1, &end, 10);
+    *extent = (uint16_t)MIN(value, 999);
+    return end;
+}
+
 static void read_words(Unit *unit, Instruction *in) {
     size_t type_count = 0, space_count = 0, length;
     in->vector = 1;
@@ -98,7 +108,7 @@ static void read_words(Unit *unit, Instruction *in) {
         if ((found = FIND(comparisons, word, length)))
             in->compare = found->value;
         if (word[0] == 'm' && word[1] >= '1' && word[1] <= '9')
-            sscanf(word, "m%3hun%3huk%3hu", &in->m, &in->n, &in->k);
+            read_extent(read_extent(read_extent(word, 'm', &in->m), 'n', &in->n), 'k', &in->k);
     }
     in->bits = sim_types[in->types[0]].bits;
     in->is_signed = sim_types[in->types[0]].class == CLASS_SIGNED;
@@ -113,7 +123,7 @@ void opcode_decode(Unit *unit, Instruction *in) {
     for (size_t family = 0; family < COUNT_OF(families); family++)
         for (const Opcode *row = families[family]; row->name; row++) {
             size_t length = row->name[0] == spelling[0] ? strlen(row->name) : 0;
-            if (!length || strncmp(row->name, spelling, length) || (spelling[length] && spelling[length] != '.'))
+            if (!length || strncmp(row->name, spelling, length) != 0 || (spelling[length] && spelling[length] != '.'))
                 continue;
             const char *stranger = first_stranger(row, spelling + length);
             if (!furthest || stranger > furthest)

@@ -2,7 +2,7 @@
 #include "sim/machine.h"
 #include "sim/parser.h"
 #include "sim/signature.h"
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define LARGEST_VARIABLE (1ull << 32)
@@ -30,11 +30,12 @@ static void parse_header(Parser *parser) {
     Loc loc = lex_loc(parser);
     const char *name = lex_expect_name(parser)->text;
     Arch *target = &parser->module->target, device = sim_options(parser->module->sim)->arch;
-    char suffix = 0, device_name[ARCH_NAME_BYTES];
-    if (sscanf(name, "sm_%3d%c", &target->sm, &suffix) < 1)
+    char *suffix, device_name[ARCH_NAME_BYTES];
+    if (strncmp(name, "sm_", 3) != 0 || strspn(name + 3, "0123456789") - 2 > 1)
         unit_fail_at(parser->unit, loc, "syntax", "expected a target such as sm_90a, but found '%s'", name);
-    target->specific = suffix;
-    if (target->sm > device.sm || (suffix && target->sm != device.sm))
+    target->sm = (int)strtol(name + 3, &suffix, 10);
+    target->specific = *suffix;
+    if (target->sm > device.sm || (target->specific && target->sm != device.sm))
         unit_fail_at(parser->unit, loc, "unsupported", "code for %s cannot run on the simulated %s", name,
                      arch_name(device, device_name));
     while (lex_accept(parser, ","))

@@ -1,8 +1,7 @@
 /* Parses an instruction's operands by the signature of its opcode. */
 #include "base/floats.h"
 #include "sim/parser.h"
-#include <inttypes.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { LONGEST_LIST = 256 };
@@ -217,14 +216,17 @@ static void parse_call(Parser *parser, Instruction *in) {
 static const SharedTag *parse_tag(Parser *parser) {
     static const char opening[] = "// dirk.shared ";
     const char *comment = parser->cursor + strspn(parser->cursor, " \t");
-    if (strncmp(comment, opening, sizeof opening - 1))
+    if (strncmp(comment, opening, sizeof opening - 1) != 0)
         return NULL;
     char *name = unit_copy(parser->unit, comment + sizeof opening - 1, strcspn(comment + sizeof opening - 1, "\n"));
     char *numbers = name + strlen(name);
     for (int fields = 0; numbers > name && fields < 2; numbers--)
         fields += numbers[-1] == ' ' && *numbers > ' ';
     SharedTag *tag = NEW(parser->unit, SharedTag);
-    if (sscanf(numbers, " %9" SCNu64 " %9" SCNu64, &tag->offset, &tag->bytes) != 2)
+    char *middle, *end;
+    tag->offset = strtoull(numbers, &middle, 10);
+    tag->bytes = strtoull(middle, &end, 10);
+    if (end == middle)
         unit_fail_at(parser->unit, lex_loc(parser), "syntax", "dirk.shared needs a name, an offset and a size");
     *numbers = 0;
     tag->name = name;

@@ -89,17 +89,15 @@ dirk_status sim_synchronize(Sim *sim, dirk_stream stream) {
 }
 
 dirk_status sim_alloc(Sim *sim, size_t bytes, DeviceAddress *memory) {
-    Allocation *allocation = NULL;
     pthread_mutex_lock(&sim->lock);
-    dirk_status status = bytes ? memory_alloc(sim, bytes, &allocation) : DIRK_OK;
+    const Allocation *allocation = bytes ? memory_alloc(sim, bytes) : NULL;
     *memory = allocation ? allocation->base : 0;
-    return unlock(sim, status);
+    return unlock(sim, allocation || !bytes ? DIRK_OK : DIRK_OUT_OF_MEMORY);
 }
 
 dirk_status sim_map(Sim *sim, void *host, uint8_t *written, size_t bytes, DeviceAddress *memory) {
-    Allocation *allocation = NULL;
     pthread_mutex_lock(&sim->lock);
-    dirk_status status = memory_alloc(sim, bytes, &allocation);
+    Allocation *allocation = memory_alloc(sim, bytes);
     if (allocation) {
         memory_release(allocation);
         allocation->region = (Region){host, sim->options.checks ? NULL : written, .size = bytes};
@@ -108,7 +106,7 @@ dirk_status sim_map(Sim *sim, void *host, uint8_t *written, size_t bytes, Device
             memset(written, 0xFF, bytes);
         *memory = allocation->base;
     }
-    return unlock(sim, status);
+    return unlock(sim, allocation ? DIRK_OK : DIRK_OUT_OF_MEMORY);
 }
 
 dirk_status sim_free(Sim *sim, DeviceAddress memory) {
@@ -214,14 +212,17 @@ dirk_status sim_kernel(const SimModule *module, const char *name, SimKernel **ke
 static uint64_t volume(const uint32_t extents[3]) { return (uint64_t)extents[0] * extents[1] * extents[2]; }
 
 #define XYZ(extents) (extents)[0], (extents)[1], (extents)[2]
-#define REFUSE(format, ...) error_set(DIRK_INVALID_ARGUMENT, "cannot launch '%s': " format, function->name, __VA_ARGS__)
+#define REFUSE(format, ...)                                                                        \
+    (error_set(DIRK_INVALID_ARGUMENT, "cannot launch '%s': " format, function->name, __VA_ARGS__), \
+     DIRK_INVALID_ARGUMENT)
 
 static dirk_status plan_block(const Sim *sim, Grid *grid) {
     const Function *function = grid->kernel->function;
     const uint32_t *block = grid->launch.block;
     if (block[0] > MOST_THREADS || block[1] > MOST_THREADS || block[2] > 64 || volume(block) - 1 >= MOST_THREADS)
         return REFUSE("a block has 1 to 1024 threads and at most 64 in z, not %ux%ux%u", XYZ(block));
-    if (function->required_threads[0] && memcmp(block, function->required_threads, sizeof function->required_threads))
+    if (function->required_threads[0] &&
+        memcmp(block, function->required_threads, sizeof function->required_threads) != 0)
         return REFUSE("it requires blocks of %ux%ux%u, not %ux%ux%u", XYZ(function->required_threads), XYZ(block));
     grid->threads = (uint32_t)volume(block);
     grid->warps = (grid->threads + WARP_SIZE - 1) / WARP_SIZE;
@@ -245,7 +246,7 @@ static dirk_status plan_cluster(const Sim *sim, Grid *grid) {
     const Function *function = grid->kernel->function;
     uint32_t *cluster = grid->launch.cluster;
     bool is_given = cluster[0] || cluster[1] || cluster[2];
-    if (is_given && function->cluster[0] && memcmp(cluster, function->cluster, sizeof function->cluster))
+    if (is_given && function->cluster[0] && memcmp(cluster, function->cluster, sizeof function->cluster) != 0)
         return REFUSE("it requires clusters of %ux%ux%u, not %ux%ux%u", XYZ(function->cluster), XYZ(cluster));
     grid->is_explicit_cluster = is_given || function->cluster[0];
     if (function->needs_cluster && !grid->is_explicit_cluster)

@@ -21,7 +21,7 @@ int special_register_named(const char *name) {
     static const char *const spellings[] = {SPECIALS(AS_SPELLING)};
     size_t length = strcspn(name, ".");
     for (int i = 0; i < (int)COUNT_OF(spellings); i++) {
-        if (strncmp(name, spellings[i], length) || spellings[i][length])
+        if (strncmp(name, spellings[i], length) != 0 || spellings[i][length])
             continue;
         if (i >= SPECIAL_laneid)
             return name[length] ? -1 : 4 * i;

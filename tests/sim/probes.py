@@ -63,6 +63,8 @@ shf.<l|r>.<clamp|wrap>.b32 = = = n
 <popc|clz>.<b32|b64> b32 =
 bfind<|.shiftamt>.<u32|s32|u64|s64> b32 =
 brev.<b32|b64> = =
+fns.b32 = = <0|13|31> <-3|-1|0|1|9>
+vabsdiff<2|4>.<u32|s32>.$2.$2<|.sat|.add> = = = =
 bfe.<u32|s32|u64|s64> = = n n
 bfi.<b32|b64> = = = n n
 szext.<clamp|wrap>.<u32|s32> = = n
@@ -376,6 +378,48 @@ cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;
     return np.concatenate([out.get(), tensor.get().view(np.uint8).ravel()])
 
 
+# Each runs in a cluster of two blocks of 128 threads. %r1 and %d1 are the thread's 16 bytes of shared and global
+# memory, %r2 and %r3 are the other block's shared memory and mbarrier, and %p0 picks one thread.
+COPIES = """
+cp.async.ca.shared.global [%r1], [%d1+4096], <4|8|16>; cp.async.wait_all;
+rem.u32 %r9, %t, 17; cp.async.cg.shared.global [%r1], [%d1+4096], 16, %r9; cp.async.wait_all;
+setp.lt.u32 %p1, %t, 50; cp.async.ca.shared.global [%r1], [%d1+4096], 8, %p1; cp.async.wait_all;
+@%p0 cp.async.bulk.shared::cluster.global.SIGNAL [%s+48], [%in+4112], 2048, [%s+8192]; WAIT
+@%p0 cp.async.bulk.shared::cluster.shared::cta.SIGNAL [%r2+16], [%s+4128], 2048, [%r3]; WAIT
+@%p0 cp.reduce.async.bulk.shared::cluster.shared::cta.SIGNAL.<add|min|xor>.TYPE32 [%r2], [%s+4096], 2048, [%r3]; WAIT
+mad.lo.u32 %r9, %t, 16, %r2; st.async.shared::cluster.SIGNAL.v4.b32 [%r9], {%t, %b, %t, %t}, [%r3]; WAIT
+@%p0 cp.async.bulk.global.shared::cta.bulk_group [%d2], [%s+32], 1008; DRAIN
+@%p0 cp.reduce.async.bulk.global.shared::cta.bulk_group.<add.noftz.f16|add.f32|max.s32|and.b64> [%d2], [%s], 512; DRAIN
+LOAD add.cc.u32 %r10, %r10, %r11; addc.cc.u32 %r11, %r12, %r13; addc.u32 %r12, %r12, 0; STORE
+LOAD sub.cc.u32 %r10, %r10, %r11; subc.cc.u32 %r11, %r12, %r13; subc.u32 %r12, %r12, 0; STORE
+LOAD mad.lo.cc.u32 %r10, %r10, %r11, %r12; madc.hi.cc.u32 %r11, %r11, %r12, %r13; addc.u32 %r12, 0, 0; STORE
+"""
+MACROS = {
+    "SIGNAL": "mbarrier::complete_tx::bytes",
+    "xor.TYPE32": "xor.b32",
+    "TYPE32": "u32",
+    "WAIT": """@%p0 mbarrier.arrive.expect_tx.shared.b64 _, [%s+8192], 2048;
+        W: mbarrier.try_wait.parity.acquire.cluster.shared.b64 %p2, [%s+8192], 0; @!%p2 bra W;""",
+    "DRAIN": "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;",
+    "LOAD": f"ld.shared.v4.b32 {fragment(10, 4)}, [%r1];",
+    "STORE": f"st.shared.v4.b32 [%r1], {fragment(10, 4)};",
+}
+
+
+def copy(line, device):
+    for name, text in MACROS.items():
+        line = line.replace(name, text)
+    body = f"""setp.eq.u32 %p0, %t, 0; @%p0 mbarrier.init.shared.b64 [%s+{TILE}], 1; {shared_copy("fill", "%in", TILE)}
+mad.lo.u32 %r1, %t, 16, %s; mad.wide.u32 %d1, %t, 16, %in; xor.b32 %r2, %b, 1; mapa.shared::cluster.u32 %r2, %s, %r2;
+add.u32 %r3, %r2, {TILE}; mad.wide.u32 %out, %b, {2 * TILE}, %out; add.u64 %d2, %out, {TILE};
+barrier.cluster.arrive; barrier.cluster.wait; {line} barrier.cluster.arrive; barrier.cluster.wait;
+{shared_copy("dump", "%out", TILE)}"""
+    element = "f16" if "f16" in line else "f32" if "f32" in line else "u8"
+    source, out = (device.put(matrix_bytes(element, seed, 4 * TILE, False, False)) for seed in ("source", "out"))
+    device.run(kernel(body), source, out, block=128, grid=2, cluster=2, shared=TILE + 8)
+    return out.get()
+
+
 def scalar_probes():
     for line in expand(SCALARS):
         yield Probe(line, partial(scalar, line))
@@ -417,8 +461,7 @@ def wgmma_probes():
         return Probe(f"wgmma.{spelling}{words}", partial(wgmma, spelling, **options), bound)
 
     for types in expand(WGMMA_TYPES):
-        every_n = re.search(r"f32\.b?f16|tf32|f32.e4m3.e4m3|32\.s32.s8.s8", types)
-        for n in range(8, 257, 8) if every_n else (8, 48, 256):
+        for n in range(8, 257, 8):
             if "s32" not in types or n <= 32 or n % 16 == 0:
                 yield probe(f"m64n{n}{types}")
         for swizzle, majors in product((0, 32, 64, 128), ("KK", "RK")):
@@ -445,6 +488,8 @@ def tma_probes():
                 yield probe(verb, "f16", (30, 77), (20, row // 2), (13, 24), swizzle, at=at)
         for element in ("u8", "s32", "f32", "f64", "bf16", "tf32"):
             yield probe(verb, element, (9, 27), (8, 16), (3, 16), 0)
+    for line in expand(COPIES):
+        yield Probe(line, partial(copy, line))
     yield probe("load", "f16", (30, 77), (16, 64), (-5, -8), 128)
     yield probe("load", "f16", (30, 77), (16, 64), (40, 80), 128)
     yield probe("load", "f16", (30, 77), (16, 64), (20, 16), 128, cluster=4)
@@ -453,6 +498,7 @@ def tma_probes():
         *product(("min", "max", "xor", "inc"), ("u32",)),
     ]:
         yield probe(verb, element, (9, 32), (8, 16), (3, 24), 0)
+    yield probe("add", "f16", (9, 27), (8, 16), (3, 16), 0)
 
 
 FAMILIES = {"scalar": scalar_probes, "mma": mma_probes, "wgmma": wgmma_probes, "tma": tma_probes}

@@ -53,15 +53,15 @@ typedef struct {
 
 static struct {
     const struct Mutation *mutation; /* NULL for the original */
-    int nth;
-    bool was_made;
+    int left;                        /* matches to go before the one that changes, across all modules */
+    int counts[COUNT_OF(mutations)]; /* of the matches in the original */
     Backend backend;
     dirk_status (*load)(Device *device, const char *ptx, DeviceModule *module);
 } mutant;
 
-static const char *find_instruction(const char *ptx, const char *name, int nth) {
+static const char *find_instruction(const char *ptx, const char *name, int *left) {
     for (const char *at = ptx; (at = strstr(at, name)); at++)
-        if (strchr(" \t\n", at[-1]) && !--nth)
+        if (strchr(" \t\n", at[-1]) && !--*left)
             return at;
     return NULL;
 }
@@ -90,9 +90,14 @@ static void write_changed(FILE *out, const char *line, const char *at, const cha
 }
 
 static dirk_status load_mutant(Device *device, const char *ptx, DeviceModule *module) {
-    const char *at = mutant.mutation ? find_instruction(ptx, mutant.mutation->instruction, mutant.nth) : NULL;
-    if (!(mutant.was_made = at))
-        return mutant.mutation ? DIRK_UNSUPPORTED : mutant.load(device, ptx, module);
+    for (size_t i = 0; !mutant.mutation && i < COUNT_OF(mutations); i++) {
+        int left = 0;
+        find_instruction(ptx, mutations[i].instruction, &left);
+        mutant.counts[i] -= left;
+    }
+    const char *at = mutant.mutation ? find_instruction(ptx, mutant.mutation->instruction, &mutant.left) : NULL;
+    if (!at)
+        return mutant.load(device, ptx, module);
     char *text;
     size_t length;
     FILE *out = open_memstream(&text, &length);
@@ -195,14 +200,13 @@ static void check_mutants(dirk_status (*run)(const Problem *), Equivalent *equiv
     static const char *const verbs[] = {"delete", "skip", "change", "relax"};
     uint64_t original, result;
     int count = 0, reported = 0, surprises = 0;
-    mutant.mutation = NULL;
+    memset(&mutant, 0, sizeof mutant);
     if (try_mutant(run, &original) != DIRK_OK)
         fail_msg("%s", dirk_last_error());
     for (mutant.mutation = mutations; mutant.mutation < mutations + COUNT_OF(mutations); mutant.mutation++)
-        for (mutant.nth = 1;; mutant.nth++, count++) {
+        for (int nth = 1; nth <= mutant.counts[mutant.mutation - mutations]; nth++, count++) {
+            mutant.left = nth;
             dirk_status status = try_mutant(run, &result);
-            if (!mutant.was_made)
-                break;
             char description[80];
             snprintf(description, sizeof description, mutant.mutation->amount ? "%s %s %+d" : "%s %s",
                      verbs[mutant.mutation->change], mutant.mutation->instruction, mutant.mutation->amount);
@@ -212,7 +216,7 @@ static void check_mutants(dirk_status (*run)(const Problem *), Equivalent *equiv
                 (status == DIRK_OK && result == original && excuse(equivalents, description)))
                 continue;
             surprises++;
-            print_error("%s, number %d: %s\n", description, mutant.nth, status ? dirk_last_error() : "not reported");
+            print_error("%s, number %d: %s\n", description, nth, status ? dirk_last_error() : "not reported");
         }
     print_message("%d of %d mutants reported\n", reported, count);
     assert_int_equal(surprises, 0);

@@ -1,0 +1,134 @@
+/* What only C can show of the simulator: that it survives running out of memory, small stacks and many threads. */
+#include "sim/sim.h"
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define __SANITIZE_ADDRESS__ 1 // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+#endif
+#endif
+
+/* The calloc to fail, counting from 1; 0 for none. Nearly all the simulator's memory comes from calloc. */
+static _Thread_local long failing_calloc;
+
+#if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__)
+#define CAN_FAIL_CALLOC true
+void *__libc_calloc(size_t count, size_t bytes); // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+void *calloc(size_t count, size_t bytes) {
+    return failing_calloc && !--failing_calloc ? NULL : __libc_calloc(count, bytes);
+}
+#else
+#define CAN_FAIL_CALLOC false
+#endif
+
+enum { BLOCKS = 3, THREADS = 70, SUM = BLOCKS * THREADS * (BLOCKS * THREADS - 1) / 2 };
+
+static char *kernels;
+
+static dirk_status sum_under_lock(Sim *sim, dirk_stream stream, int *sum) {
+    SimModule *module;
+    SimKernel *kernel;
+    DeviceAddress lock, total;
+    TRY(sim_load(sim, "kernels.ptx", kernels, strlen(kernels), &module));
+    TRY(sim_kernel(module, "locked_sum", &kernel));
+    TRY(sim_alloc(sim, 2 * sizeof(int), &lock));
+    TRY(sim_memset(sim, lock, 0, 2 * sizeof(int)));
+    total = lock + sizeof(int);
+    TRY(sim_launch(sim, kernel, &(Launch){{BLOCKS, 1, 1}, {THREADS, 1, 1}, .arguments = (void *[]){&lock, &total}},
+                   stream));
+    sim_unload(sim, module);
+    TRY(sim_download(sim, sum, total, sizeof *sum));
+    return sim_free(sim, lock);
+}
+
+static void survives_each_failed_allocation(void **state) {
+    (void)state;
+    if (!CAN_FAIL_CALLOC)
+        skip();
+    long failures = 0;
+    for (dirk_status status = DIRK_OUT_OF_MEMORY; status != DIRK_OK;) {
+        Sim *sim;
+        int sum = 0;
+        assert_int_equal(sim_create(NULL, &sim), DIRK_OK);
+        failing_calloc = ++failures;
+        status = sum_under_lock(sim, NULL, &sum);
+        failing_calloc = 0;
+        if (status != DIRK_OK) {
+            assert_int_equal(status, DIRK_OUT_OF_MEMORY);
+            assert_int_equal(sum_under_lock(sim, NULL, &sum), DIRK_OK);
+        }
+        assert_int_equal(sum, SUM);
+        sim_destroy(sim);
+    }
+    assert_true(failures > 10);
+}
+
+typedef struct {
+    Sim *sim;
+    pthread_t thread;
+    int right;
+} Worker;
+
+static void *work(void *context) {
+    Worker *worker = context;
+    for (int i = 0, sum; i < 5; i++)
+        worker->right += sum_under_lock(worker->sim, worker, &sum) == DIRK_OK && sum == SUM;
+    return NULL;
+}
+
+static void serves_threads_with_small_stacks(void **state) {
+    (void)state;
+    Worker workers[4];
+    Sim *sim;
+    pthread_attr_t attributes;
+    assert_int_equal(sim_create(NULL, &sim), DIRK_OK);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 256 << 10);
+    for (size_t i = 0; i < COUNT_OF(workers); i++) {
+        workers[i] = (Worker){.sim = sim};
+        assert_int_equal(pthread_create(&workers[i].thread, &attributes, work, &workers[i]), 0);
+    }
+    for (size_t i = 0; i < COUNT_OF(workers); i++) {
+        pthread_join(workers[i].thread, NULL);
+        assert_int_equal(workers[i].right, 5);
+    }
+    pthread_attr_destroy(&attributes);
+    sim_destroy(sim);
+}
+
+static void refuses_copies_outside_an_allocation(void **state) {
+    (void)state;
+    Sim *sim;
+    DeviceAddress memory;
+    char bytes[16] = {0};
+    assert_int_equal(sim_create(NULL, &sim), DIRK_OK);
+    assert_int_equal(sim_alloc(sim, SIZE_MAX, &memory), DIRK_OUT_OF_MEMORY);
+    assert_int_equal(sim_alloc(sim, sizeof bytes, &memory), DIRK_OK);
+    assert_int_equal(sim_upload(sim, memory + 1, bytes, sizeof bytes), DIRK_INVALID_ARGUMENT);
+    assert_int_equal(sim_download(sim, bytes, memory - 1, 1), DIRK_INVALID_ARGUMENT);
+    assert_int_equal(sim_upload(sim, (uintptr_t)bytes, bytes, 1), DIRK_INVALID_ARGUMENT);
+    assert_int_equal(sim_free(sim, memory + 8), DIRK_INVALID_ARGUMENT);
+    assert_int_equal(sim_free(sim, memory), DIRK_OK);
+    assert_int_equal(sim_free(sim, memory), DIRK_INVALID_ARGUMENT);
+    assert_int_equal(sim_memset(sim, memory, 0, 1), DIRK_INVALID_ARGUMENT);
+    sim_destroy(sim);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(survives_each_failed_allocation),
+                                       cmocka_unit_test(serves_threads_with_small_stacks),
+                                       cmocka_unit_test(refuses_copies_outside_an_allocation)};
+    FILE *file = fopen("tests/sim/kernels.ptx", "r");
+    if (!file || getdelim(&kernels, &(size_t){0}, 0, file) <= 0)
+        return 1;
+    fclose(file);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    free(kernels);
+    return failures;
+}
