@@ -23,6 +23,7 @@ if(DIRK_SANITIZE OR DIRK_FUZZ)
     add_compile_options(-g -fsanitize=address,undefined -fno-sanitize=pointer-overflow -fno-sanitize-recover=all
                         $<$<BOOL:${DIRK_FUZZ}>:-fsanitize=fuzzer-no-link>)
     add_link_options(-fsanitize=address,undefined)
+    add_compile_definitions(DIRK_SANITIZED)
 endif()
 include_directories(include src)
 find_package(Threads REQUIRED)

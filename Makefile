@@ -3,11 +3,16 @@
 # make test    install what the tests need, and run them; DIRK_DEVICE=gpu runs them on hardware
 # make lint    check the format and run the linters; TIDY_FILES=... spares clang-tidy the rest
 # make format  mend the format
+# make fuzz    run each program of tests/fuzz for FUZZ_SECONDS; FUZZ_TARGETS="language npy" chooses among them
 # make bench   measure the figures of docs/performance.md
 BUILD ?= build
 CMAKE_FLAGS ?=
 PYTEST_FLAGS ?= -n auto --maxprocesses=8
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_CFLAGS ?= -O1
 JOBS ?= $(shell nproc 2>/dev/null || echo 2)
+CLANG ?= $(shell command -v clang-14 || echo clang)
 CLANG_FORMAT ?= $(shell command -v clang-format-14 || echo clang-format)
 CLANG_TIDY ?= $(shell command -v clang-tidy-14 || echo clang-tidy)
 
@@ -21,7 +26,7 @@ define configure
 @cmake -S . -B $(BUILD) -G "Unix Makefiles" $(1) $(CMAKE_FLAGS) >/dev/null
 endef
 
-.PHONY: all demo test lint format bench clean
+.PHONY: all demo test lint format fuzz bench clean
 .NOTPARALLEL:
 
 all:
@@ -49,6 +54,12 @@ format:
 	@scripts/install-test-tools
 	@$(CLANG_FORMAT) -i $(C_FILES)
 	@.venv/bin/ruff check --quiet --select I --fix . && .venv/bin/ruff format --quiet .
+
+fuzz:
+	@cmake -S . -B $(BUILD)/fuzz -G "Unix Makefiles" -DCMAKE_C_COMPILER=$(CLANG) -DDIRK_FUZZ=ON \
+	    -DCMAKE_BUILD_TYPE=Fuzz "-DCMAKE_C_FLAGS_FUZZ=$(FUZZ_CFLAGS)" >/dev/null
+	@$(MAKE) $(COMPILE)/fuzz $(addprefix fuzz_,$(FUZZ_TARGETS))
+	@python3 -B tests/fuzz/run.py $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: all
 	@$(MAKE) $(COMPILE) bench_calls bench_compile

@@ -51,7 +51,8 @@ class Scope:
 
 
 class Writer:
-    def __init__(self, seed):
+    def __init__(self, seed, shares):
+        self.shares = shares
         self.rng = rng = random.Random(seed)
         self.integers = rng.sample(INTEGERS, rng.randint(1, 3))
         self.types = self.integers + rng.sample(FLOATS, rng.choice((0, 0, 1, 2)))
@@ -235,7 +236,11 @@ class Writer:
 
     def change_holder(self):
         template, kind, names = self.pick(*self.scope.holders)
-        if self.chance(0.5):
+        if self.shares and self.chance(0.3):
+            part = self.pick("", ".x", ".y") if template.startswith("Pair([") else ""
+            source = self.pick(*names, f"({names[0]} if {self.test(0)} else {names[1]})")
+            self.line(f"{self.pick(*names)}{part} = {source}{part}")
+        elif self.chance(0.5):
             self.line(f"{names[0]}, {names[1]} = {names[1]}, {names[0]}")
         elif template == "Pair({}, {})" and self.chance(0.4):
             self.line(f"{self.pick(*names)}.order()")
@@ -248,7 +253,7 @@ class Writer:
         place, kind = self.element() if scope.tensors and self.chance(0.3) else self.pick(*scope.places)
         if choice == 0:
             self.declare()
-        elif choice <= 2 and scope.holders:
+        elif choice <= (4 if self.shares else 2) and scope.holders:
             self.change_holder()
         elif choice == 3 and counts:
             self.line(f"{self.pick(*counts)} {self.pick('+= 1', '+= 2', '= 6', '= ' + self.pick(*counts))}")
@@ -367,6 +372,8 @@ class Writer:
             self.scope.readable += [(argument, TYPES["Int64"]) for argument in "abc"]
             for _ in range(self.rng.randint(1, 4)):
                 self.declare()
+            if self.shares:
+                self.declare_holders(self.types[0])
             if self.chance(0.4):
                 self.closure(1)
             for _ in range(2):
@@ -382,6 +389,7 @@ class Writer:
         return "\n".join(self.lines) + "\n"
 
 
-def write_program(seed):
-    """The text of a function named program_SEED, which takes three Int64."""
-    return Writer(seed).program(f"program_{seed}")
+def write_program(seed, shares=False):
+    """The text of a function named program_SEED, which takes three Int64. With shares, two names may come to hold one
+    object, which Dirk may refuse."""
+    return Writer(seed, shares).program(f"program_{seed}")

@@ -79,6 +79,19 @@ def test_programs_agree_with_cpython(dirk, tmp_path, seeds):
     assert dict(zip(expected, lines[1::2])) == expected, "as host functions"
 
 
+@pytest.mark.parametrize("seeds", BATCHES[::4], ids=lambda seeds: str(seeds.start))
+def test_shared_objects_are_right_or_refused(dirk, seeds):
+    compared = 0
+    for seed in seeds:
+        text = write_program(seed, shares=True)
+        expected = under_cpython(seed, text)
+        result = dirk("run", "-", input=f"{HEAD}{text}\nrun(program_{seed})\n", status=None)
+        if expected and "is later used under another name" not in result.stderr:
+            assert result.stdout.splitlines() == [expected] * 2, f"{seed}: {result.stderr}"
+            compared += 1
+    assert compared >= len(seeds) // 3
+
+
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_90a"])
 @pytest.mark.parametrize("seeds", BATCHES[::8], ids=lambda seeds: str(seeds.start))

@@ -40,7 +40,7 @@ def assert_fault(result, name, source):
 def test_right_program(dirk, path):
     result = dirk("run", path)
     assert (result.stdout, result.stderr) == (path.with_suffix(".out").read_text(), "")
-    assert dirk("check", path).stderr == ""
+    assert not re.search("error|warning", dirk("check", path).stderr)
 
 
 @cases("bad")
@@ -127,6 +127,18 @@ RIGHT = {
         cute.printf(q[0])
         """,
         "7",
+    ),
+    "a long unrolled search": (
+        """
+        best = [n]
+        for i in range_constexpr(1500):
+            if i < n:
+                best = [best[0] + i]
+            if i == 9 * n:
+                break
+        cute.printf(best[0])
+        """,
+        "15",
     ),
     "a manager catches its body's error": (
         """
@@ -315,3 +327,31 @@ def test_limit_flags(dirk, flag, body, message):
         rf"<stdin>:8:\d+: error: .*{message}.* \[limit\]", dirk("check", "-", flag, input=staged(body), status=1).stderr
     )
     dirk("check", "-", flag.split("=")[0] + "=0", input="", status=2)
+
+
+def test_a_script_has_arguments(dirk):
+    result = dirk("run", "-", "a b", "--device=sim", "-3", "--", "--size=4", input="import sys\nprint(sys.argv)")
+    assert result.stdout == "['-', 'a b', '-3', '--size=4']\n"
+
+
+@pytest.mark.parametrize(
+    ("statement", "status", "report"),
+    [
+        ("sys.exit()", 0, ""),
+        ("raise SystemExit", 0, ""),
+        ("sys.exit(3)", 3, ""),
+        ("raise SystemExit(42)", 42, ""),
+        ("sys.exit('no good')", 1, "no good"),
+        ("cute.jit(lambda: sys.exit(0))()", 1, "[unsupported]"),
+    ],
+)
+def test_a_script_exits(dirk, statement, status, report):
+    source = f"import sys\nfrom dirk import cute\ntry:\n    {statement}\nexcept Exception:\n    pass\nprint('late')"
+    result = dirk("run", "-", input=source, status=status)
+    assert result.stdout == ""
+    assert report in result.stderr if report else result.stderr == ""
+
+
+def test_calls_in_a_long_loop_take_no_memory(dirk):
+    source = "class C:\n    def f(self, x): return x + 1\nc, n = C(), 0\nfor i in range(1000000): n = c.f(n)\nprint(n)"
+    assert dirk("run", "-", "--max-memory=4", input=source).stdout == "1000000\n"

@@ -17,8 +17,11 @@ static PRINTF_LIKE(5, 0) bool add(Unit *unit, Severity severity, Loc loc, const 
             return false;
     size_t bytes = strlen(message) + 1;
     Diagnostic *diagnostic = malloc(sizeof(Diagnostic) + bytes);
-    if (!diagnostic)
+    if (!diagnostic) {
+        if (severity == SEVERITY_ERROR)
+            unit->status = DIRK_OUT_OF_MEMORY;
         return false;
+    }
     *diagnostic = (Diagnostic){.severity = severity, .kind = kind, .loc = loc};
     memcpy(diagnostic->message, message, bytes);
     *(unit->diagnostics ? &unit->last_diagnostic->next : &unit->diagnostics) = diagnostic;
@@ -121,8 +124,11 @@ char *diagnostics_render(const Unit *unit) {
         if (position.source)
             print_excerpt(out, position);
     }
-    fclose(out);
-    return text;
+    bool is_whole = !ferror(out);
+    if (fclose(out) == 0 && is_whole)
+        return text;
+    free(text);
+    return NULL;
 }
 
 dirk_status diagnostics_to_error(const Unit *unit) {

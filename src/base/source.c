@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { MOST_COUNTED_BYTES = 512 };
+
 static void add_utf8(Text *text, uint32_t code) {
     int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
     char bytes[4] = {(char)(trailing ? 0xFF80 >> trailing | code >> 6 * trailing : code)};
@@ -142,7 +144,10 @@ Position source_position(const Unit *unit, Loc loc) {
         *(source->line_starts[middle] <= offset ? &low : &high) = middle;
     }
     Position position = {source, low + 1, 1, source->text + source->line_starts[low]};
-    for (const char *at = position.line_text; at < source->text + offset; at++)
-        position.column += (*at & 0xC0) != 0x80;
+    /* Far along a line, bytes stand for characters, or placing all that the line holds would take quadratic time. */
+    uint32_t bytes = offset - source->line_starts[low], counted = MIN(bytes, MOST_COUNTED_BYTES);
+    for (uint32_t i = 0; i < counted; i++)
+        position.column += (position.line_text[i] & 0xC0) != 0x80;
+    position.column += bytes - counted;
     return position;
 }

@@ -4,6 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Under AddressSanitizer, a poisoned gap follows each allocation. */
+#ifdef DIRK_SANITIZED
+#include <sanitizer/asan_interface.h>
+enum { GAP = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes) ((void)0)
+enum { GAP = 0 };
+#endif
+
 enum { ALIGNMENT = 16, SMALLEST_CHUNK = 16 << 10, LARGEST_CHUNK = 4 << 20 };
 
 typedef struct Chunk {
@@ -55,14 +65,16 @@ static NOINLINE void add_chunk(Unit *unit, size_t bytes) {
     unit->allocated += size;
     unit->free_from = (char *)(chunk + 1);
     unit->free_end = unit->free_from + size;
+    ASAN_POISON_MEMORY_REGION(unit->free_from, size);
 }
 
 void *unit_alloc(Unit *unit, size_t bytes) {
-    bytes = round_up(MIN(MAX(bytes, 1), SIZE_MAX / 2), ALIGNMENT);
-    if (bytes > (size_t)(unit->free_end - unit->free_from))
-        add_chunk(unit, bytes);
+    size_t taken = round_up(MIN(MAX(bytes, 1), SIZE_MAX / 2), ALIGNMENT) + GAP;
+    if (taken > (size_t)(unit->free_end - unit->free_from))
+        add_chunk(unit, taken);
     void *memory = unit->free_from;
-    unit->free_from += bytes;
+    unit->free_from += taken;
+    ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
     return memory;
 }
 

@@ -37,11 +37,15 @@ int run_script(ScriptFlags *flags, Script script) {
     if (status != DIRK_OK)
         return finish(status);
     char *report;
+    int asked = EXIT_OK;
+    script.exit_status = &asked;
     status = script_run(&script, &report);
     fflush(stdout);
     if (report)
         fprintf(stderr, "%s%s", strncmp(report, "error: ", strlen("error: ")) ? "" : "dirk: ", report);
+    if (status != DIRK_OK && (!report || !*report))
+        say("error", "out of memory");
     free(report);
     device_close(script.device);
-    return exit_status(status);
+    return status == DIRK_OK ? asked : exit_status(status);
 }

@@ -15,7 +15,7 @@ typedef struct {
         {.name = "max-steps",                                                                                 \
          .takes = "N",                                                                                        \
          .value = &(flags).steps,                                                                             \
-         .help = "statements and calls to evaluate (30000000)"},                                              \
+         .help = "statements and operators to evaluate (50000000)"},                                          \
         {.name = "max-operations",                                                                            \
          .takes = "N",                                                                                        \
          .value = &(flags).operations,                                                                        \

@@ -2,7 +2,7 @@
 #include "base/diagnostic.h"
 #include <string.h>
 
-enum { BUCKET_COUNT = 4096, RECENT_CONSTANTS = 2048 };
+enum { FEWEST_BUCKETS = 1024, RECENT_CONSTANTS = 2048, MOST_CAPTURED = 8192 };
 
 #define AS_SPACE_NAME(name, spelling, ...) [SPACE_##name] = (spelling),
 const char *const space_names[SPACE_COUNT + 1] = {SPACES(AS_SPACE_NAME) "host"};
@@ -13,7 +13,8 @@ IrFunction *ir_function(Unit *unit, const char *name, IrFunction *host) {
     function->site = unit->site;
     function->host = host;
     function->head.next = function->head.previous = &function->head;
-    function->buckets = NEW_ARRAY(unit, Instr *, BUCKET_COUNT);
+    function->bucket_count = FEWEST_BUCKETS;
+    function->buckets = NEW_ARRAY(unit, Instr *, FEWEST_BUCKETS);
     function->recent_constants = NEW_ARRAY(unit, Instr *, RECENT_CONSTANTS);
     return function;
 }
@@ -53,6 +54,12 @@ static Instr *capture(Builder *builder, Instr *value) {
     for (uint32_t i = 0; i < function->parameters.count; i++)
         if (function->parameters.items[i]->captured == value)
             return function->parameters.items[i];
+    Wide offset;
+    if (type_is_integer(value->type) && ir_split_offset(value, &offset)->op == IR_ARRAY)
+        unit_fail(builder->unit, "address-space",
+                  "a kernel cannot reach a register tensor of the host; pass its values");
+    if (function->parameters.count == MOST_CAPTURED)
+        unit_fail(builder->unit, "limit", "this kernel uses more than %d of the host's run-time values", MOST_CAPTURED);
     Instr *parameter = ir_parameter(builder, value->type);
     parameter->captured = value;
     parameter->facts = value->facts;
@@ -65,7 +72,25 @@ static Instr **bucket_of(const IrFunction *function, const Instr *instr) {
         const Instr *operand = instr->operands[i];
         hash = hash_mix(hash * 31, ir_is_constant(operand) ? operand->bits : operand->id);
     }
-    return &function->buckets[hash % BUCKET_COUNT];
+    if (instr->op == IR_ASM)
+        hash = hash_mix(hash, hash_bytes(instr->code->text, strlen(instr->code->text)));
+    return &function->buckets[hash & (function->bucket_count - 1)];
+}
+
+static void make_available(Unit *unit, IrFunction *function, Instr *instr, Instr **bucket) {
+    instr->next_in_bucket = *bucket;
+    *bucket = instr;
+    PUSH(unit, function->available, instr);
+    if (function->available.count <= function->bucket_count)
+        return;
+    function->buckets = NEW_ARRAY(unit, Instr *, 4 * (size_t)function->bucket_count);
+    function->bucket_count *= 4;
+    for (uint32_t i = 0; i < function->available.count; i++) {
+        Instr *old = function->available.items[i];
+        bucket = bucket_of(function, old);
+        old->next_in_bucket = *bucket;
+        *bucket = old;
+    }
 }
 
 static bool equal(const Instr *a, const Instr *b) {
@@ -76,7 +101,6 @@ static bool equal(const Instr *a, const Instr *b) {
             return false;
     switch (a->op) {
     case IR_RESULT: return a->index == b->index;
-    case IR_SHARED: return false;
     case IR_BITCAST:
         return a->facts.low == b->facts.low && a->facts.high == b->facts.high && a->facts.multiple == b->facts.multiple;
     case IR_ASM:
@@ -94,7 +118,8 @@ Instr *ir_add(Builder *builder, const Instr *pattern) {
         if (pattern->operands[i]->function && pattern->operands[i]->function != function)
             pattern->operands[i] = capture(builder, pattern->operands[i]);
 
-    Instr **bucket = ir_effects(pattern) == FX_PURE && !builder->before ? bucket_of(function, pattern) : NULL;
+    bool is_shared = ir_effects(pattern) == FX_PURE && pattern->op != IR_SHARED && !builder->before;
+    Instr **bucket = is_shared ? bucket_of(function, pattern) : NULL;
     for (Instr *old = bucket ? *bucket : NULL; old; old = old->next_in_bucket)
         if (equal(old, pattern))
             return old;
@@ -109,11 +134,8 @@ Instr *ir_add(Builder *builder, const Instr *pattern) {
     instr->site = builder->unit->site;
     if (instr->op != IR_BITCAST)
         instr->facts = facts_derive(instr);
-    if (bucket) {
-        instr->next_in_bucket = *bucket;
-        *bucket = instr;
-        PUSH(builder->unit, function->available, instr);
-    }
+    if (bucket)
+        make_available(builder->unit, function, instr, bucket);
     if (ir_effects(instr) != FX_FLOATS) {
         instr->next = builder->before ? builder->before : &function->head;
         instr->previous = instr->next->previous;

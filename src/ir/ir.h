@@ -118,6 +118,7 @@ struct IrFunction {
     /* The pure instructions that dominate the end of the list. */
     VECTOR(Instr *) available;
     Instr **buckets;
+    uint32_t bucket_count; /* a power of two */
     Instr **recent_constants;
 };
 

@@ -109,10 +109,15 @@ Value find_method(Evaluator *ev, Value owner, const Name *name) {
     return member.kind == V_FUNCTION || member.kind == V_BUILTIN ? member : UNBOUND;
 }
 
-void consider_keys(Nearest *nearest, const Container *fields) {
+void consider_name(Evaluator *ev, Nearest *nearest, const Name *name) {
+    count_steps(ev, 1 + (strnlen(nearest->word, 64) * MIN(name->length, 64) + name->length) / 16);
+    nearest_consider(nearest, name->text);
+}
+
+void consider_keys(Evaluator *ev, Nearest *nearest, const Container *fields) {
     for (uint32_t i = 0; i < fields->store->count; i += 2)
         if (fields->store->items[i].kind == V_STRING)
-            nearest_consider(nearest, fields->store->items[i].string->text);
+            consider_name(ev, nearest, fields->store->items[i].string);
 }
 
 const char *suggestion(Evaluator *ev, const Nearest *nearest) {
@@ -123,9 +128,9 @@ const char *describe_missing_attribute(Evaluator *ev, Value owner, const Name *n
     Nearest nearest = {.word = name->text};
     const Class *class = owner.kind == V_CLASS ? owner.class : class_of(ev, owner);
     if (has_fields(owner))
-        consider_keys(&nearest, owner.container);
+        consider_keys(ev, &nearest, owner.container);
     for (uint32_t i = 0; i < class->order.count; i++)
-        consider_keys(&nearest, &class->order.items[i]->attributes);
+        consider_keys(ev, &nearest, &class->order.items[i]->attributes);
     const char *hint = suggestion(ev, &nearest);
     if (owner.kind != V_MODULE)
         return unit_format(ev->unit, "%s has no attribute '%s'%s", class->name->text, name->text, hint);

@@ -6,6 +6,7 @@ static uint32_t named_count(const Scope *scope) { return scope->positional_count
 
 Value function_new(Evaluator *ev, Activation *act, const Scope *scope) {
     Value *fallbacks = NULL;
+    ev->steps += 2 + named_count(scope) / 8;
     for (uint32_t i = 0; i < named_count(scope); i++)
         if (scope->parameters[i].fallback) {
             fallbacks = fallbacks ? fallbacks : NEW_ARRAY(ev->unit, Value, named_count(scope));
@@ -22,6 +23,7 @@ Value function_new(Evaluator *ev, Activation *act, const Scope *scope) {
 
 static void bind_keyword(Evaluator *ev, const Scope *scope, Value *slots, const Value *pair) {
     const Name *name = pair[0].string;
+    ev->steps += named_count(scope) / 16;
     for (uint32_t i = scope->positional_only_count; i < named_count(scope); i++)
         if (scope->parameters[i].name == name) {
             if (slots[i].kind != V_UNBOUND)
@@ -42,7 +44,7 @@ static void bind_keyword(Evaluator *ev, const Scope *scope, Value *slots, const 
         return;
     Nearest nearest = {.word = name->text};
     for (uint32_t i = scope->positional_only_count; i < named_count(scope); i++)
-        nearest_consider(&nearest, scope->parameters[i].name->text);
+        consider_name(ev, &nearest, scope->parameters[i].name);
     FAIL_SIGNATURE(ev, "%s() has no parameter '%s'%s", scope->name->text, name->text, suggestion(ev, &nearest));
 }
 
@@ -88,7 +90,7 @@ NOINLINE Frame *bind_arguments(Evaluator *ev, const Function *function, const Ar
 Value run_body(Evaluator *ev, Activation *act) {
     Unit *unit = ev->unit;
     const Scope *scope = act->frame->scope;
-    count_steps(ev, 1);
+    count_steps(ev, 2 + scope->slot_count / 16);
     unit_check_stack(unit);
     Site *caller = ev->spare_sites ? ev->spare_sites : NEW(unit, Site);
     ev->spare_sites = (Site *)caller->caller;
@@ -178,7 +180,7 @@ Args evaluate_arguments(Evaluator *ev, Activation *act, Nodes nodes, Values *val
             positional = values->count;
     }
     for (uint32_t i = positional; i < values->count; i += 2)
-        expect_string(ev, values->items[i], "a keyword");
+        values->items[i] = name_value(expect_string(ev, values->items[i], "a keyword"));
     return (Args){values->items, positional, values->items + positional, (values->count - positional) / 2};
 }
 

@@ -14,8 +14,10 @@ static void add_to_order(Evaluator *ev, Class *class, Span bases, uint32_t index
     count_steps(ev, (uint64_t)base->order.count * bases.count);
     for (uint32_t i = 0; i < base->order.count; i++) {
         bool comes_later = false;
-        for (uint32_t later = index + 1; later < bases.count && !comes_later; later++)
+        for (uint32_t later = index + 1; later < bases.count && !comes_later; later++) {
+            count_steps(ev, bases.items[later].class->order.count / 16);
             comes_later = is_subclass(bases.items[later].class, base->order.items[i]);
+        }
         if (!comes_later)
             PUSH(ev->unit, class->order, base->order.items[i]);
     }
@@ -50,6 +52,7 @@ Class *class_new(Evaluator *ev, const Name *name, Span bases) {
 }
 
 Value class_lookup(Evaluator *ev, const Class *class, const Name *name) {
+    ev->steps += class->order.count / 4;
     for (uint32_t i = 0; i < class->order.count; i++) {
         Value member = dict_get_name(ev, &class->order.items[i]->attributes, name);
         if (member.kind != V_UNBOUND)

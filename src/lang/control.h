@@ -124,7 +124,8 @@ Value construct(Evaluator *ev, Class *class, const Args *args);
 Value find_submodule(Evaluator *ev, const Module *package, const Name *name);
 const char *suggestion(Evaluator *ev, const Nearest *nearest); /* "; did you mean 'x'?", or "" */
 const char *describe_missing_attribute(Evaluator *ev, Value owner, const Name *name);
-void consider_keys(Nearest *nearest, const Container *fields);
+void consider_name(Evaluator *ev, Nearest *nearest, const Name *name);
+void consider_keys(Evaluator *ev, Nearest *nearest, const Container *fields);
 
 /* If the value depends on a run-time loop with constant bounds, this starts that loop again, unrolled. */
 void demand_constant(Evaluator *ev, const Instr *value);

@@ -7,6 +7,7 @@ static void intern_names(Evaluator *ev) {
     Unit *unit = ev->unit;
 #define INTERN_SPECIAL(word) ev->names.word##_ = name_of(unit, "__" #word "__");
     SPECIAL_NAMES(INTERN_SPECIAL)
+    ev->names.args = name_of(unit, "args");
 #define AS_METHODS(name, spelling, word) {"__" word "__", "__r" word "__", "__i" word "__"},
     static const char *const methods[][3] = {OPERATORS(AS_METHODS)};
     for (int op = 0; op < OP_COUNT; op++) {

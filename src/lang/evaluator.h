@@ -27,11 +27,11 @@ struct Evaluator {
     uint64_t steps;
 
     Container builtins, modules;
-    Class *classes[V_KIND_COUNT], *scalar_classes[T_COUNT];
+    Class *classes[V_KIND_COUNT], *scalar_classes[T_COUNT], *system_exit;
 #define AS_NAME_FIELD(word) const Name *word##_;
     struct {
         SPECIAL_NAMES(AS_NAME_FIELD)
-        const Name *forward[OP_COUNT], *reflected[OP_COUNT], *in_place[OP_COUNT];
+        const Name *forward[OP_COUNT], *reflected[OP_COUNT], *in_place[OP_COUNT], *args;
     } names;
 
     uint32_t epoch;       /* advances wherever run-time paths may part */
@@ -119,7 +119,7 @@ Value python_number_of(Evaluator *ev, const Instr *constant);
 
 /* Fills in ev->builtins, and the methods and `construct` of ev->classes, which exist already. */
 void python_install(Evaluator *ev);
-extern const Builtin math_builtins[]; /* the module _math */
+extern const Builtin math_builtins[], system_builtins[]; /* the modules _math and _sys */
 
 /* On Python's numbers, strings and collections, OP_IN too. NOT_HANDLED if the kinds do not fit. */
 Value python_binary(Evaluator *ev, Operator op, Value a, Value b);

@@ -2,6 +2,8 @@
 #include "lang/control.h"
 #include <string.h>
 
+enum { STEPS_TO_CATCH = 50 };
+
 static const char *kind_for(const char *class_name) {
     static const struct {
         const char *class_name, *kind;
@@ -49,6 +51,8 @@ void raise_value(Evaluator *ev, Value exception) {
     Value base = exception_class(ev, "BaseException");
     if (exception.kind != V_OBJECT || !is_subclass(exception.object->class, base.class))
         raise_error(ev, "TypeError", "only an exception can be raised, not %s", type_name(ev, exception));
+    if (ev->ir.function && is_subclass(exception.object->class, ev->system_exit))
+        unit_fail(ev->unit, "unsupported", "only a script can exit; a @cute.jit function or a kernel can return");
     Text message = {.unit = ev->unit};
     value_str(ev, &message, exception);
     const char *name = type_name(ev, exception);
@@ -57,6 +61,17 @@ void raise_value(Evaluator *ev, Value exception) {
     if (source && source->is_library && message.length)
         unit_fail(ev->unit, kind_for(name), "%s", text_string(&message));
     unit_fail(ev->unit, kind_for(name), "%s%s%s", name, message.length ? ": " : "", text_string(&message));
+}
+
+bool evaluator_exited(Evaluator *ev, int *status) {
+    Value exception = ev->exception;
+    if (exception.kind != V_OBJECT || !is_subclass(exception.object->class, ev->system_exit) ||
+        exception.container->store->conflict)
+        return false;
+    Value args = dict_get_name(ev, exception.container, ev->names.args);
+    Value code = args.kind == V_TUPLE && args.sequence->count ? args.sequence->items[0] : NONE;
+    *status = is_python_integer(code) ? (int)(code.low & 0xFF) : 0;
+    return is_python_integer(code) || code.kind == V_NONE;
 }
 
 void execute_raise(Evaluator *ev, Activation *act, const Node *node) {
@@ -161,6 +176,7 @@ static const Diagnostic *error_after(Unit *unit, const Diagnostic *before) {
 static Failure set_aside(const Attempt *attempt) {
     Unit *unit = attempt->ev->unit;
     const Diagnostic *error = error_after(unit, attempt->before);
+    attempt->ev->steps += STEPS_TO_CATCH + strlen(error->message) / 8;
     Failure failure = {attempt->ev->exception, error->kind, unit_format(unit, "%s", error->message), error->loc};
     attempt->ev->exception = UNBOUND;
     diagnostics_drop_after(unit, attempt->before);

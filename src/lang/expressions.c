@@ -25,9 +25,9 @@ static NOINLINE _Noreturn void fail_name(Evaluator *ev, const Activation *act, c
     Nearest nearest = {.word = node->name->text};
     for (const Frame *frame = act->frame; frame; frame = frame->parent)
         for (uint32_t i = 0; i < frame->scope->slot_count; i++)
-            nearest_consider(&nearest, frame->scope->slot_names[i]->text);
-    consider_keys(&nearest, &act->frame->module->globals);
-    consider_keys(&nearest, &ev->builtins);
+            consider_name(ev, &nearest, frame->scope->slot_names[i]);
+    consider_keys(ev, &nearest, &act->frame->module->globals);
+    consider_keys(ev, &nearest, &ev->builtins);
     raise_error(ev, "NameError", "name '%s' is not defined%s", node->name->text, suggestion(ev, &nearest));
 }
 
@@ -94,6 +94,7 @@ static Value collection_of(Evaluator *ev, NodeKind kind, const Values *values) {
 }
 
 void add_element(Evaluator *ev, Activation *act, const Node *element, Values *values) {
+    ev->steps += values->count % 4 == 3;
     if (element->kind == N_PAIR) {
         PUSH(ev->unit, *values, evaluate(ev, act, element->a));
         PUSH(ev->unit, *values, evaluate(ev, act, element->b));
@@ -151,6 +152,7 @@ static NOINLINE Value evaluate_fstring(Evaluator *ev, Activation *act, const Nod
     Text text = {.unit = ev->unit};
     for (uint32_t i = 0; i < node->items.count; i++) {
         const Node *part = node->items.items[i];
+        count_steps(ev, part->kind == N_STRING ? 1 + part->name->length / 8 : 1);
         if (part->kind == N_STRING) {
             text_append(&text, part->name->text, part->name->length);
             continue;
@@ -219,6 +221,7 @@ static NOINLINE Value evaluate_choice(Evaluator *ev, Activation *act, const Node
 
 Value evaluate_test(Evaluator *ev, Activation *act, const Node *node) {
     unit_check_stack(ev->unit);
+    ev->steps++;
     bool chooses = node->kind == N_AND || node->kind == N_OR || node->kind == N_CONDITIONAL;
     Value value = chooses ? evaluate_choice(ev, act, node, true) : evaluate(ev, act, node);
     ev->unit->site.loc = node->loc;
@@ -263,6 +266,7 @@ Value evaluate(Evaluator *ev, Activation *act, const Node *node) {
     default: break;
     }
     ev->unit->site.loc = node->loc;
+    ev->steps++;
     unit_check_stack(ev->unit);
     switch (node->kind) {
     case N_CALL: return evaluate_call(ev, act, node);

@@ -4,6 +4,8 @@
 #include "lang/core/core.h"
 #include <string.h>
 
+enum { STEPS_TO_SEARCH = 400 }; /* for a file, which the embedder may ask the system for */
+
 static Module *module_new(Evaluator *ev, const Name *name) {
     Module *module = NEW(ev->unit, Module);
     container_init(ev, &module->globals, HOLDS_FIELDS);
@@ -43,7 +45,7 @@ static Value load_builtin(Evaluator *ev, const Name *name) {
         const Builtin *table;
     } tables[] = {{"_core", staging_builtins},     {"_core", scalar_builtins}, {"_core", memory_builtins},
                   {"_core", instruction_builtins}, {"_core", layout_builtins}, {"_core", file_builtins},
-                  {"_math", math_builtins}};
+                  {"_math", math_builtins},        {"_sys", system_builtins}};
     Module *module = NULL;
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         if (!strcmp(name->text, tables[i].module)) {
@@ -72,6 +74,7 @@ Value import_module(Evaluator *ev, const Name *name) {
     if (module.kind != V_UNBOUND)
         return module;
     bool is_package = false;
+    count_steps(ev, STEPS_TO_SEARCH);
     const Source *source = ev->embedder.find_module(ev->embedder.context, name->text, &is_package);
     if (source)
         return load(ev, name, source, is_package);

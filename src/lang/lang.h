@@ -24,15 +24,20 @@ typedef struct {
     Text (*read_file)(void *context, const char *path);
     void (*write_file)(void *context, const char *path, const Text *contents);
 
-    int sm_count; /* 0 if there is no device to ask */
+    int sm_count;           /* 0 if there is no device to ask */
+    char *const *arguments; /* sys.argv */
+    int argument_count;
 } Embedder;
 
-enum { DEFAULT_STEP_LIMIT = 30 * 1000 * 1000, DEFAULT_INSTRUCTION_LIMIT = 500 * 1000 };
+enum { DEFAULT_STEP_LIMIT = 50 * 1000 * 1000, DEFAULT_INSTRUCTION_LIMIT = 500 * 1000 };
 
 Evaluator *evaluator_new(Unit *unit, const Embedder *embedder);
 
 /* Runs a script from its top, as the module __main__. */
 Value evaluator_run(Evaluator *ev, const Source *source);
+
+/* After a failure: whether it was a SystemExit that asks for a status and has no message. This cannot fail. */
+bool evaluator_exited(Evaluator *ev, int *status);
 
 Value import_module(Evaluator *ev, const Name *name); /* V_UNBOUND if there is none */
 Value get_attribute(Evaluator *ev, Value owner, const Name *name);

@@ -34,17 +34,17 @@ typedef struct {
 } Merge;
 
 Edge take_edge(Evaluator *ev, uint32_t trail_length, Instr *position, Value result) {
-    Change *changes = NEW_ARRAY(ev->unit, Change, ev->trail.count - trail_length);
-    uint32_t count = 0, visit = ++ev->visit;
-    count_steps(ev, (ev->trail.count - trail_length) / 4);
+    VECTOR(Change) changes = {0};
+    uint32_t visit = ++ev->visit;
+    count_steps(ev, (ev->trail.count - trail_length) / 8);
     for (uint32_t i = trail_length; i < ev->trail.count; i++) {
         Container *container = ev->trail.items[i].container;
         if (container->visit != visit)
-            changes[count++] = (Change){container, container->store};
+            PUSH(ev->unit, changes, (Change){container, container->store});
         container->visit = visit;
     }
     ev->epoch++;
-    return (Edge){changes, count, position, result};
+    return (Edge){changes.items, changes.count, position, result};
 }
 
 static void tabulate(Merge *merge) {
@@ -316,33 +316,43 @@ static Value merge_containers(Merge *merge, const Value *values) {
     return merged;
 }
 
-static void alias_survivor(Merge *merge, Container *merged, Container *other) {
-    bool is_blended = false;
-    for (uint32_t i = 0; is_at_head(merge, other) && i < merge->blends.count; i++)
-        is_blended |= merge->blends.items[i].merged.container == other;
-    count_steps(merge->ev, 1 + merge->blends.count / 16);
-    if (is_on_every_path(merge, other) && !is_blended)
-        merge->head_changed |= add_alias(merge->ev, merged, other);
+static void alias_once(Merge *merge, Container *merged, Container *other) {
+    count_steps(merge->ev, 1);
+    if (other->visit != merge->ev->visit) {
+        other->visit = merge->ev->visit;
+        add_alias(merge->ev, merged, other);
+        merge->head_changed = true;
+    }
 }
 
-/* A blend may be any of its sources, or what those may be; two blends may be one if their sources on one edge may. */
-static void link_blends(Merge *merge) {
-    const Blend *blends = merge->blends.items;
-    for (uint32_t at = 0; at < merge->blends.count; at++) {
-        count_steps(merge->ev, (uint64_t)at * merge->count / 8);
-        for (uint32_t other = 0; other < at; other++)
-            for (uint32_t i = 0; i < merge->count; i++)
-                if (may_alias(merge->ev, blends[at].sources[i].container, blends[other].sources[i].container))
-                    merge->head_changed |=
-                        add_alias(merge->ev, blends[at].merged.container, blends[other].merged.container);
+/* Starts a visit in which the container and its aliases have been seen. */
+static void visit_aliases(Evaluator *ev, Container *container) {
+    container->visit = ++ev->visit;
+    for (const Alias *alias = container->aliases; alias; alias = alias->next, ev->steps++)
+        alias->other->visit = ev->visit;
+}
+
+/* Two blends may be one container if, on some edge, their sources may. */
+static void link_blends(Merge *merge, const Blend *blend) {
+    count_steps(merge->ev, (uint64_t)merge->blends.count * merge->count / 8);
+    visit_aliases(merge->ev, blend->merged.container);
+    for (const Blend *other = merge->blends.items; other != blend; other++)
+        for (uint32_t i = 0; i < merge->count; i++)
+            if (may_alias(merge->ev, blend->sources[i].container, other->sources[i].container))
+                alias_once(merge, blend->merged.container, other->merged.container);
+}
+
+/* A blend may be any of its sources, or whatever those may be, unless that has itself given way to a blend. */
+static void link_sources(Merge *merge, const Blend *blend) {
+    visit_aliases(merge->ev, blend->merged.container);
+    for (uint32_t i = 0; i < merge->blends.count; i++)
+        merge->blends.items[i].merged.container->visit = merge->ev->visit;
+    for (uint32_t i = 0; i < merge->count; i++) {
+        Alias source = {blend->sources[i].container, blend->sources[i].container->aliases};
+        for (const Alias *alias = &source; alias; alias = alias->next)
+            if (is_on_every_path(merge, alias->other))
+                alias_once(merge, blend->merged.container, alias->other);
     }
-    for (uint32_t at = 0; at < merge->blends.count; at++)
-        for (uint32_t i = 0; i < merge->count; i++) {
-            Container *merged = blends[at].merged.container, *source = blends[at].sources[i].container;
-            alias_survivor(merge, merged, source);
-            for (const Alias *alias = source->aliases; alias; alias = alias->next)
-                alias_survivor(merge, merged, alias->other);
-        }
 }
 
 static bool is_same(Value a, Value b) {
@@ -407,7 +417,10 @@ static void merge_rows(Merge *merge) {
     for (uint32_t i = 0; i < count; i++)
         if (is_on_every_path(merge, rows[i]->container) && !rows[i]->is_replaced)
             merged[i] = merge_stores(merge, rows[i]->stores, rows[i]->container->holds);
-    link_blends(merge);
+    for (uint32_t i = 0; i < merge->blends.count; i++)
+        link_blends(merge, &merge->blends.items[i]);
+    for (uint32_t i = 0; i < merge->blends.count; i++)
+        link_sources(merge, &merge->blends.items[i]);
     if (merge->loop && !merge->head_changed)
         return;
     ev->epoch += merge->blends.count > 0; /* so that the next write to any of them sees its aliases */

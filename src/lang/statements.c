@@ -115,8 +115,8 @@ static Flow execute(Evaluator *ev, Activation *act, const Node *node) {
 
 Flow execute_block(Evaluator *ev, Activation *act, Nodes block) {
     unit_check_stack(ev->unit);
-    ev->steps += block.count;
     for (uint32_t i = 0; i < block.count; i++) {
+        ev->steps += block.items[i]->kind == N_ASSIGN ? block.items[i]->items.count : 1;
         ev->unit->site.loc = block.items[i]->loc;
         Flow flow = execute(ev, act, block.items[i]);
         if (flow != FLOW_NORMAL)

@@ -39,15 +39,12 @@ bool may_alias(Evaluator *ev, const Container *a, const Container *b) {
     return a == b || alias;
 }
 
-bool add_alias(Evaluator *ev, Container *a, Container *b) {
-    if (may_alias(ev, a, b))
-        return false;
+void add_alias(Evaluator *ev, Container *a, Container *b) {
     Alias *pair = NEW_ARRAY(ev->unit, Alias, 2);
     pair[0] = (Alias){b, a->aliases};
     pair[1] = (Alias){a, b->aliases};
     a->aliases = &pair[0];
     b->aliases = &pair[1];
-    return true;
 }
 
 static void spoil_aliases(Evaluator *ev, const Container *written) {
@@ -148,9 +145,11 @@ static inline uint32_t find(Evaluator *ev, const Store *store, Value key) {
         return position;
     }
     for (uint32_t bucket = hash_of(ev, key), entry;
-         store->index && (entry = store->index[bucket & (store->capacity - 1)]); bucket++)
+         store->index && (entry = store->index[bucket & (store->capacity - 1)]); bucket++) {
         if (is_key(ev, store->items[entry - 1], key))
             return entry - 1;
+        ev->steps += bucket % 4 == 0;
+    }
     return store->count;
 }
 

@@ -32,7 +32,7 @@ typedef struct Alias {
 
 /* Writing to either of two aliases makes the other unreadable, since only the run time knows whether it changed. */
 bool may_alias(Evaluator *ev, const Container *a, const Container *b);
-bool add_alias(Evaluator *ev, Container *a, Container *b); /* false if they were aliases already */
+void add_alias(Evaluator *ev, Container *a, Container *b);
 
 void undo_changes(Evaluator *ev, uint32_t trail_length);
 #endif

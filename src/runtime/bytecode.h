@@ -98,8 +98,8 @@ typedef struct {
     DeviceKernel *const *kernels; /* NULL skips the launches, and stops at the first load after one */
     void (*print)(void *context, const char *text, size_t length); /* NULL drops the text */
     void *context;
-    uint64_t step_limit; /* on jumps; 0 for none */
-    dirk_stream stream;  /* for launches that name none */
+    uint64_t steps, step_limit; /* each turn of a loop counts its length; a limit of 0 is none */
+    dirk_stream stream;         /* for launches that name none */
     bool skipped_launch, needs_result;
     HostServices *services; /* may be NULL if the code has no use for them */
     Loc failed_at;

@@ -199,7 +199,6 @@ static NOINLINE dirk_status run_slowly(const Bytecode *code, const Step *step, B
 }
 
 static dirk_status interpret(const Bytecode *code, Bits *slots, CallStack *stack, Run *run) {
-    uint64_t jumps = 0;
     for (const Step *first = code->steps.items, *next = first;;) {
         const Step *step = next++;
         Bits a = slots[step->a], b = slots[step->b];
@@ -209,7 +208,8 @@ static dirk_status interpret(const Bytecode *code, Bits *slots, CallStack *stack
         case IR_IF: next = a ? next : first + step->result; break;
         case IR_EXIT:
             run->failed_at = step->loc;
-            if (++jumps == run->step_limit)
+            run->steps += (uint64_t)MAX(next - (first + step->result), 0);
+            if (run->step_limit && run->steps > run->step_limit)
                 return FAULT(run, "limit", "this host function takes more than the limit of %" PRIu64 " steps",
                              run->step_limit);
             next = first + step->result;

@@ -17,6 +17,7 @@ typedef struct Session {
     const Script *script;
     Unit unit;
     const char *folder;
+    Evaluator *evaluator;
     VECTOR(Callable *) callables;
     VECTOR(DeviceAddress) allocations;
     bool skipped_launch, stopped;
@@ -119,9 +120,11 @@ static Value call_program(Evaluator *ev, const Foreign *self, const Args *args) 
                print,
                session,
                .skipped_launch = session->skipped_launch,
+               .steps = ev->steps,
                .step_limit = script->skips_launches ? ev->embedder.step_limit : 0};
     dirk_status status = bytecode_run(code, arguments, &run);
     session->skipped_launch = run.skipped_launch;
+    ev->steps = (script->skips_launches ? run.steps : ev->steps) + code->steps.count + code->slots.count / 8;
     if (run.needs_result)
         stop(session, run.failed_at);
     if (run.failure_kind)
@@ -140,6 +143,8 @@ static Value compiled(Evaluator *ev, void *context, const IrModule *module) {
     callable->value = (Foreign){.name = "compiled function", .call = call_program, .context = callable};
     PUSH(ev->unit, session->callables, callable);
     program_build(ev->unit, module, &callable->program);
+    ev->unit->allocated +=
+        callable->program.memory.allocated; /* it lasts as long as the script, so the limit counts it */
     if (session->script->inspect)
         session->script->inspect(session->script->context, ev->unit, module, &callable->program);
     return VALUE(V_FOREIGN, foreign, &callable->value);
@@ -166,8 +171,19 @@ static void evaluate_script(void *context) {
                          write_memory,
                          read_file,
                          write_file,
-                         device_info(script->device)->sm_count};
-    IN_STAGE(STAGE_EVALUATING, evaluator_run(evaluator_new(unit, &embedder), source));
+                         device_info(script->device)->sm_count,
+                         script->arguments,
+                         script->argument_count};
+    IN_STAGE(STAGE_EVALUATING, evaluator_run(session->evaluator = evaluator_new(unit, &embedder), source));
+}
+
+/* An exit is no error, so only the warnings before it stay. */
+static void accept_exit(Session *session) {
+    Diagnostic *last_kept = NULL;
+    for (Diagnostic *next = session->unit.diagnostics; next && next->severity != SEVERITY_ERROR; next = next->next)
+        last_kept = next;
+    diagnostics_drop_after(&session->unit, last_kept);
+    session->stopped = true;
 }
 
 dirk_status script_run(const Script *script, char **report) {
@@ -178,6 +194,9 @@ dirk_status script_run(const Script *script, char **report) {
     if (script->stack_limit)
         session.unit.stack_limit = script->stack_limit;
     dirk_status status = unit_protect(&session.unit, evaluate_script, &session);
+    if (status == DIRK_COMPILE_ERROR && script->exit_status && session.evaluator &&
+        evaluator_exited(session.evaluator, script->exit_status))
+        accept_exit(&session);
     *report = diagnostics_render(&session.unit);
     for (uint32_t i = 0; i < session.callables.count; i++)
         program_free(&session.callables.items[i]->program);

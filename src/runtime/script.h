@@ -12,6 +12,9 @@ typedef struct {
     dirk_status (*save)(const char *path, const void *bytes, size_t length); /* NULL drops the files that it writes */
     uint64_t step_limit, instruction_limit;                                  /* 0 for the defaults */
     size_t memory_limit, stack_limit;
+    char *const *arguments; /* sys.argv */
+    int argument_count;
+    int *exit_status; /* set if it calls sys.exit, which with NULL here is an error */
 
     /* Sees each host function that is compiled, and may fail the unit. May be NULL. */
     void (*inspect)(void *context, Unit *unit, const IrModule *module, const Program *program);

@@ -54,11 +54,9 @@ static Value compile(Evaluator *ev, const Args *args) {
     const Name *name = expect_string(ev, args->items[0], "a name");
     IrModule module = {.arch = ev->embedder.arch,
                        .host = ir_function(ev->unit, identifier_from(ev, name->text, name->length), NULL)};
-    uint32_t trail_length = ev->trail.count;
     ev->ir.function = module.host;
     call_value(ev, args->items[1], &(Args){0});
     ev->ir.function = NULL;
-    ev->trail.count = trail_length;
     ev->epoch++;
     ir_finish(ev->unit, &module);
     return ev->embedder.compiled(ev, ev->embedder.context, &module);
@@ -121,7 +119,8 @@ static Value launch(Evaluator *ev, const Args *args) {
         raise_error(ev, "TypeError", "a kernel's keyword arguments must be a dict");
     Span positional = iterate(ev, args->items[2]), keywords = container_span(ev, args->items[3].container);
     for (uint32_t i = 0; i < keywords.count; i += 2)
-        expect_string(ev, keywords.items[i], "a keyword");
+        if (keywords.items[i].kind != V_STRING)
+            raise_error(ev, "TypeError", "a keyword must be a string, not %s", type_name(ev, keywords.items[i]));
     uint32_t trail_length = ev->trail.count;
     ev->epoch++;
     ev->ir.function = kernel;

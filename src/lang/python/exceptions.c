@@ -34,11 +34,11 @@ static const char *const hierarchy[][2] = {
 };
 
 static void keep_arguments(Evaluator *ev, Value exception, const Args *args) {
-    dict_set(ev, exception.container, string_value(ev, "args"), tuple_value(ev, args->items + 1, args->count - 1));
+    dict_set(ev, exception.container, name_value(ev->names.args), tuple_value(ev, args->items + 1, args->count - 1));
 }
 
 static Span kept_arguments(Evaluator *ev, const Args *args) {
-    Value kept = find_attribute(ev, self_of(ev, args, V_OBJECT), name_of(ev->unit, "args"));
+    Value kept = find_attribute(ev, self_of(ev, args, V_OBJECT), ev->names.args);
     return kept.kind == V_UNBOUND ? (Span){0} : iterate(ev, kept);
 }
 
@@ -91,6 +91,7 @@ void install_exceptions(Evaluator *ev) {
         Value base = builtin_named(ev, hierarchy[i][1]);
         define_exception(ev, hierarchy[i][0], (Span){&base, 1});
     }
+    ev->system_exit = builtin_named(ev, "SystemExit").class;
 }
 
 _Noreturn void raise_key_error(Evaluator *ev, Value key) {

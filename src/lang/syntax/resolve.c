@@ -1,6 +1,7 @@
 /* resolve.c: binds every name in one walk. The bindings in force form a stack, and a table gives each name's newest. */
 #include "base/diagnostic.h"
 #include "lang/syntax/tree.h"
+#include <string.h>
 
 typedef enum {
     SEEN_EVERYWHERE,
@@ -27,6 +28,7 @@ typedef struct {
     Scope *scope;
     uint32_t level, first_binding, first_slot;
     bool is_comprehension;
+    const Name *class; /* the innermost around it, or NULL */
 } Block;
 
 typedef struct {
@@ -43,6 +45,14 @@ typedef struct {
 enum { FIRST_SYMBOL_CAPACITY = 64 };
 
 #define FAIL_AT(r, loc, ...) unit_fail_at((r)->unit, loc, "syntax", __VA_ARGS__)
+
+/* Inside a class C, __private stands for _C__private. */
+static const Name *mangled(const Resolver *r, const Name *name) {
+    if (!r->block.class || strncmp(name->text, "__", 2) != 0 || !strcmp(name->text + name->length - 2, "__"))
+        return name;
+    const char *class = r->block.class->text + strspn(r->block.class->text, "_");
+    return *class ? name_of(r->unit, unit_format(r->unit, "_%s%s", class, name->text)) : name;
+}
 
 /* The name's symbol, or the empty one where it belongs. */
 static Symbol *find_symbol(const Resolver *r, const Name *name) {
@@ -111,6 +121,7 @@ static void check_redeclaration(Resolver *r, const Declaration *old, const Decla
 }
 
 static void add_declaration(Resolver *r, Declaration declaration) {
+    declaration.name = mangled(r, declaration.name);
     uint32_t index = look_up(r, declaration.name);
     Binding old = r->bindings.items[index];
     bool is_in_class = r->block.scope->kind == SCOPE_CLASS && !r->block.is_comprehension;
@@ -139,6 +150,7 @@ static void close_block(Resolver *r, const Block *outer) {
 }
 
 static void resolve_name(Resolver *r, Node *node) {
+    node->name = mangled(r, node->name);
     uint32_t index = look_up(r, node->name);
     const Binding *binding = &r->bindings.items[index];
     if (binding->declaration.kind >= DECLARED_GLOBAL && index >= r->block.first_binding &&
@@ -179,12 +191,15 @@ static NOINLINE void resolve_scope(Resolver *r, Scope *scope) {
     Block outer = r->block;
     if (outer.level == UINT16_MAX)
         unit_fail_at(r->unit, scope->loc, "limit", "functions nest more than %d deep", UINT16_MAX);
-    r->block = (Block){scope, outer.level + 1, r->bindings.count, r->slots.count, false};
+    r->block = (Block){scope,          outer.level + 1, r->bindings.count,
+                       r->slots.count, false,           scope->kind == SCOPE_CLASS ? scope->name : outer.class};
     if (scope->kind == SCOPE_CLASS)
         add_slot(r, (Declaration){r->class_name, scope->loc, DECLARED_LOCAL}, SEEN_IN_METHODS);
     const Loc *locs = ((ParsedScope *)scope)->parameter_locs;
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count; i++) {
+        scope->parameters[i].name = mangled(r, scope->parameters[i].name);
         add_declaration(r, (Declaration){scope->parameters[i].name, locs[i], DECLARED_PARAMETER});
+    }
     resolve_body(r, scope);
     close_block(r, &outer);
 }
@@ -301,6 +316,8 @@ static void resolve(Resolver *r, Node *node) {
             check_keywords(r, node->kind == N_CALL ? node->items : node->otherwise);
         else if (node->kind == N_WALRUS)
             check_walrus(r, node->a);
+        else if (node->kind == N_ATTRIBUTE)
+            node->name = mangled(r, node->name);
     }
 }
 

@@ -285,3 +285,25 @@ class Quiet(Exception):
 
 
 print(Quiet(3).args, Quiet(3))
+
+
+class _Vault:
+    __count = 1
+
+    def __init__(self, __start):
+        self.__secret = __start + self.__count
+
+    def __peek(self):
+        return [self.__secret for _ in "a"]
+
+    def peek(self):
+        return self.__peek()
+
+
+class Branch(_Vault):
+    def __init__(self):
+        super().__init__(4)
+        self.__secret = "own"
+
+
+print(Branch().peek(), vars(Branch()), hasattr(_Vault, "__count"), _Vault._Vault__count)
