@@ -188,6 +188,8 @@ static void write_launch(CWriter *w, const Instr *instr) {
 }
 
 static void write_access(CWriter *w, const Instr *instr) {
+    if (instr->access.space == SPACE_HOST)
+        unit_fail(w->unit, "unsupported", "--emit=c cannot translate an access to a buffer on the host");
     Type type = instr->access.element;
     const char *name = name_variable(w, instr), *address = c_value(w, instr->operands[0]).text;
     bool is_load = instr->op == IR_LOAD;

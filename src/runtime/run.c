@@ -275,7 +275,7 @@ dirk_status bytecode_run(const Bytecode *code, const Bits *arguments, Run *run) 
         slots[i] = i < code->parameters.count ? arguments[i] : code->slots.items[i];
     run->failure_kind = NULL;
     CallStack stack = {0};
-    dirk_status status = interpret(code, slots, &stack, run);
+    dirk_status status = code->steps.count ? interpret(code, slots, &stack, run) : DIRK_OK;
     free(stack.words);
     if (slots != space)
         free(slots);
