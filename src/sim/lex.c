@@ -22,7 +22,8 @@ static const char *skip_blanks(Parser *parser, const char *text) {
         if (*text == ' ' || (*text >= '\t' && *text <= '\r')) {
             text++;
         } else if (text[0] == '/' && text[1] == '/') {
-            text += strcspn(text, "\n");
+            /* An assumption is a comment only to ptxas. */
+            text += strncmp(text, "// dirk.assume.", strlen("// dirk.assume.")) ? strcspn(text, "\n") : 2;
         } else if (text[0] == '/' && text[1] == '*') {
             parser->token.text = text;
             if (!(text = strstr(text + 2, "*/")))

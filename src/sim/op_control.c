@@ -119,6 +119,21 @@ static void trap(Warp *warp, const Instruction *in, Lanes lanes) {
     fault(warp, in, first_lane(lanes), "trap", "the kernel stopped itself with '%s'", in->spelling);
 }
 
+static void check_assumption(Warp *warp, const Instruction *in, Lanes lanes) {
+    FOR_LANES (lane, lanes) {
+        uint64_t value = extend_as(value_of(warp, &in->operands[0], lane), in->types[0]);
+        uint64_t divisor = low_bits(value_of(warp, &in->operands[1], lane), in->bits);
+        if (!divisor || unknown_bits(warp, &in->operands[0], lane) || unknown_bits(warp, &in->operands[1], lane) ||
+            (in->is_signed && (int64_t)value < 0 ? -value : value) % divisor == 0)
+            continue;
+        if (in->opcode->variant)
+            fault(warp, in, lane, "layout",
+                  "this layout operation is not defined for these run-time extents and strides");
+        fault(warp, in, lane, "alignment", "%" PRId64 " is not a multiple of %" PRIu64 ", as promised", (int64_t)value,
+              divisor);
+    }
+}
+
 static void pass(Warp *warp, const Instruction *in, Lanes lanes) { (void)warp, (void)in, (void)lanes; }
 
 /* The launch before has always ended by now, but only from here on is it ordered before this warp. */
@@ -152,6 +167,8 @@ const Opcode control_opcodes[] = {
     {"exit", "", "", warp_exit, .flags = OP_ENDS_PATH},
     {"trap", "", "", trap, .flags = OP_ENDS_PATH},
     {"brkpt", "", "", trap, .flags = OP_ENDS_PATH},
+    {"dirk.assume.multiple", "vv", "s32 u32 s64 u64", .run = check_assumption},
+    {"dirk.assume.layout", "vv", "s32 u32 s64 u64", check_assumption, .variant = 1},
     {"nanosleep", "s", "u32", .run = pass},
     {"pmevent", "s", "mask", .run = pass},
     {"griddepcontrol.launch_dependents", "", "", pass, .sm = 90},
