@@ -39,3 +39,5 @@ from dirk.cute.numeric import (
     dtype,
 )
 from dirk.cute.pointer import AddressSpace
+
+__deferred__ = {"cute": "", "utils": "", "pipeline": "", "cuda": "", "cutlass_dsl": ""}

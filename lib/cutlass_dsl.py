@@ -6,6 +6,8 @@ import _core
 from dirk import *
 from dirk import BFloat16, Boolean, Float16, Float32, Float64, Int8, Int16, Int32, Int64
 
+NumericMeta = type
+
 
 class T:
     """MLIR's types, as Dirk's."""

@@ -1,5 +1,7 @@
 """Layouts, tensors, atoms and the algorithms on them, under the CuTe DSL's names."""
 
+from dirk import cute as core
+
 from .algebra import (
     blocked_product,
     coalesce,
@@ -25,7 +27,7 @@ from .algebra import (
     zipped_divide,
     zipped_product,
 )
-from .algorithm import autovec_copy, basic_copy, basic_copy_if, copy, copy_atom_call, gemm, prefetch
+from .algorithm import autovec_copy, basic_copy, basic_copy_if, copy, copy_atom_call, gemm, mma_atom_call, prefetch
 from .copy_atom import (
     CopyAtom,
     ThrCopy,
@@ -78,7 +80,6 @@ from .layout import (
     slice_,
     slice_and_offset,
 )
-from .math import acos, asin, atan, atan2, cos, erf, exp, exp2, log, log2, log10, rsqrt, sin, sqrt, tan, tanh
 from .mma_atom import MmaAtom, ThrMma, TiledMma, make_mma_atom, make_tiled_mma
 from .numeric import (
     BFloat16,
@@ -103,9 +104,7 @@ from .numeric import (
     assume,
 )
 from .pointer import AddressSpace, Pointer, get_divisibility, make_ptr, recast_ptr
-from .printing import pretty_str, print_tensor, printf
 from .staging import GenerateLineInfo, KeepCUBIN, KeepPTX, OptLevel, compile, jit, kernel
-from .storage import struct
 from .tensor import (
     Tensor,
     domain_offset,
@@ -137,5 +136,17 @@ from .tuples import (
     transform_leaf,
     unflatten,
 )
-from .typing import Coord, Int, IntTuple, Shape, Stride, Tile, Tiler, XTuple
 from .vector import ReductionOp, TensorSSA, all_, any_, empty_like, full, full_like, ones_like, where, zeros_like
+
+# Loaded on first use: each submodule, and the names that it gives this package.
+__deferred__ = {
+    "arch": "",
+    "nvgpu": "",
+    "runtime": "",
+    "testing": "",
+    "fake": "SymInt sym_int sym_int32 sym_int64",
+    "math": "acos asin atan atan2 cos erf exp exp2 log log2 log10 rsqrt sin sqrt tan tanh",
+    "printing": "pretty_str print_tensor printf",
+    "storage": "native_struct struct",
+    "typing": "Coord Int IntTuple Shape Stride Tile Tiler XTuple",
+}

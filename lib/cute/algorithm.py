@@ -4,23 +4,37 @@ from __future__ import annotations
 
 import _core
 
-from .copy_atom import CopyAtom
+from .copy_atom import CopyAtom, ThrCopy
 from .layout import append, make_layout, size
-from .mma_atom import MmaAtom
+from .mma_atom import MmaAtom, ThrMma
+from .numeric import expect
 from .tensor import Tensor
 from .tuples import product_each
 
 
+def _expect_tensors(**operands: Tensor) -> None:
+    for name, operand in operands.items():
+        expect(operand, Tensor, name, "a tensor")
+
+
 def copy(atom: CopyAtom, src: Tensor, dst: Tensor, **options: object) -> None:
     """pred holds one Boolean for each instruction. A TMA atom takes tma_bar_ptr, mcast_mask and cache_policy."""
+    expect(atom, (CopyAtom, ThrCopy), "the first argument of copy", "a copy atom or a tiled copy")
+    _expect_tensors(src=src, dst=dst)
     atom.copy(src, dst, **options)
 
 
 def basic_copy(src: Tensor, dst: Tensor) -> None:
+    _expect_tensors(src=src, dst=dst)
+    if size(src) != size(dst):
+        _core.fail("layout", f"cannot copy shape {src.shape} to shape {dst.shape}")
     dst.store(src.load())
 
 
 def basic_copy_if(pred: Tensor, src: Tensor, dst: Tensor) -> None:
+    _expect_tensors(pred=pred, src=src, dst=dst)
+    if not size(pred) == size(src) == size(dst):
+        _core.fail("layout", f"cannot copy shape {src.shape} to shape {dst.shape} under a predicate of {pred.shape}")
     for i in range(size(src)):
         if pred[i]:
             dst[i] = src[i]
@@ -40,6 +54,8 @@ def _with_k(operand: Tensor) -> Tensor:
 
 def gemm(atom: MmaAtom, d: Tensor, a: Tensor, b: Tensor, c: Tensor) -> None:
     """d = a * b + c on partitions: a is (values, M, K), b is (values, N, K), c and d are (values, M, N)."""
+    expect(atom, (MmaAtom, ThrMma), "the first argument of gemm", "an MMA atom or a tiled MMA")
+    _expect_tensors(d=d, a=a, b=b, c=c)
     given = (a, b, c, d)
 
     def shapes() -> str:
@@ -61,3 +77,6 @@ def gemm(atom: MmaAtom, d: Tensor, a: Tensor, b: Tensor, c: Tensor) -> None:
             for j in range(columns):
                 total = d[None, i, j]
                 atom.op.issue(atom, total, left, right[j], total if k or in_place else c[None, i, j])
+
+
+mma_atom_call = gemm

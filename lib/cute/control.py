@@ -21,12 +21,14 @@ def dynamic_expr(value: object) -> object:
     return value
 
 
-def range(*bounds: int, unroll: int = _DEFAULT, unroll_full: bool = False, prefetch_stages: int = 0) -> object:
+def range(
+    *bounds: int, unroll: int = _DEFAULT, unroll_full: bool = False, prefetch_stages: int = 0, vectorize: bool = False
+) -> object:
     """A run-time loop. unroll=1 forbids ptxas to unroll it; unroll_full unrolls it here if its bounds are constant."""
     return _core.range(_FULLY if unroll_full else _python_max(unroll, _DEFAULT), _python_range(*bounds))
 
 
-def range_constexpr(*bounds: int) -> object:
+def range_constexpr(*bounds: int, unroll_full: bool = True) -> object:
     return _core.range(_CONSTEXPR, _python_range(*bounds))
 
 

@@ -7,6 +7,7 @@ import _core
 from .algebra import composition, raked_product, upcast, zipped_divide
 from .layout import Layout, make_identity_layout, make_layout, size, slice_
 from .mma_atom import TiledMma
+from .numeric import Integer, bytes_of, expect
 from .tensor import Tensor
 from .tuples import flatten_to_tuple, product_each
 
@@ -58,6 +59,8 @@ class CopyAtom:
             raise TypeError(
                 f"a copy does not convert {src.dtype.__name__} to {dst.dtype.__name__}; use load(), to() and store()"
             )
+        if taken > 1 and src.dtype.width != self.value_type.width:
+            raise TypeError(f"this atom copies {self.value_type.__name__}, and the tensors hold {src.dtype.__name__}")
         guards = None if pred is None else pred.load().values
         if guards is not None and len(guards) not in (count, len(sources)):
             _core.fail("layout", f"this copy is {count} pieces of {taken}, and its predicate has shape {pred.shape}")
@@ -80,6 +83,7 @@ class TiledCopy(CopyAtom):
     """layout_tv_tiled maps (thread, value) to a column-major index into the tile."""
 
     def __init__(self, atom: CopyAtom, layout_tv: Layout, tiler_mn: tuple) -> None:
+        expect(atom, CopyAtom, "atom", "what make_copy_atom returned")
         for name in ("op", "value_type", "layout_src_tv", "layout_dst_tv", "layout_ref_tv", "value_count"):
             setattr(self, name, getattr(atom, name))
         self.layout_tv_tiled, self.tiler_mn, self.thread_count = layout_tv, tiler_mn, size(layout_tv, 0)
@@ -104,7 +108,10 @@ class TiledCopy(CopyAtom):
         return _core.coalesce(layout, (1, (1, 1)))
 
     def get_slice(self, thr_idx: int) -> ThrCopy:
+        expect(thr_idx, (int, Integer), "thr_idx", "one integer")
         return ThrCopy(self, thr_idx)
+
+    partition_S = partition_D = TiledMma.partition_A
 
     def retile(self, fragment: Tensor) -> Tensor:
         """Regroups a thread's registers, partitioned for an MMA, as this copy's partitions are grouped."""
@@ -139,6 +146,8 @@ class ThrCopy:
 
 
 def make_copy_atom(op: CopyOp, copy_internal_type: type, num_bits_per_copy: int = 0) -> CopyAtom:
+    expect(op, CopyOp, "op", "an operation such as CopyUniversalOp()")
+    bytes_of(copy_internal_type)
     if num_bits_per_copy % copy_internal_type.width:
         _core.fail("layout", f"{num_bits_per_copy} bits are no whole number of {copy_internal_type.__name__}")
     return CopyAtom(op, copy_internal_type, num_bits_per_copy or copy_internal_type.width)

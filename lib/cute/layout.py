@@ -176,12 +176,18 @@ def shape(value: object, mode: object = None) -> object:
     return get(getattr(value, "shape", value), () if mode is None else wrap(mode))
 
 
+def _mode(modes: tuple, index: int) -> object:
+    if not -len(modes) <= index < len(modes):
+        _core.fail("layout", f"there is no mode {index} in {modes}")
+    return modes[index]
+
+
 def get(value: object, mode: object) -> object:
     for index in mode:
         if hasattr(value, "_plain"):
-            value = value._view(_core.modes(value._plain)[index])
+            value = value._view(_mode(_core.modes(value._plain), index))
         else:
-            value = wrap(value)[index]
+            value = _mode(wrap(value), index)
     return value
 
 
@@ -225,7 +231,7 @@ def _rearrange(value: object, arrange: object) -> object:
 
 
 def select(value: object, mode: object) -> object:
-    return _rearrange(value, lambda modes: tuple([modes[i] for i in mode]))
+    return _rearrange(value, lambda modes: tuple([_mode(modes, i) for i in wrap(mode)]))
 
 
 def group_modes(value: object, begin: int, end: int | None = None) -> object:

@@ -28,6 +28,25 @@ _ERF_FAR = (
     0.000323749859,
     -1.92013915e-05,
 )
+# erfc(x) exp(x^2) from 1 to 6, in (x - 2) / (x + 2), interpolated at Chebyshev's points.
+_SCALED_ERFC = (
+    0.2553956763105057,
+    -0.4271858474139585,
+    0.24165819424248763,
+    -0.07897858101571269,
+    0.0037328924016564484,
+    0.006997461739200575,
+    -0.0008471431229415333,
+    -0.0009819771114740715,
+    4.355265359817883e-05,
+    0.00017436477257256738,
+    2.7560352756678313e-05,
+    -2.7640727821912852e-05,
+    -1.4166339069117108e-05,
+    1.859427387429402e-06,
+    4.146302183268488e-06,
+    -2.2281295763723535e-07,
+)
 
 
 def fma(a: Numeric, b: Numeric, c: Numeric) -> Numeric:
@@ -90,8 +109,8 @@ def _exp2(x: Numeric) -> Numeric:
     return _scale(1 + _small_expm1((x - n) * _LN2), n)
 
 
-def _logarithm(x: Numeric, combine: object) -> Numeric:
-    """combine gets e and log(m), where x = m * 2^e and m is near 1."""
+def _factor(x: Numeric) -> tuple:
+    """(e, f, s, tail), where x = (1 + f) 2^e with a small f, and log(1 + f) = s (2 + tail)."""
     dtype = type(x)
     integer, fraction_bits, bias = _FORMATS[dtype]
     is_subnormal = x < 2.0 ** (1 - bias)
@@ -99,8 +118,13 @@ def _logarithm(x: Numeric, combine: object) -> Numeric:
     exponent = (bits - dtype(0.5**0.5).bitcast(integer)) >> fraction_bits
     f = (bits - (exponent << fraction_bits)).bitcast(dtype) - 1
     s = f / (2 + f)
-    tail = s * s * _horner(s * s, [2 / (2 * i + 3) for i in _terms(x, 4, 10)])
-    result = combine(dtype(exponent - integer(is_subnormal) * fraction_bits), f - s * (f - tail))
+    tail = s * s * _horner(s * s, [2 / (2 * i + 3) for i in _terms(x, 4, 11)])
+    return dtype(exponent - integer(is_subnormal) * fraction_bits), f, s, tail
+
+
+def _logarithm(x: Numeric, combine: object) -> Numeric:
+    e, f, s, tail = _factor(x)
+    result = combine(e, f - s * (f - tail))
     return -_INF if x == 0 else x if x == _INF else result if x > 0 else _NAN
 
 
@@ -132,7 +156,7 @@ def _sine(x: Numeric, quarter_turns: int) -> Numeric:
         _horner(square, [(-1) ** (i + 1) / _factorial(2 * i + first) for i in _terms(x, 5, 9)]) for first in (3, 2)
     ]
     value = 1 + square * even if quadrant & 1 else rest + rest * square * odd
-    return -value if quadrant & 2 else value
+    return x if not quarter_turns and x == 0 else -value if quadrant & 2 else value
 
 
 def _tanh(x: Numeric) -> Numeric:
@@ -158,32 +182,46 @@ def _other_side(x: Numeric) -> Numeric:
     return _core.sqrt((1 - x) * (1 + x))
 
 
-@_core.staged
-def _erf_series(x: Float64) -> Float64:
-    term = total = x
-    n = 1
-    while abs(term) > abs(total) * 2.0**-56:
-        n += 2
-        term *= 2 * x * x / n
-        total += term
-    high, low = _split(x)
-    return _clamp(total * _exp(-high * high) * _exp(-low * (x + high)) * (2 / _PI**0.5), 1.0)
+def _double_erf(x: Float64) -> Float64:
+    size = _clamp(abs(x), 6.0)
+    rest = _horner(x * x, [(-1) ** n * 2 / _PI**0.5 / _factorial(n) / (2 * n + 1) for n in range(1, 19)])
+    near = x + x * (0.1283791670955126 + x * x * rest)  # 2 / sqrt(pi) - 1
+    far = _with_sign_of(1 - _exp(-size * size) * _horner((size - 2) / (size + 2), _SCALED_ERFC), x)
+    return near if size < 1 else far
 
 
 def _erf(x: Numeric) -> Numeric:
     if x.width == 64:
-        return _erf_series(_clamp(x, 6.0))
+        return _double_erf(x)
     power = _horner(_clamp(abs(x), 4.0) - 1, _ERF_FAR)
     complement = _approximately("ex2")(power) if _core.stage() == "kernel" else _exp2(power)
     near, far = x * _horner(x * x, _ERF_NEAR), _with_sign_of(1 - complement, x)
     return near if abs(x) < 1 else far
 
 
+def _double_pow(x: Float64, y: Float64) -> Float64:
+    """For a result that is in range. y log(x) is carried in two parts, since exp magnifies its error."""
+    e, f, s, tail = _factor(x)
+    head, (f_high, f_low), (y_high, y_low) = _split(s)[0], _split(f), _split(y)
+    rest = 2 * (f - 2 * head - head * f_high - head * f_low) / (2 + f) + s * tail + e * _LN2_LOW
+    high = _split(e * _LN2_HIGH + 2 * head + rest)[0]
+    large, small = y_high * high, y_low * high + y * (e * _LN2_HIGH - high + 2 * head + rest)
+    n = _nearest((large + small) * (1 / _LN2))
+    return _scale(1 + _small_expm1(large - n * _LN2_HIGH + (small - n * _LN2_LOW)), n)
+
+
 def _pow(x: Numeric, y: Numeric) -> Numeric:
-    size = type(x)(_exp(Float64(y) * _log(abs(Float64(x)))))
+    power = Float64(y) * _log(abs(Float64(x)))
+    size = _double_pow(abs(x), y) if x.width == 64 and abs(power) < 800 else type(x)(_exp(power))
+    size = 1 if abs(x) == 1 and y == y else size
     is_whole = _core.floor(y) == y
     signed = _with_sign_of(size, x) if is_whole & (_core.floor(y / 2) != y / 2) else size
     return 1 if (y == 0) | (x == 1) else _NAN if (x < 0) & (x > -_INF) & ~is_whole else signed
+
+
+def _round_even(x: Numeric) -> Numeric:
+    whole = 2.0 ** _FORMATS[type(x)][1]  # from here on there is no fraction
+    return _with_sign_of(abs(x) + whole - whole, x) if abs(x) < whole else x
 
 
 def _approximately(name: str) -> object:
@@ -200,7 +238,10 @@ def _function(accurate: object, fast: object = None) -> object:
         is_fast = fastmath and fast is not None and working is Float32 and _core.stage() == "kernel"
         return dtype(working((fast if is_fast else accurate)(*map(working, operands))))
 
-    return lambda *operands, fastmath=False: elementwise(lambda *numbers: on_numbers(numbers, fastmath), *operands)
+    def apply(*operands: object, fastmath: bool = False, approx: bool = False, ftz: bool = False) -> object:
+        return elementwise(lambda *numbers: on_numbers(numbers, fastmath or approx), *operands)
+
+    return apply
 
 
 _ex2, _lg2, _sin, _cos = map(_approximately, ("ex2", "lg2", "sin", "cos"))
@@ -225,4 +266,6 @@ pow = _function(_pow)
 floor = _function(_core.floor)
 ceil = _function(lambda x: -_core.floor(-x))
 absf = _function(abs)
+rcp = _function(lambda x: 1 / x, _approximately("rcp"))
 copysign = _function(lambda x, sign: _with_sign_of(abs(x), sign))
+roundeven = _function(_round_even)

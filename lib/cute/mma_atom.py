@@ -6,6 +6,7 @@ import _core
 
 from .algebra import composition, logical_divide, tiled_product, zipped_divide
 from .layout import Layout, append, make_layout, plain, size
+from .numeric import Integer, expect
 from .tensor import Tensor, make_rmem_tensor, make_rmem_tensor_like
 
 # Which two of M, N and K each operand spans.
@@ -32,6 +33,7 @@ class MmaOp:
 
 class MmaAtom:
     def __init__(self, op: MmaOp) -> None:
+        expect(op, MmaOp, "op", "an operation such as warp.MmaF16BF16Op(...)")
         self.op, self.accumulate = op, True
 
     shape_mnk = property(lambda self: self.op.shape_mnk)
@@ -94,7 +96,13 @@ class TiledMma(MmaAtom):
         return _core.concatenate(composition(by_vmnk, _core.right_inverse(self.thr_layout_vmnk)), values)
 
     def get_slice(self, thr_idx: int) -> ThrMma:
+        expect(thr_idx, (int, Integer), "thr_idx", "one integer")
         return ThrMma(self, thr_idx)
+
+    def partition_A(self, tile: Tensor) -> None:
+        raise TypeError("a partition is one thread's; take get_slice(thread) first")
+
+    partition_B = partition_C = partition_A
 
     def partition_shape_A(self, shape_mk: tuple) -> tuple:
         return ThrMma(self, 0).partition_A(make_layout(shape_mk)).shape

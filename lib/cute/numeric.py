@@ -91,8 +91,15 @@ def typed(number: object) -> Numeric:
 
 def bytes_of(dtype: type) -> int:
     """In memory, where a Boolean takes a byte."""
-    return (dtype.width + 7) // 8
+    if not isinstance(dtype, type) or not hasattr(dtype, "ptx"):
+        raise TypeError(f"a numeric type such as Float32 is needed here, not {dtype!r}")
+    return dtype.bytes
+
+
+def expect(value: object, kind: type, name: str, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
 
 
 def assume(value: Integer, divby: int = 1) -> Integer:
-    return _core.assume(value, divby)
+    return _core.promise(value, divby, "the argument of cute.assume")

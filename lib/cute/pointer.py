@@ -7,7 +7,7 @@ from enum import Enum
 import _core
 
 from .layout import Swizzle
-from .numeric import Int32, Int64, bytes_of
+from .numeric import Int32, Int64, bytes_of, expect
 from .tuples import add
 
 
@@ -35,13 +35,13 @@ class Pointer:
     def alignment(self) -> int:
         """The most that is known, in bytes."""
         multiple = _core.divisor(self.address) or 1024
-        return max(multiple & -multiple, bytes_of(self.dtype))
+        return max(multiple & -multiple, self.dtype.bytes)
 
     def at(self, address: int) -> Pointer:
         return Pointer(self.dtype, address, self.space, self.swizzle, self.anchor)
 
     def __add__(self, offset: int) -> Pointer:
-        return self.at(self.address + type(self.address)(offset) * bytes_of(self.dtype))
+        return self.at(self.address + type(self.address)(offset) * self.dtype.bytes)
 
     __radd__ = __add__
 
@@ -61,6 +61,7 @@ class Pointer:
             else self.anchor + self.swizzle(self.address - self.anchor)
         )
 
+    to_llvm_ptr = toint
     llvm_ptr, max_alignment = property(toint), alignment
 
     def _access(self) -> tuple:
@@ -126,14 +127,18 @@ def get_divisibility(number: int) -> int:
 def make_ptr(
     dtype: type, value: int, mem_space: AddressSpace = AddressSpace.generic, assumed_align: int | None = None
 ) -> Pointer:
+    expect(mem_space, AddressSpace, "mem_space", "a cute.AddressSpace")
     value = getattr(value, "address", value)
     address = (Int32 if mem_space.name in ("smem", "rmem") else Int64)(value)
-    return Pointer(dtype, _core.assume(address, assumed_align or bytes_of(dtype)), mem_space.name)
+    address = _core.promise(address, assumed_align or 1, "the address")
+    return Pointer(dtype, _core.assume(address, bytes_of(dtype)), mem_space.name)
 
 
 def recast_ptr(ptr: Pointer, swizzle_: Swizzle | None = None, dtype: type | None = None) -> Pointer:
+    expect(ptr, Pointer, "what is recast", "a pointer")
     if swizzle_ is None:
         return Pointer(dtype or ptr.dtype, ptr.address, ptr.space)
+    expect(swizzle_, Swizzle, "swizzle", "a Swizzle, such as a composed layout's .inner")
     # The hardware's patterns must start at their first row. Any other need only stay inside the tensor.
     period = 1 << (swizzle_.num_bits + swizzle_.num_base + (3 if swizzle_.parameters[1:] == (4, 3) else 0))
     if swizzle_.num_bits and ptr.alignment < period:

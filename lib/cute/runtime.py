@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import _core
 
+from .fake import make_fake_compact_tensor as make_fake_compact_tensor
+from .fake import make_fake_tensor as make_fake_tensor
 from .layout import select
-from .numeric import Float32, Int64, Uint64, bytes_of
-from .pointer import Pointer, make_ptr
+from .numeric import Float32, Int64, Uint64, bytes_of, expect
+from .pointer import Pointer
+from .pointer import make_ptr as make_ptr
 from .tensor import Tensor
 from .tuples import flatten_to_tuple, is_tuple, wrap
-
-__all__ = ["DeviceTensor", "empty", "from_dlpack", "from_list", "load", "make_fake_stream", "make_ptr", "save", "zeros"]
 
 
 class DeviceTensor(Tensor):
@@ -59,7 +60,7 @@ class DeviceTensor(Tensor):
         items = list(self._rows_first().load().values)
         for extent in self.shape[:0:-1]:
             items = [items[i : i + extent] for i in range(0, len(items), extent or 1)]
-        return items
+        return items if self.shape else items[0]
 
 
 def _packed(address: int, shape: tuple, dtype: type, order: tuple | None) -> DeviceTensor:
@@ -103,6 +104,7 @@ def load(path: str, dtype: type | None = None) -> DeviceTensor:
 
 def save(path: str, tensor: Tensor) -> None:
     """Writes a .npy file. A type that NumPy lacks is widened to float32."""
+    expect(tensor, Tensor, "what is saved", "a tensor")
     _core.save_npy(
         path, tensor.dtype, tensor.iterator.address, flatten_to_tuple(tensor.shape), flatten_to_tuple(tensor.stride)
     )
@@ -119,5 +121,5 @@ def from_dlpack(
     return DeviceTensor(tensor.iterator, tensor.layout)
 
 
-def make_fake_stream() -> Uint64:
+def make_fake_stream(use_tvm_ffi_env_stream: bool = False) -> Uint64:
     return Uint64(0)

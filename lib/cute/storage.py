@@ -78,3 +78,20 @@ class struct:
 
     def __call__(self, base: Pointer) -> object:
         return self.place(lambda name, offset, field: base.at(base.address + offset))
+
+
+def native_struct(cls: type | None = None, zero_init: bool = True, packed: bool = False) -> object:
+    """A record of typed numbers in registers. Any object can be that here, so this only supplies the constructor."""
+    if cls is None:
+        return native_struct
+    fields = dict(_core.annotations(cls))
+
+    def __init__(self: object, *args: object, **kwargs: object) -> None:
+        given = {**dict(zip(fields, args)), **kwargs}
+        if len(given) != len(args) + len(kwargs) or any([name not in fields for name in given]):
+            _core.fail("signature", f"the fields of {cls.__name__} are {', '.join(fields)}")
+        for name, dtype in fields.items():
+            setattr(self, name, dtype(given.get(name, 0)) if hasattr(dtype, "ptx") else given.get(name))
+
+    cls.__init__ = __init__
+    return cls

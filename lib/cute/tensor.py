@@ -6,7 +6,7 @@ import _core
 
 from .algebra import recast_layout
 from .layout import ComposedLayout, Layout, Swizzle, leading_dim, make_identity_layout, make_layout_like, plain
-from .numeric import Int64, bytes_of
+from .numeric import Int64, Integer, bytes_of, expect
 from .pointer import Coordinates, Gathered, Pointer
 from .tuples import flatten_to_tuple, map_leaves, repeat_like
 from .vector import TensorSSA
@@ -67,6 +67,9 @@ class Tensor:
         offsets = self.offsets()
         self.iterator.write(offsets, (self.dtype(value),) * len(offsets))
 
+    def __iter__(self) -> object:
+        return iter(self.load().values)
+
     def __repr__(self) -> str:
         return f"tensor<{self.iterator} o {self.layout}>"
 
@@ -86,6 +89,7 @@ def _swizzled(pointer: Pointer, layout: ComposedLayout) -> Tensor:
 
 def make_tensor(iterator: object, layout: object) -> Tensor:
     if not hasattr(iterator, "is_wide"):
+        expect(iterator, (tuple, int, Integer), "a tensor's iterator", "a pointer or a coordinate")
         iterator = Coordinates(iterator)
     if isinstance(layout, ComposedLayout):
         return _swizzled(iterator, layout)
@@ -104,6 +108,8 @@ def make_identity_tensor(shape: object) -> Tensor:
 
 def make_rmem_tensor(layout_or_shape: object, dtype: type) -> Tensor:
     layout = plain(layout_or_shape)
+    if not _core.is_static(_core.cosize(layout)):
+        _core.fail("layout", f"a register tensor's layout must be known at compile time, and this is {layout}")
     return Tensor(Pointer(dtype, _core.allocate_registers(_core.cosize(layout) * bytes_of(dtype)), "rmem"), layout)
 
 

@@ -1,6 +1,11 @@
 """Names for annotations."""
 
+from .layout import ComposedLayout as ComposedLayout
+from .layout import Layout as Layout
 from .numeric import *
+from .pointer import AddressSpace as AddressSpace
+from .pointer import Pointer as Pointer
+from .tensor import Tensor as Tensor
 
 Coord = IntTuple = Shape = Stride = Tile = Tiler = XTuple = tuple
-Int = int
+Int, NumericMeta = int, type

@@ -6,7 +6,7 @@ from enum import Enum
 
 import _core
 
-from .numeric import typed
+from .numeric import bytes_of, expect, typed
 from .tuples import map_leaves, wrap
 
 
@@ -29,6 +29,7 @@ class TensorSSA:
     element_type = property(lambda self: self.dtype)
 
     def to(self, dtype: type) -> TensorSSA:
+        bytes_of(dtype)
         return self if dtype is self.dtype else TensorSSA(map(dtype, self.values), self.shape, dtype)
 
     def reshape(self, shape: object) -> TensorSSA:
@@ -52,12 +53,22 @@ class TensorSSA:
         layout = _core.make_layout(self.shape)
         first = _core.offset(layout, coord)
         if not _core.is_slice(coord):
+            if not _core.is_static(first):  # registers can be indexed at run time, and a tuple cannot
+                array = ("rmem", self.dtype, _core.allocate_registers(len(self.values) * self.dtype.bytes), None)
+                _core.store(*array, range(len(self.values)), self.values)
+                return _core.load(*array, (first,))[0]
+            if not 0 <= first < len(self.values):
+                _core.fail("bounds", f"{coord} is outside a vector of shape {self.shape}")
             return self.values[first]
         part = _core.slice(layout, coord)
         return TensorSSA([self.values[first + i] for i in _core.offsets(part, False)], part.shape, self.dtype)
 
+    def __iter__(self) -> object:
+        return iter(self.values)
+
     def reduce(self, op: ReductionOp, init_val: object, reduction_profile: object) -> object:
         """Keeps the modes where the profile is None, and folds the others in order. Any number folds them all."""
+        expect(op, ReductionOp, "op", "a cute.ReductionOp")
         combine = _REDUCERS[op.value]
         layout = _core.make_layout(self.shape)
         kept = _core.slice(layout, reduction_profile) if _core.is_slice(reduction_profile) else None

@@ -1,6 +1,7 @@
 """Producers and consumers that pass stages of shared memory round a ring."""
 
 from .barriers import NamedBarrier, agent_sync, arrive, arrive_and_wait, pipeline_init_arrive, pipeline_init_wait, sync
-from .participants import PipelineConsumer, PipelineProducer
 from .rings import PipelineAsync, PipelineCpAsync, PipelineOrder, PipelineTmaAsync, PipelineTmaStore
 from .state import Agent, CooperativeGroup, PipelineState, PipelineUserType, make_pipeline_state
+
+__deferred__ = {"participants": "PipelineConsumer PipelineProducer", "mbarrier_array": "MbarrierArray PipelineOp"}

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dirk import Boolean, Int32, cute
+from dirk import Boolean, Int32, cute, pipeline
 from dirk.cute import arch
 
 from .barriers import pipeline_init_arrive, pipeline_init_wait
-from .participants import PipelineConsumer, PipelineProducer
 from .state import CooperativeGroup, PipelineState, PipelineUserType, make_pipeline_state
 
 
@@ -15,7 +14,7 @@ def _wait(barriers: cute.Pointer, state: PipelineState, passed: Boolean | None) 
         arch.mbarrier_wait(barriers + state.index, state.phase)
 
 
-def _initialise(barriers: cute.Pointer, arrivals: list) -> None:
+def initialise(barriers: cute.Pointer, arrivals: list) -> None:
     if arch.thread_idx() == (0, 0, 0):
         for i, count in enumerate(arrivals):
             arch.mbarrier_init(barriers + i, count)
@@ -27,8 +26,14 @@ class PipelineAsync:
     def __init__(
         self, storage: cute.Pointer, num_stages: int, producers: CooperativeGroup, consumers: CooperativeGroup
     ) -> None:
+        storage = cute.Pointer(cute.Int64, arch.barriers.mbarrier_address(storage), "smem")
         self.num_stages, self.full, self.empty = num_stages, storage, storage + num_stages
-        _initialise(storage, [producers.size] * num_stages + [consumers.size] * num_stages)
+        initialise(storage, [producers.size] * num_stages + [consumers.size] * num_stages)
+
+    tx_count = 0
+    producer_mask = consumer_mask = None
+    sync_object_full = property(lambda self: pipeline.MbarrierArray.over(self.full, self.num_stages, self.tx_count))
+    sync_object_empty = property(lambda self: pipeline.MbarrierArray.over(self.empty, self.num_stages, 0))
 
     def _synchronised(self, defer_sync: bool, cluster: object = None) -> PipelineAsync:
         if not defer_sync:
@@ -48,11 +53,11 @@ class PipelineAsync:
         """barrier_storage holds 2 * num_stages Int64. The whole block calls this."""
         return cls(barrier_storage, num_stages, producer_group, consumer_group)._synchronised(defer_sync)
 
-    def make_producer(self) -> PipelineProducer:
-        return PipelineProducer(self, make_pipeline_state(PipelineUserType.Producer, self.num_stages))
+    def make_producer(self) -> pipeline.PipelineProducer:
+        return pipeline.PipelineProducer(self, make_pipeline_state(PipelineUserType.Producer, self.num_stages))
 
-    def make_consumer(self) -> PipelineConsumer:
-        return PipelineConsumer(self, make_pipeline_state(PipelineUserType.Consumer, self.num_stages))
+    def make_consumer(self) -> pipeline.PipelineConsumer:
+        return pipeline.PipelineConsumer(self, make_pipeline_state(PipelineUserType.Consumer, self.num_stages))
 
     def make_participants(self) -> tuple:
         return self.make_producer(), self.make_consumer()
@@ -108,7 +113,7 @@ class PipelineOrder:
         producer_group: CooperativeGroup,
         defer_sync: bool = False,
     ) -> PipelineOrder:
-        _initialise(barrier_storage, [producer_group.size] * (depth * length))
+        initialise(barrier_storage, [producer_group.size] * (depth * length))
         if not defer_sync:
             pipeline_init_wait()
         return PipelineOrder(barrier_storage, depth, length, group_id)
@@ -125,8 +130,9 @@ class PipelineTmaAsync(PipelineAsync):
     """One warp produces by TMA. Each warp that calls consumer_release arrives once in every block that shares a row or
     column of the cluster with it, since their multicasts write this block's stage too."""
 
-    @staticmethod
+    @classmethod
     def create(
+        cls,
         num_stages: int,
         producer_group: CooperativeGroup,
         consumer_group: CooperativeGroup,
@@ -138,7 +144,7 @@ class PipelineTmaAsync(PipelineAsync):
         defer_sync: bool = False,
     ) -> PipelineTmaAsync:
         """tx_count is the bytes that one stage receives."""
-        self = PipelineTmaAsync(barrier_storage, num_stages, producer_group, consumer_group)
+        self = cls(barrier_storage, num_stages, producer_group, consumer_group)
         lane = arch.lane_idx() if tidx is None else tidx % arch.WARP_SIZE
         self.tx_count, self.peer, self.signals = tx_count, None, lane == 0
         if cta_layout_vmnk is not None and cute.size(cta_layout_vmnk) > 1:

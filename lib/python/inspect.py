@@ -9,3 +9,7 @@ class Signature:
 
 
 signature = Signature
+
+
+def isclass(value: object) -> bool:
+    return isinstance(value, type)

@@ -1,6 +1,13 @@
 """Parts that kernels share."""
 
-from .hardware_info import HardwareInfo
-from .layout import LayoutEnum
-from .smem_allocator import SmemAllocator, get_smem_capacity_in_bytes
-from .tile_scheduler import PersistentTileSchedulerParams, StaticPersistentTileScheduler, WorkTileInfo
+__deferred__ = {
+    "hopper_helpers": "",
+    "sm90": "",
+    "grouped": "GroupSearchResult GroupedGemmGroupSearchState GroupedGemmTileSchedulerHelper"
+    " create_initial_search_state",
+    "hardware_info": "HardwareInfo",
+    "layout": "LayoutEnum",
+    "smem_allocator": "SmemAllocator get_smem_capacity_in_bytes",
+    "tensor_maps": "TensorMapManager TensorMapUpdateMode",
+    "tile_scheduler": "PersistentTileSchedulerParams StaticPersistentTileScheduler WorkTileInfo",
+}

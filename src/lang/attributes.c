@@ -131,6 +131,8 @@ const char *describe_missing_attribute(Evaluator *ev, Value owner, const Name *n
         consider_keys(ev, &nearest, owner.container);
     for (uint32_t i = 0; i < class->order.count; i++)
         consider_keys(ev, &nearest, &class->order.items[i]->attributes);
+    if (owner.kind == V_MODULE)
+        consider_submodules(ev, &nearest, owner.module);
     const char *hint = suggestion(ev, &nearest);
     if (owner.kind != V_MODULE)
         return unit_format(ev->unit, "%s has no attribute '%s'%s", class->name->text, name->text, hint);

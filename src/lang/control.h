@@ -122,6 +122,7 @@ Value bind_member(Evaluator *ev, Value member, Value self, Class *class); /* sel
 Value find_method(Evaluator *ev, Value owner, const Name *name); /* unbound; V_UNBOUND unless it is a plain method */
 Value construct(Evaluator *ev, Class *class, const Args *args);
 Value find_submodule(Evaluator *ev, const Module *package, const Name *name);
+void consider_submodules(Evaluator *ev, Nearest *nearest, const Module *package);
 const char *suggestion(Evaluator *ev, const Nearest *nearest); /* "; did you mean 'x'?", or "" */
 const char *describe_missing_attribute(Evaluator *ev, Value owner, const Name *name);
 void consider_name(Evaluator *ev, Nearest *nearest, const Name *name);

@@ -40,7 +40,7 @@ Evaluator *evaluator_new(Unit *unit, const Embedder *embedder) {
         ev->embedder.step_limit = DEFAULT_STEP_LIMIT;
     if (!embedder->instruction_limit)
         ev->embedder.instruction_limit = DEFAULT_INSTRUCTION_LIMIT;
-    ev->algebra = (Algebra){.unit = unit, .compute = compute_index, .context = ev};
+    ev->algebra = (Algebra){.unit = unit, .compute = compute_index, .assume_divides = assume_divides, .context = ev};
     ev->empty_store = store_new(ev, 0);
     ev->epoch = 1;
     container_init(ev, &ev->builtins, HOLDS_FIELDS);

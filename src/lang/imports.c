@@ -3,6 +3,7 @@
 #include "lang/control.h"
 #include "lang/core/core.h"
 #include <string.h>
+#include <unistd.h>
 
 enum { STEPS_TO_SEARCH = 400 }; /* for a file, which the embedder may ask the system for */
 
@@ -45,7 +46,7 @@ static Value load_builtin(Evaluator *ev, const Name *name) {
         const Builtin *table;
     } tables[] = {{"_core", staging_builtins},     {"_core", scalar_builtins}, {"_core", memory_builtins},
                   {"_core", instruction_builtins}, {"_core", layout_builtins}, {"_core", file_builtins},
-                  {"_math", math_builtins},        {"_sys", system_builtins}};
+                  {"_core", environment_builtins}, {"_math", math_builtins},   {"_sys", system_builtins}};
     Module *module = NULL;
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         if (!strcmp(name->text, tables[i].module)) {
@@ -62,6 +63,26 @@ static const Name *without_alias(Evaluator *ev, const Name *name) {
     return name_of(ev->unit, unit_format(ev->unit, "dirk%s", name->text + length));
 }
 
+/* Along sys.path, which only a script has. A folder without an __init__.py is an empty package. */
+static const Source *search_path(Evaluator *ev, const Name *name, bool *is_package) {
+    if (!ev->embedder.read_file || !strncmp(name->text, "dirk.", strlen("dirk.")))
+        return NULL;
+    Value sys = import_module(ev, name_of(ev->unit, "sys"));
+    Span paths = iterate(ev, CALL(ev, get_attribute(ev, sys, name_of(ev->unit, "_candidates")), name_value(name)));
+    for (uint32_t i = 0; i < paths.count; i++) {
+        const char *path = expect_string(ev, paths.items[i], "a path")->text, *last = strrchr(path, '/');
+        count_steps(ev, STEPS_TO_SEARCH / 2);
+        bool is_folder = last && !last[1];
+        const Source *source = !is_folder           ? source_read(ev->unit, path)
+                               : access(path, F_OK) ? NULL
+                                                    : source_add(ev->unit, path, "", 0);
+        *is_package = is_folder || (last && !strcmp(last, "/__init__.py"));
+        if (source)
+            return source;
+    }
+    return NULL;
+}
+
 Value import_module(Evaluator *ev, const Name *name) {
     unit_check_stack(ev->unit);
     name = without_alias(ev, name);
@@ -76,6 +97,7 @@ Value import_module(Evaluator *ev, const Name *name) {
     bool is_package = false;
     count_steps(ev, STEPS_TO_SEARCH);
     const Source *source = ev->embedder.find_module(ev->embedder.context, name->text, &is_package);
+    source = source ? source : search_path(ev, name, &is_package);
     if (source)
         return load(ev, name, source, is_package);
     /* A package may offer another module under a name of its own. */
@@ -83,8 +105,59 @@ Value import_module(Evaluator *ev, const Name *name) {
     return module.kind == V_MODULE ? module : UNBOUND;
 }
 
-Value find_submodule(Evaluator *ev, const Module *package, const Name *name) {
+static Value import_child(Evaluator *ev, const Module *package, const Name *name) {
     return import_module(ev, name_of(ev->unit, unit_format(ev->unit, "%s.%s", package->name->text, name->text)));
+}
+
+/* A package of the library loads little by itself. Its __deferred__ maps each other submodule to the names that it
+ * gives the package, with spaces between. */
+static Span deferred_of(Evaluator *ev, const Module *package) {
+    Value table = package->is_library ? dict_get_name(ev, &package->globals, name_of(ev->unit, "__deferred__")) : NONE;
+    Span pairs = table.kind == V_DICT ? container_span(ev, table.container) : (Span){0};
+    for (uint32_t i = 0; i < pairs.count; i++)
+        expect_string(ev, pairs.items[i], "an entry of __deferred__");
+    return (Span){unit_copy(ev->unit, pairs.items, pairs.count * sizeof(Value)), pairs.count};
+}
+
+static const char *after_word(const char *words) {
+    words += strcspn(words, " ");
+    return words + strspn(words, " ");
+}
+
+Value find_submodule(Evaluator *ev, const Module *package, const Name *name) {
+    Span pairs = deferred_of(ev, package);
+    for (uint32_t i = 0; i < pairs.count; i += 2)
+        for (const char *word = pairs.items[i + 1].string->text; *word; word = after_word(word))
+            if (strcspn(word, " ") == name->length && !memcmp(word, name->text, name->length))
+                return find_attribute(ev, import_child(ev, package, pairs.items[i].string), name);
+    return import_child(ev, package, name);
+}
+
+/* "arch.name", if some submodule has the very name. */
+static const char *path_to(Evaluator *ev, const Module *package, const Name *name) {
+    unit_check_stack(ev->unit);
+    Span pairs = deferred_of(ev, package);
+    for (uint32_t i = 0; i < pairs.count; i += 2) {
+        const Name *child = pairs.items[i].string;
+        bool is_public = !pairs.items[i + 1].string->length && child->text[0] != '_';
+        Value module = is_public ? import_child(ev, package, child) : UNBOUND;
+        if (module.kind != V_MODULE)
+            continue;
+        const char *rest =
+            find_attribute(ev, module, name).kind != V_UNBOUND ? name->text : path_to(ev, module.module, name);
+        if (rest)
+            return unit_format(ev->unit, "%s.%s", child->text, rest);
+    }
+    return NULL;
+}
+
+void consider_submodules(Evaluator *ev, Nearest *nearest, const Module *package) {
+    Span pairs = deferred_of(ev, package);
+    for (uint32_t i = 0; i < pairs.count; i++)
+        for (const char *word = pairs.items[i].string->text; *word; word = after_word(word))
+            nearest_consider(nearest, unit_copy(ev->unit, word, strcspn(word, " ")));
+    const char *path = path_to(ev, package, name_of(ev->unit, nearest->word));
+    nearest->best = path ? path : nearest->best;
 }
 
 static Value missing(Evaluator *ev, const Node *node, const char *message) {
@@ -98,8 +171,17 @@ static Value missing(Evaluator *ev, const Node *node, const char *message) {
 
 static Value import_or_defer(Evaluator *ev, const Node *node, const Name *name) {
     Value module = import_module(ev, name);
-    return module.kind != V_UNBOUND ? module
-                                    : missing(ev, node, unit_format(ev->unit, "Dirk has no module '%s'", name->text));
+    if (module.kind != V_UNBOUND)
+        return module;
+    const char *dot = strrchr(name->text, '.');
+    Value parent = dot ? import_module(ev, name_intern(ev->unit, name->text, (size_t)(dot - name->text))) : UNBOUND;
+    Nearest nearest = {.word = dot ? dot + 1 : name->text};
+    if (parent.kind == V_MODULE) {
+        Span pairs = deferred_of(ev, parent.module);
+        for (uint32_t i = 0; i < pairs.count; i += 2)
+            nearest_consider(&nearest, pairs.items[i].string->text);
+    }
+    return missing(ev, node, unit_format(ev->unit, "Dirk has no module '%s'%s", name->text, suggestion(ev, &nearest)));
 }
 
 static const Name *absolute_name(Evaluator *ev, const Module *from, const Node *node) {
@@ -118,6 +200,12 @@ static const Name *absolute_name(Evaluator *ev, const Module *from, const Node *
 }
 
 static void import_all(Evaluator *ev, Container *into, Value module) {
+    Span pairs = deferred_of(ev, module.module);
+    for (uint32_t i = 0; i < pairs.count; i += 2)
+        for (const char *word = pairs.items[i + 1].string->text; *word; word = after_word(word)) {
+            const Name *name = name_intern(ev->unit, word, strcspn(word, " "));
+            dict_set(ev, into, name_value(name), get_attribute(ev, module, name));
+        }
     Value listed = dict_get_name(ev, module.container, ev->names.all_);
     bool is_listed = listed.kind != V_UNBOUND;
     Span names = iterate(ev, is_listed ? readable(ev, listed) : VALUE(V_DICT, container, module.container));

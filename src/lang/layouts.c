@@ -40,6 +40,9 @@ Int compute_index(Algebra *algebra, IntOp op, Int a, Int b) {
 }
 
 Int int_from(Evaluator *ev, Value value) {
+    if (value.kind == V_SLICE)
+        raise_error(ev, "TypeError",
+                    "a coordinate has no ranges; None keeps a whole mode, and local_tile takes a part");
     if (!is_run_time(value))
         return int_constant(expect_int(ev, value, "an extent, stride or coordinate"));
     if (!type_is_integer(value.scalar->type) && value.scalar->type != T_BOOL)

@@ -4,6 +4,7 @@
 #include "lang/evaluator.h"
 
 Int compute_index(Algebra *algebra, IntOp op, Int a, Int b);
+void assume_divides(Algebra *algebra, Int divisor, Int multiple);
 
 Int int_from(Evaluator *ev, Value value);
 Value value_from_int(Int number);

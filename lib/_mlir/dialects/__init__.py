@@ -1,1 +1,3 @@
 """One module for each dialect."""
+
+__deferred__ = {"llvm": "", "math": "", "nvvm": "", "vector": ""}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import _core
-from dirk.cute import Int16, Int32, Int64, TensorSSA
+from dirk.cute import Int16, Int32, Int64, TensorSSA, full
 from dirk.cute.numeric import typed
 
 _WIDTHS = {"b": 1, "c": 8, "h": 16, "r": 32, "f": 32, "l": 64, "d": 64}
@@ -100,3 +100,22 @@ def extractvalue(res: type, container: tuple, position: list) -> object:
 def bitcast(res: object, arg: object) -> object:
     values = _core.repack(getattr(arg, "values", (arg,)), res[1] if isinstance(res, tuple) else res)
     return TensorSSA(values, *res) if isinstance(res, tuple) else values[0]
+
+
+class PointerType:
+    """A pointer is an integer: of 32 bits in shared memory, and of 64 elsewhere."""
+
+    @staticmethod
+    def get(address_space: object = 0) -> type:
+        return Int32 if getattr(address_space, "value", address_space) == 3 else Int64
+
+
+def addrspacecast(res: type, arg: object) -> object:
+    if res.width == arg.width:
+        return arg
+    verb = "cvta.shared" if res is Int64 else "cvta.to.shared"
+    return res(_core.asm(f"{verb}.u64 $0, $1;", Int64(arg), result=Int64, effects="none"))
+
+
+def mlir_undef(res: object) -> object:
+    return full(res[0], 0, res[1]) if isinstance(res, tuple) else res(0)

@@ -3,10 +3,49 @@
 from __future__ import annotations
 
 from _core import asm
-from dirk import Boolean, Int32
+from dirk import Boolean, Int32, Int64
 from dirk.cute import arch
 
-fmax, fmin = [lambda *operands, function=function: function(*operands[-2:]) for function in (arch.fmax, arch.fmin)]
+
+def _extreme(function: object) -> object:
+    def extreme(*operands: object, c: object = None) -> object:
+        """Older versions take the result's type first."""
+        result = function(*operands[-2:])
+        return result if c is None else function(result, c)
+
+    return extreme
+
+
+fmax, fmin = _extreme(arch.fmax), _extreme(arch.fmin)
+
+
+class AtomicOpKind:
+    ADD = FADD = "add"
+    MIN, MAX, AND, OR, XOR, EXCH = "min", "max", "and", "or", "xor", "exch"
+
+
+def atomicrmw(*, op: str, ptr: object, a: object, res: type | None = None) -> object:
+    return getattr(arch, f"atomic_{op}")(ptr, a)
+
+
+class TMALoadMode:
+    TILE = "tile"
+
+
+def CpAsyncBulkTensorGlobalToSharedClusterOp(
+    dstMem: Int32,
+    tmaDescriptor: Int64,
+    coordinates: list,
+    mbar: Int32,
+    im2colOffsets: list,
+    predicate: Boolean | None = None,
+    mode: str = TMALoadMode.TILE,
+) -> None:
+    if im2colOffsets:
+        raise NotImplementedError("TMA's im2col mode is not supported")
+    name = f"cp.async.bulk.tensor.{len(coordinates)}d.shared::cluster.global.{mode}.mbarrier::complete_tx::bytes"
+    if predicate is None or predicate:
+        asm(f"{name} [$0], [$1, {{$2}}], [$3];", dstMem, tmaDescriptor, coordinates, mbar, arch="sm_90", ptx=80)
 
 
 def elect_sync() -> Boolean:

@@ -13,3 +13,9 @@ def from_elements(dest: tuple, elements: list) -> TensorSSA:
 
 def extract(source: TensorSSA, dynamic_position: list = (), static_position: list = ()) -> object:
     return source[(*static_position, *dynamic_position)[0]]
+
+
+def insert(source: object, dest: TensorSSA, dynamic_position: list = (), static_position: list = ()) -> TensorSSA:
+    position = (*static_position, *dynamic_position)[0]
+    values = [dest.dtype(source) if i == position else value for i, value in enumerate(dest.values)]
+    return TensorSSA(values, dest.shape, dest.dtype)

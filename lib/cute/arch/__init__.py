@@ -1,7 +1,14 @@
 """Single instructions: indexes, barriers, shuffles, atomics."""
 
-from .arithmetic import *
+from dirk.cute import arch as nvvm_wrappers
+
 from .barriers import *
 from .indexes import *
-from .memory import *
 from .warp import *
+
+__deferred__ = {
+    "arithmetic": "add_packed_f32x2 clz exp2 fma_packed_f32x2 fmax fmin mul_hi mul_packed_f32x2 mul_wide popc prmt"
+    " rcp_approx sub_packed_f32x2",
+    "memory": "alloc_smem atomic_add atomic_and atomic_cas atomic_exch atomic_max atomic_min atomic_or atomic_xor"
+    " get_dyn_smem load red store",
+}

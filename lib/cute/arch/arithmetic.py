@@ -4,15 +4,35 @@ from __future__ import annotations
 
 from _core import asm
 
-from ..numeric import Float32, Int32, typed
+from ..numeric import Float32, Int32, Int64, dtype, typed
 
 
-def fmax(a: Float32, b: Float32) -> Float32:
-    return max(Float32(a), Float32(b))
+def _extreme(name: str, plain: object) -> object:
+    def extreme(a: Float32, b: Float32, nan: bool = False, abs: bool = False) -> Float32:
+        """With nan, a NaN wins. With abs, magnitudes are compared, and the sign is the product of both signs."""
+        if not nan and not abs:
+            return plain(Float32(a), Float32(b))
+        text = f"{name}{'.NaN' * nan}{'.xorsign.abs' * abs}.f32 $0, $1, $2;"
+        needs = {"arch": "sm_86", "ptx": 72} if abs else {"arch": "sm_80"}
+        return asm(text, Float32(a), Float32(b), result=Float32, effects="none", **needs)
+
+    return extreme
 
 
-def fmin(a: Float32, b: Float32) -> Float32:
-    return min(Float32(a), Float32(b))
+fmax, fmin = _extreme("max", max), _extreme("min", min)
+
+
+def mul_hi(a: Int32, b: Int32) -> Int32:
+    both = type(typed(a) * b)
+    return asm(f"mul.hi.{both.ptx} $0, $1, $2;", both(a), both(b), result=both, effects="none")
+
+
+def mul_wide(a: Int32, b: Int32) -> Int64:
+    narrow = type(typed(a) * b)
+    if narrow.is_float or narrow.width not in (16, 32):
+        raise TypeError(f"mul_wide takes integers of 16 or 32 bits, not {narrow.__name__}")
+    wide = dtype(f"{'Int' if narrow.signed else 'Uint'}{2 * narrow.width}")
+    return wide(narrow(a)) * wide(narrow(b))
 
 
 def rcp_approx(a: Float32) -> Float32:

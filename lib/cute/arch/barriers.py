@@ -12,6 +12,12 @@ from .warp import FULL_MASK
 
 
 def _barrier(instruction: str, barrier_id: int | None, threads: int | None) -> None:
+    if isinstance(barrier_id, int) and not 0 <= barrier_id < 16:
+        _core.fail("limit", f"a block's barriers are numbered 0 to 15, not {barrier_id}")
+    if isinstance(threads, int) and (threads % 32 or not 0 < threads <= 1024):
+        _core.fail("limit", f"a barrier is for a multiple of 32 threads up to 1024, not {threads}")
+    if threads is None and instruction == "bar.arrive":
+        _core.fail("signature", "barrier_arrive needs number_of_threads")
     if threads is None:
         asm(f"{instruction} $0;", 0 if barrier_id is None else barrier_id)
     else:
@@ -46,20 +52,27 @@ def cluster_wait() -> None:
     asm("barrier.cluster.wait;", **HOPPER)
 
 
-def _shared(pointer: Pointer) -> Int32:
+def mbarrier_address(pointer: Pointer) -> Int32:
     if getattr(pointer, "space", None) != "smem":
         _core.fail("address-space", f"an mbarrier is a pointer to shared memory, not {pointer}")
+    if pointer.alignment < 8:
+        _core.fail("alignment", f"an mbarrier must be aligned to 8 bytes, not {pointer.alignment}; make it an Int64")
     return pointer.address
 
 
 def _peer(pointer: Pointer, rank: int) -> Int32:
     return asm(
-        "mapa.shared::cluster.u32 $0, $1, $2;", _shared(pointer), Int32(rank), result=Int32, effects="none", **HOPPER
+        "mapa.shared::cluster.u32 $0, $1, $2;",
+        mbarrier_address(pointer),
+        Int32(rank),
+        result=Int32,
+        effects="none",
+        **HOPPER,
     )
 
 
 def mbarrier_init(mbar_ptr: Pointer, cnt: int) -> None:
-    asm("mbarrier.init.shared.b64 [$0], $1;", _shared(mbar_ptr), Int32(cnt), arch="sm_80")
+    asm("mbarrier.init.shared.b64 [$0], $1;", mbarrier_address(mbar_ptr), Int32(cnt), arch="sm_80")
 
 
 def mbarrier_init_fence() -> None:
@@ -68,7 +81,7 @@ def mbarrier_init_fence() -> None:
 
 def _signal(operation: str, pointer: Pointer, peer: int | None, count: int) -> None:
     """A remote arrival has no .release.cluster, which would cost a fence across the whole GPU."""
-    space, address = ("cta", _shared(pointer)) if peer is None else ("cluster", _peer(pointer, peer))
+    space, address = ("cta", mbarrier_address(pointer)) if peer is None else ("cluster", _peer(pointer, peer))
     state, amount = "_, " if operation.startswith("arrive") else "", "" if count is None else ", $1"
     asm(
         f"mbarrier.{operation}.shared::{space}.b64 {state}[$0]{amount};",
@@ -80,7 +93,7 @@ def _signal(operation: str, pointer: Pointer, peer: int | None, count: int) -> N
 
 def mbarrier_arrive(mbar_ptr: Pointer, peer_cta_rank_in_cluster: int | None = None) -> None:
     if peer_cta_rank_in_cluster is None:
-        asm("mbarrier.arrive.shared.b64 _, [$0];", _shared(mbar_ptr), arch="sm_80", ptx=71)
+        asm("mbarrier.arrive.shared.b64 _, [$0];", mbarrier_address(mbar_ptr), arch="sm_80", ptx=71)
     else:
         _signal("arrive", mbar_ptr, peer_cta_rank_in_cluster, None)
 
@@ -97,7 +110,7 @@ def mbarrier_try_wait(mbar_ptr: Pointer, phase: int) -> Boolean:
     """On Hopper it may sleep a while before it gives up."""
     verb, version = ("try", 78) if int(_core.target()[3:5]) >= 90 else ("test", 71)
     text = f"mbarrier.{verb}_wait.parity.shared.b64 $0, [$1], $2;"
-    return asm(text, _shared(mbar_ptr), Int32(phase), result=Boolean, arch="sm_80", ptx=version)
+    return asm(text, mbarrier_address(mbar_ptr), Int32(phase), result=Boolean, arch="sm_80", ptx=version)
 
 
 @_core.staged
@@ -136,7 +149,7 @@ def cp_async_wait_group(n: int) -> None:
 
 
 def cp_async_mbarrier_arrive_noinc(mbar_ptr: Pointer) -> None:
-    asm("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", _shared(mbar_ptr), arch="sm_80")
+    asm("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", mbarrier_address(mbar_ptr), arch="sm_80")
 
 
 def mbarrier_conditional_try_wait(cond: Boolean, mbar_ptr: Pointer, phase: int) -> Boolean:

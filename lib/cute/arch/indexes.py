@@ -79,3 +79,6 @@ def cluster_size() -> Int32:
 
 def get_dyn_smem_size() -> Int32:
     return _register("dynamic_smem_size", 0, 1 << 20)
+
+
+dynamic_smem_size = get_dyn_smem_size

@@ -5,14 +5,17 @@ from __future__ import annotations
 import _core
 from _core import asm
 
-from ..numeric import Int32, typed
+from ..numeric import Int32, Integer, typed
 from ..pointer import Pointer
+from ..vector import TensorSSA
 
 _SPACES = {"gmem": ".global", "smem": ".shared", "generic": ""}
 
 
 def _qualifiers(ptr: object, sem: str | None, scope: str | None) -> tuple:
     """A pointer, or a bare address: 32 bits for shared memory, and 64 for any other."""
+    if not isinstance(ptr, (Pointer, Integer)):
+        raise TypeError(f"a pointer is needed here, not {type(ptr).__name__}; a tensor's is its .iterator")
     address = ptr.toint() if isinstance(ptr, Pointer) else ptr
     space = ptr.space if isinstance(ptr, Pointer) else "smem" if address.width == 32 else "generic"
     if space not in _SPACES:
@@ -28,17 +31,30 @@ def _qualifiers(ptr: object, sem: str | None, scope: str | None) -> tuple:
     return (f".{sem or 'relaxed'}.{scope or 'gpu'}" if sem or scope else "") + _SPACES[space], address
 
 
+def _element(ptr: object, val: object) -> object:
+    return ptr.dtype(val) if isinstance(ptr, Pointer) else typed(val)
+
+
+# Operation: the types that it has.
+_WORDS = ("s32", "u32", "s64", "u64")
+_TYPES = {"add": (*_WORDS, "f16", "bf16", "f32", "f64"), "exch": (*_WORDS, "f32", "f64")}
+
+
+def _operation(name: str, dtype: type) -> str:
+    if name not in ("add", "min", "max", "and", "or", "xor", "exch") or dtype.ptx not in _TYPES.get(name, _WORDS):
+        raise TypeError(f"there is no atomic {name} for {dtype.__name__}")
+    if dtype.ptx == "bf16" and int(_core.target()[3:5]) < 90:
+        _core.fail("unsupported", f"an atomic add of BFloat16 needs sm_90 or later, and the target is {_core.target()}")
+    if name == "add":
+        return f"add.noftz.{dtype.ptx}" if dtype.width == 16 else f"add.{dtype.ptx.replace('s64', 'u64')}"
+    return f"{name}.{dtype.ptx}" if name in ("min", "max") else f"{name}.b{dtype.width}"
+
+
 def _atomic(operation: str) -> object:
     def atomic(ptr: Pointer, val: object, sem: str | None = None, scope: str | None = None) -> object:
         """Returns the old value."""
-        val = ptr.dtype(val) if isinstance(ptr, Pointer) else typed(val)
-        (qualifiers, address), dtype = _qualifiers(ptr, sem, scope), type(val)
-        if dtype.width < (16 if dtype.is_float else 32) or (dtype.is_float and operation not in ("add", "exch")):
-            raise TypeError(f"there is no atomic {operation} for {dtype.__name__}")
-        suffix = dtype.ptx if operation in ("add", "min", "max") else f"b{dtype.width}"
-        if operation == "add":
-            suffix = f"noftz.{suffix}" if dtype.width == 16 else suffix.replace("s64", "u64")
-        return asm(f"atom{qualifiers}.{operation}.{suffix} $0, [$1], $2;", address, val, result=dtype)
+        (qualifiers, address), val = _qualifiers(ptr, sem, scope), _element(ptr, val)
+        return asm(f"atom{qualifiers}.{_operation(operation, type(val))} $0, [$1], $2;", address, val, result=type(val))
 
     return atomic
 
@@ -57,15 +73,43 @@ def _suffix(dtype: type) -> str:
     return f"b{dtype.width}" if dtype.width > 8 else "s8" if dtype.ptx == "s8" else "u8"
 
 
-def load(ptr: Pointer, dtype: type, sem: str | None = None, scope: str | None = None) -> object:
-    qualifiers, address = _qualifiers(ptr, sem, scope)
-    return asm(f"ld{qualifiers}.{_suffix(dtype)} $0, [$1];", address, result=dtype)
+def _cache(cop: str | None, choices: tuple) -> str:
+    if cop is not None and cop not in choices:
+        raise ValueError(f"cop is one of {choices}, not {cop!r}")
+    return f".{cop}" if cop else ""
 
 
-def store(ptr: Pointer, val: object, sem: str | None = None, scope: str | None = None) -> None:
-    val = ptr.dtype(val) if isinstance(ptr, Pointer) else typed(val)
+def _vector(values: tuple) -> str:
+    if len(values) not in (1, 2, 4):
+        _core.fail("layout", f"one instruction moves 1, 2 or 4 words, not {len(values)}")
+    return f".v{len(values)}" if len(values) > 1 else ""
+
+
+def load(ptr: Pointer, dtype: type, sem: str | None = None, scope: str | None = None, cop: str | None = None) -> object:
     qualifiers, address = _qualifiers(ptr, sem, scope)
-    asm(f"st{qualifiers}.{_suffix(type(val))} [$0], $1;", address, val)
+    cache = _cache(cop, ("ca", "cg", "cs", "lu", "cv"))
+    return asm(f"ld{qualifiers}{cache}.{_suffix(dtype)} $0, [$1];", address, result=dtype)
+
+
+def store(ptr: Pointer, val: object, sem: str | None = None, scope: str | None = None, cop: str | None = None) -> None:
+    """val is a number, or a vector of 4, 8 or 16 bytes."""
+    values = _core.repack(val.values, Int32) if isinstance(val, TensorSSA) else (_element(ptr, val),)
+    qualifiers, address = _qualifiers(ptr, sem, scope)
+    text = f"st{qualifiers}{_cache(cop, ('wb', 'cg', 'cs', 'wt'))}{_vector(values)}.{_suffix(type(values[0]))}"
+    asm(f"{text} [$0], {'{$1}' if len(values) > 1 else '$1'};", address, values)
+
+
+def red(
+    ptr: Pointer, val: object, op: str, dtype: object = None, sem: str | None = None, scope: str | None = None
+) -> None:
+    """An atomic without a result. A vector of 2 or 4 Float32 adds to global memory. The type is val's."""
+    values = val.values if isinstance(val, TensorSSA) else (_element(ptr, val),)
+    (qualifiers, address), suffix = _qualifiers(ptr, sem, scope), _operation(op, type(values[0]))
+    if len(values) == 1:
+        return asm(f"red{qualifiers}.{suffix} [$0], $1;", address, values)
+    if suffix != "add.f32" or ".shared" in qualifiers:
+        raise TypeError("a vector's red adds Float32 to global memory")
+    return asm(f"red{qualifiers}.add{_vector(values)}.f32 [$0], {{$1}};", address, values, arch="sm_90", ptx=81)
 
 
 def alloc_smem(element_type: type, size_in_elems: int, alignment: int | None = None) -> Pointer:

@@ -58,6 +58,8 @@ vote_any_sync, vote_all_sync, vote_uni_sync = [_vote(f"{mode}.pred", Boolean) fo
 
 def warp_reduction(val: object, op: object, threads_in_group: int = WARP_SIZE) -> object:
     """Every lane gets the result of its group of neighbours, whose size is a power of two."""
+    if threads_in_group not in (1, 2, 4, 8, 16, 32):
+        raise ValueError(f"threads_in_group must be a power of two up to 32, not {threads_in_group}")
     for step in reversed(range(threads_in_group.bit_length() - 1)):
         val = op(val, shuffle_sync_bfly(val, 1 << step))
     return val
@@ -69,6 +71,15 @@ def warp_reduction_sum(val: object, threads_in_group: int = WARP_SIZE) -> object
 
 def warp_reduction_max(val: object, threads_in_group: int = WARP_SIZE) -> object:
     return warp_reduction(val, lambda a, b: elementwise(max, a, b), threads_in_group)
+
+
+def warp_redux_sync(value: Int32, kind: str, mask_and_clamp: int = FULL_MASK) -> Int32:
+    """One instruction for 32-bit integers: "add", "min", "max", "and", "or" or "xor"."""
+    value = typed(value)
+    if kind not in ("add", "min", "max", "and", "or", "xor") or value.ptx not in ("s32", "u32"):
+        raise TypeError(f"before Blackwell, redux.sync has no {kind!r} of {type(value).__name__}")
+    text = f"redux.sync.{kind}.{value.ptx if kind in ('add', 'min', 'max') else 'b32'} $0, $1, $2;"
+    return asm(text, value, Int32(mask_and_clamp), result=type(value), arch="sm_80")
 
 
 def _set_registers(direction: str, count: int) -> None:

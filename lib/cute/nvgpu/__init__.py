@@ -5,13 +5,15 @@ from __future__ import annotations
 from enum import Enum
 
 import _core
+from dirk import cute
 
 from ..copy_atom import CopyAtom, CopyOp, run_address
 from ..layout import make_layout
-from ..math import fma
 from ..mma_atom import MmaAtom, MmaOp
 from ..pointer import Pointer
 from ..tensor import Tensor
+
+__deferred__ = {"cpasync": "", "warp": "", "warpgroup": ""}
 
 
 class OperandMajorMode(Enum):
@@ -48,4 +50,4 @@ class MmaUniversalOp(MmaOp):
         self.layouts = {operand: make_layout((1, 1)) for operand in "ABC"}
 
     def issue(self, atom: MmaAtom, d: Tensor, a: Tensor, b: Tensor, c: Tensor) -> None:
-        d[0] = fma(self.acc_dtype(a[0]), self.acc_dtype(b[0]), c[0])
+        d[0] = cute.math.fma(self.acc_dtype(a[0]), self.acc_dtype(b[0]), c[0])

@@ -4,7 +4,7 @@
 #include "lang/evaluator.h"
 
 extern const Builtin staging_builtins[], scalar_builtins[], memory_builtins[], instruction_builtins[],
-    layout_builtins[], file_builtins[];
+    layout_builtins[], file_builtins[], environment_builtins[];
 
 Type expect_type(Evaluator *ev, Value class);      /* of Int32 and its like */
 Instr *expect_number(Evaluator *ev, Value number); /* in its natural type */
@@ -12,4 +12,7 @@ Span expect_items(Evaluator *ev, Value items, uint32_t count, const char *what);
 int64_t expect_in_range(Evaluator *ev, Value number, int64_t low, int64_t high, const char *what);
 IrFunction *expect_kernel(Evaluator *ev, const char *what);
 const char *identifier_from(Evaluator *ev, const char *text, size_t length); /* anything else becomes _ */
+
+/* The value, known from here on to be a multiple of the divisor. That is checked wherever it costs the GPU nothing. */
+Instr *promise_multiple(Evaluator *ev, Instr *value, int64_t divisor, const char *what);
 #endif

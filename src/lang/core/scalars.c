@@ -97,6 +97,14 @@ static Value assume(Evaluator *ev, const Args *args) {
     return scalar_value(ir_assume(&ev->ir, value, low, high, multiple));
 }
 
+/* promise(value, multiple, what): as assume, for a fact that comes from the user. */
+static Value promise(Evaluator *ev, const Args *args) {
+    int64_t divisor = expect_in_range(ev, args->items[1], 1, INT64_MAX, "a divisor");
+    Instr *value = promise_multiple(ev, expect_integer(ev, args->items[0]), divisor,
+                                    expect_string(ev, args->items[2], "a description")->text);
+    return args->items[0].kind == V_SCALAR ? scalar_value(value) : args->items[0];
+}
+
 /* like(value, model): the value, with all that is known of the model. */
 static Value like(Evaluator *ev, const Args *args) {
     Facts facts = expect_integer(ev, args->items[1])->facts;
@@ -135,6 +143,7 @@ const Builtin scalar_builtins[] = {
     {"floor", round_down, 1, 1, NULL},
     {"like", like, 2, 2, NULL},
     {"assume", assume, 2, 4, NULL},
+    {"promise", promise, 3, 3, NULL},
     {"divisor", divisor, 1, 1, NULL},
     {"split_offset", split_offset, 1, 1, NULL},
     {0},

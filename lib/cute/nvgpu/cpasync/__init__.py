@@ -4,33 +4,18 @@ from __future__ import annotations
 
 import _core
 
-from ..copy_atom import CopyAtom, CopyOp, run_address
-from ..numeric import Int32
-from ..pointer import Pointer
-from . import LoadCacheMode
-from .tma import (
-    CopyBulkTensorTileG2SMulticastOp,
-    CopyBulkTensorTileG2SOp,
-    CopyBulkTensorTileS2GOp,
-    CopyReduceBulkTensorTileS2GOp,
-    make_tiled_tma_atom,
-    prefetch_descriptor,
-    tma_partition,
-)
+from ...copy_atom import CopyAtom, CopyOp, run_address
+from ...numeric import Int32
+from ...pointer import Pointer
+from .. import LoadCacheMode
 
-__all__ = [
-    "CopyBulkG2SOp",
-    "CopyBulkS2GOp",
-    "CopyBulkTensorTileG2SMulticastOp",
-    "CopyBulkTensorTileG2SOp",
-    "CopyBulkTensorTileS2GOp",
-    "CopyG2SOp",
-    "CopyReduceBulkTensorTileS2GOp",
-    "LoadCacheMode",
-    "make_tiled_tma_atom",
-    "prefetch_descriptor",
-    "tma_partition",
-]
+__deferred__ = {
+    "tma": "CopyBulkTensorTileG2SMulticastOp CopyBulkTensorTileG2SOp CopyBulkTensorTileS2GOp"
+    " CopyReduceBulkTensorTileS2GOp ReductionOp create_tma_multicast_mask make_tiled_tma_atom"
+    " prefetch_descriptor tma_partition",
+    "descriptors": "copy_tensormap cp_fence_tma_desc_release fence_tma_desc_acquire fence_tma_desc_release"
+    " update_tma_descriptor",
+}
 
 
 class CopyG2SOp(CopyOp):
@@ -65,8 +50,17 @@ class _BulkOp(CopyOp):
 
 class CopyBulkG2SOp(_BulkOp):
     def issue(
-        self, atom: CopyAtom, src: Pointer, sources: tuple, dst: Pointer, targets: tuple, guard: bool, mbar_ptr: Pointer
+        self,
+        atom: CopyAtom,
+        src: Pointer,
+        sources: tuple,
+        dst: Pointer,
+        targets: tuple,
+        guard: bool,
+        mbar_ptr: Pointer | None = None,
     ) -> None:
+        if mbar_ptr is None:
+            _core.fail("signature", "a bulk load needs mbar_ptr, the mbarrier that counts its bytes")
         to, source = (
             run_address(dst, targets, "smem", "a bulk copy's destination"),
             run_address(src, sources, "gmem", "a bulk copy's source"),

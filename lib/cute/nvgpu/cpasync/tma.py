@@ -5,15 +5,15 @@ from __future__ import annotations
 import _core
 from _core import asm
 
-from ..algebra import coalesce, composition, logical_divide
-from ..arch import elect_one
-from ..copy_atom import CopyAtom, CopyOp
-from ..layout import ComposedLayout, E, Layout, make_identity_layout, make_layout, plain, size
-from ..numeric import Int32, Int64, Uint16, Uint64, bytes_of
-from ..pointer import Coordinates, Pointer
-from ..tensor import Tensor, domain_offset
-from ..tuples import flatten_to_tuple, is_constant, unflatten, wrap
-from ..vector import ReductionOp
+from ...algebra import coalesce, composition, logical_divide
+from ...arch import elect_one
+from ...copy_atom import CopyAtom, CopyOp
+from ...layout import ComposedLayout, E, Layout, make_identity_layout, make_layout, make_layout_image_mask, plain, size
+from ...numeric import Int32, Int64, Uint16, Uint64, bytes_of, expect
+from ...pointer import Coordinates, Pointer
+from ...tensor import Tensor, domain_offset
+from ...tuples import flatten_to_tuple, is_constant, unflatten, wrap
+from ...vector import ReductionOp
 
 _NEEDS = {"arch": "sm_90", "ptx": 80}
 _LARGEST_BOX = 256
@@ -40,7 +40,7 @@ class CopyBulkTensorTileG2SOp(CopyOp):
     loads, multicasts = True, False
 
 
-class CopyBulkTensorTileG2SMulticastOp(CopyOp):
+class CopyBulkTensorTileG2SMulticastOp(CopyBulkTensorTileG2SOp):
     loads, multicasts = True, True
 
 
@@ -52,6 +52,8 @@ class CopyReduceBulkTensorTileS2GOp(CopyBulkTensorTileS2GOp):
     """Combines the box with what global memory holds."""
 
     def __init__(self, reduction_kind: object = ReductionOp.ADD) -> None:
+        if reduction_kind is ReductionOp.MUL:
+            raise ValueError("TMA cannot multiply")
         self.reduction = reduction_kind.value
 
 
@@ -59,8 +61,10 @@ class TmaAtom(CopyAtom):
     """Each of the `sharers` blocks of a multicast moves its own box, and together those make up `value_count`."""
 
     def __init__(
-        self, op: CopyOp, value_type: type, tensor_map: object, box: list, sharers: int, swizzle_bits: int
+        self, op: CopyOp, value_type: type, tensor_map: object, leaves: list, box: list, sharers: int, swizzle_bits: int
     ) -> None:
+        """`leaves` says which leaf of the tensor's layout each dimension of the map is."""
+        self.leaves = leaves
         self.op, self.value_type, self.tensor_map, self.rank = op, value_type, tensor_map, len(box)
         self.sharers, self.value_count, self.swizzle_bits = sharers, _core.size(box) * sharers, swizzle_bits
 
@@ -182,7 +186,14 @@ def make_tiled_tma_atom(
     internal_type: type | None = None,
 ) -> tuple:
     """Returns the atom, and a tensor of the same shape that holds the map's coordinates. Tile that one."""
+    expect(op, (CopyBulkTensorTileG2SOp, CopyBulkTensorTileS2GOp), "op", "a TMA operation")
+    expect(gmem_tensor, Tensor, "gmem_tensor", "a tensor")
+    if not isinstance(gmem_tensor.iterator, Pointer) or not gmem_tensor.iterator.is_wide:
+        _core.fail("address-space", f"TMA needs a tensor in global memory, not {gmem_tensor}")
     pointer, identity = gmem_tensor.iterator, make_identity_layout(gmem_tensor.shape)
+    base, offset = _core.split_offset(pointer.address)
+    if _core.divisor(base) % 16 == 0 and offset % 16:
+        _core.fail("alignment", f"TMA needs a tensor aligned to 16 bytes, and this one starts {offset % 16} past that")
     tile, shared = composition(identity, cta_tiler), plain(smem_layout)
     if len(shared) == len(tile) + 1:  # it has stages
         shared = _core.concatenate(*_core.modes(shared)[:-1])
@@ -201,6 +212,10 @@ def make_tiled_tma_atom(
             "layout",
             f"TMA needs the contiguous mode of {shared} to have stride 1 in {gmem_tensor.layout}",
         )
+    if (internal_type or pointer.dtype).width != pointer.dtype.width:
+        raise TypeError(f"internal_type must be as wide as {pointer.dtype.__name__}; recast the tensor instead")
+    if getattr(op, "reduction", "add") != "add" and pointer.dtype.ptx in ("f32", "f64"):
+        raise TypeError(f"TMA has no {op.reduction} of {pointer.dtype.__name__}")
     share = _split_box([box.get(leaf, 1) for leaf in order], num_multicast)
     tensor_map = _core.tensor_map(
         _MAP_TYPES[(internal_type or pointer.dtype).ptx],
@@ -212,7 +227,7 @@ def make_tiled_tma_atom(
     )
     steps = unflatten([E(order.index(leaf)) if leaf in order else 0 for leaf in range(len(extents))], gmem_tensor.shape)
     coordinates = Tensor(Coordinates((0,) * len(order)), make_layout(gmem_tensor.shape, steps))
-    return TmaAtom(op, pointer.dtype, tensor_map, share, num_multicast, bits), coordinates
+    return TmaAtom(op, pointer.dtype, tensor_map, order, share, num_multicast, bits), coordinates
 
 
 def tma_partition(
@@ -238,3 +253,8 @@ def tma_partition(
 
 def prefetch_descriptor(tma_atom: TmaAtom) -> None:
     asm("prefetch.tensormap [$0];", tma_atom.tensor_map, **_NEEDS)
+
+
+def create_tma_multicast_mask(cta_layout_vmnk: Layout, cta_coord_vmnk: tuple, mcast_mode: int) -> Uint16:
+    """The blocks that differ from this one only along `mcast_mode`."""
+    return Uint16(make_layout_image_mask(cta_layout_vmnk, cta_coord_vmnk, mcast_mode))

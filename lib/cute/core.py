@@ -1,3 +1,0 @@
-"""The CuTe DSL keeps most of `cute` here too."""
-
-from . import *

@@ -1,0 +1,55 @@
+"""Tensors without memory, to compile for."""
+
+from __future__ import annotations
+
+from dirk import cute
+
+from .numeric import Int64, bytes_of
+from .pointer import AddressSpace, Pointer
+
+
+class SymInt:
+    """An extent or stride that is known only at run time."""
+
+    def __init__(self, width: int = 32, divisibility: int = 1) -> None:
+        self.width, self.divisibility = width, divisibility
+
+
+def sym_int32(divisibility: int = 1) -> SymInt:
+    return SymInt(32, divisibility)
+
+
+def sym_int64(divisibility: int = 1) -> SymInt:
+    return SymInt(64, divisibility)
+
+
+sym_int = SymInt
+
+
+def _least(number: object) -> int:
+    return getattr(number, "divisibility", number)
+
+
+def make_fake_tensor(
+    dtype: type, shape: tuple, stride: tuple, memspace: AddressSpace | None = None, assumed_align: int | None = None
+) -> cute.Tensor:
+    pointer = Pointer(dtype, Int64(assumed_align or bytes_of(dtype)), (memspace or AddressSpace.gmem).name)
+    tensor = cute.runtime.DeviceTensor(pointer, cute.make_layout(tuple(map(_least, shape)), tuple(map(_least, stride))))
+    tensor.multiples = [getattr(number, "divisibility", None) for number in (*shape, *stride)]
+    return tensor
+
+
+def make_fake_compact_tensor(
+    dtype: type,
+    shape: tuple,
+    stride_order: tuple | None = None,
+    memspace: AddressSpace | None = None,
+    assumed_align: int | None = None,
+) -> cute.Tensor:
+    """stride_order ranks the modes from fastest to slowest. The default is column-major."""
+    order, strides = stride_order or range(len(shape)), []
+    for rank in order:
+        faster = [extent for extent, other in zip(shape, order) if other < rank]
+        step = cute.size(tuple(map(_least, faster)))
+        strides.append(SymInt(64, step) if any([isinstance(extent, SymInt) for extent in faster]) else step)
+    return make_fake_tensor(dtype, shape, strides, memspace, assumed_align)

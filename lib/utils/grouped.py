@@ -1,0 +1,69 @@
+"""Finds the problem that a tile belongs to, when the tiles of several GEMMs are numbered in one sequence."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from dirk import Int32, cute
+
+from .tile_scheduler import PersistentTileSchedulerParams
+
+
+@dataclass
+class GroupSearchResult:
+    group_idx: Int32
+    cta_tile_idx_m: Int32
+    cta_tile_idx_n: Int32
+    problem_shape_m: Int32
+    problem_shape_n: Int32
+    problem_shape_k: Int32
+    cta_tile_count_k: Int32
+
+
+@dataclass
+class GroupedGemmGroupSearchState:
+    """The group where the last search ended, and the number of tiles before it."""
+
+    start_group_idx: Int32
+    tile_count_prev_group: Int32
+
+
+def create_initial_search_state() -> GroupedGemmGroupSearchState:
+    return GroupedGemmGroupSearchState(Int32(0), Int32(0))
+
+
+class GroupedGemmTileSchedulerHelper:
+    def __init__(
+        self,
+        group_count: int,
+        tile_sched_params: PersistentTileSchedulerParams,
+        cluster_tile_shape_mnk: tuple,
+        search_state: GroupedGemmGroupSearchState,
+    ) -> None:
+        self.group_count, self.tile_sched_params = group_count, tile_sched_params
+        self.cluster_tile_shape_mnk, self.search_state = cluster_tile_shape_mnk, search_state
+
+    def _problem(self, problems: cute.Tensor, group: Int32) -> tuple:
+        """Its sizes, and the same in clusters' tiles."""
+        sizes = tuple([Int32(problems[group, i]) for i in range(3)])
+        return sizes, cute.ceil_div(sizes, self.cluster_tile_shape_mnk)
+
+    @cute.jit
+    def delinearize_z(self, cta_tile_coord: tuple, problem_shape_mnkl: cute.Tensor) -> GroupSearchResult:
+        """The coordinate is the block's place in its cluster, and then the number of the cluster's tile."""
+        *place, index = cta_tile_coord
+        group, before = self.search_state.start_group_idx, self.search_state.tile_count_prev_group
+        if index < before:
+            group, before = Int32(0), Int32(0)
+        sizes, tiles = self._problem(problem_shape_mnkl, group)
+        while index >= before + tiles[0] * tiles[1] and group + 1 < self.group_count:
+            group, before = group + 1, before + tiles[0] * tiles[1]
+            sizes, tiles = self._problem(problem_shape_mnkl, group)
+        self.search_state = GroupedGemmGroupSearchState(group, before)
+        column, row = divmod(index - before, max(tiles[0], 1))
+        rows, columns = self.tile_sched_params.cluster_shape_mn
+        return GroupSearchResult(group, row * rows + place[0], column * columns + place[1], *sizes, tiles[2])
+
+    def search_cluster_tile_count_k(self, cta_tile_coord: tuple, problem_shape_mnkl: cute.Tensor) -> tuple:
+        found = self.delinearize_z(cta_tile_coord, problem_shape_mnkl)
+        return found.cta_tile_count_k, found.group_idx

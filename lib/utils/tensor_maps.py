@@ -1,0 +1,65 @@
+"""Pointing a TMA atom at one tensor after another."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+from dirk import Int64, cute
+from dirk.cute import arch
+from dirk.cute.nvgpu import cpasync
+
+
+class TensorMapUpdateMode(Enum):
+    """Where a map is edited. TMA always reads it from global memory."""
+
+    GMEM = 0
+    SMEM = 1
+
+
+class TensorMapManager:
+    """Any warps may call a method that takes `warp_id`, and that one does the work."""
+
+    def __init__(self, tensormap_update_mode: TensorMapUpdateMode, bytes_per_tensormap: int) -> None:
+        self.tensormap_update_mode, self.bytes_per_tensormap = tensormap_update_mode, bytes_per_tensormap
+
+    def get_tensormap_ptr(
+        self, ptr: cute.Pointer, address_space: cute.AddressSpace = cute.AddressSpace.gmem
+    ) -> cute.Pointer:
+        return cute.make_ptr(Int64, ptr.address, address_space, self.bytes_per_tensormap)
+
+    def init_tensormap_from_atom(self, copy_atom: cute.CopyAtom, dst_ptr: cute.Pointer, warp_id: int) -> None:
+        if arch.make_warp_uniform(arch.warp_idx()) == warp_id:
+            with arch.elect_one():
+                cpasync.copy_tensormap(copy_atom, dst_ptr)
+            arch.sync_warp()
+
+    def fence_tensormap_initialization(self) -> None:
+        arch.fence_acq_rel_cta()
+
+    def fence_tensormap_update(self, tensormap_ptr: cute.Pointer) -> None:
+        cpasync.fence_tma_desc_acquire(tensormap_ptr)
+
+    def update_tensormap(
+        self,
+        tensor_gmem: tuple,
+        tma_copy_atom: tuple,
+        tensormap_gmem_ptr: tuple,
+        warp_id: int,
+        tensormap_smem_ptr: tuple,
+    ) -> None:
+        in_shared = self.tensormap_update_mode is TensorMapUpdateMode.SMEM
+        edited = tensormap_smem_ptr if in_shared else tensormap_gmem_ptr
+        if arch.make_warp_uniform(arch.warp_idx()) != warp_id:
+            return
+        with arch.elect_one():
+            # Stores in flight are still using the old maps.
+            arch.cp_async_bulk_commit_group()
+            arch.cp_async_bulk_wait_group(0, read=True)
+            for atom, tensor, pointer in zip(tma_copy_atom, tensor_gmem, edited):
+                cpasync.update_tma_descriptor(atom, tensor, pointer)
+        arch.sync_warp()
+        if in_shared:
+            for target, source in zip(tensormap_gmem_ptr, edited):
+                cpasync.cp_fence_tma_desc_release(target, source)
+        else:
+            cpasync.fence_tma_desc_release()
