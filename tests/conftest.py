@@ -1,9 +1,13 @@
 """What all tests share. DIRK_DEVICE chooses where they run (default: sim), and DIRK_BUILD the build folder."""
 
 import os
+import shutil
 import subprocess
+import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -51,3 +55,38 @@ def faulty_driver(tmp_path_factory):
         ["cc", "-shared", "-fPIC", "-pthread", *includes, *sources, "-o", folder / "libcuda.so.1"], check=True
     )
     return {"LD_LIBRARY_PATH": str(folder), "DIRK_DEVICE": "gpu", "DIRK_CUBLASLT": str(folder / "absent")}
+
+
+IMPORTS = """\
+import dirk
+from dirk import BFloat16, Boolean, Float8E4M3FN, Float8E5M2, Float16, Float32, Float64, TFloat32
+from dirk import Int8, Int16, Int32, Int64, Uint8, Uint16, Uint32, Uint64, cute, pipeline, utils
+from dirk.cute import arch, nvgpu, runtime
+from dirk.cute.nvgpu import cpasync, warp, warpgroup
+from prelude import *
+"""
+
+
+@pytest.fixture
+def run(dirk, tmp_path):
+    """Runs a piece of the language, after IMPORTS.
+
+    Each keyword becomes a global of the script: an array a tensor, of the type named in `types` if it is there.
+    The result has the arrays as the script left them, and its `stdout` and `stderr`.
+    """
+
+    def run(source, types=(), status=0, warnings=0, flags=(), env=None, **given):
+        shutil.copy(ROOT / "tests/data/prelude.py", tmp_path)
+        arrays = [name for name, value in given.items() if isinstance(value, np.ndarray)]
+        lines = [f"{name} = {value!r}" for name, value in given.items() if name not in arrays]
+        for name in arrays:
+            np.save(tmp_path / f"{name}.npy", given[name])
+            lines.append(f"{name} = runtime.load('{name}.npy', {dict(types).get(name)})")
+        lines += [textwrap.dedent(source), *[f"runtime.save('{name}.npy', {name})" for name in arrays]]
+        (tmp_path / "script.py").write_text(IMPORTS + "\n".join(lines) + "\n")
+        result = dirk("run", *flags, "script.py", cwd=tmp_path, status=status, env=env)
+        assert status or result.stderr.count(": warning: ") == warnings, result.stderr
+        saved = {name: np.load(tmp_path / f"{name}.npy") for name in arrays}
+        return SimpleNamespace(stdout=result.stdout, stderr=result.stderr, **saved)
+
+    return run
