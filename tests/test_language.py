@@ -128,6 +128,16 @@ RIGHT = {
         """,
         "7",
     ),
+    "a raise that is not reached": ("if n < 0:\n    raise ValueError\nelse:\n    x = n\ncute.printf(x)", "5"),
+    "a carried layout": (
+        """
+        layout = cute.make_layout((2, 3))
+        for i in range(n):
+            layout = cute.make_layout((layout.shape[0] + 2, 3))
+        cute.printf(layout((1, 2)))
+        """,
+        "25",
+    ),
     "a long unrolled search": (
         """
         best = [n]
@@ -182,6 +192,8 @@ WRONG = {
     "        if i > j:\n            i // 0  # FAULT(value)",
     "finally breaks": "for i in range(n):\n    try:\n        pass\n    finally:\n"
     "        if i:\n            break  # FAULT(unsupported)",
+    "a raise that is reached": "if n > 2:\n    raise ValueError('too large')  # FAULT(trap/assert)",
+    "a raise inside try": "try:\n    if n > 9:\n        raise KeyError  # FAULT(value)\nexcept KeyError: pass",
     "mutual recursion": "def f(x): return g(x)\ndef g(x): return f(x)  # FAULT(limit)\nf(n)",
     "recursion on a run-time value": "def f(x): return 1 if x < 1 else x * f(x - 1)  # FAULT(limit)\nf(n)",
     "huge while": "i = 0\nwhile const_expr(i >= 0):  # FAULT(limit)\n    n = n * n + 1",
@@ -201,6 +213,18 @@ WRONG = {
 def test_wrong_body(dirk, name):
     source = staged(WRONG[name]).replace("block=1", "block=64")
     assert_fault(dirk("run", "-", "--device=sim", input=source, status=1), "<stdin>", source)
+
+
+def test_a_host_function_raises_at_run_time(dirk):
+    source = staged("if n > 5:\n    raise ValueError('too large')\ncute.printf(n)", ON_HOST) + "main(6)"
+    result = dirk("run", "-", input=source, status=1)
+    assert result.stdout == "5\n"
+    assert result.stderr.startswith("<stdin>:9:9: error: ValueError: too large [assert]")
+
+
+def test_a_kernel_cannot_reach_the_hosts_registers(dirk):
+    body = "r = cute.make_rmem_tensor(2, Int32)\ncute.kernel(lambda: r[0])().launch()  # FAULT(address-space)"
+    assert_fault(dirk("check", "-", input=staged(body, ON_HOST), status=1), "<stdin>", staged(body, ON_HOST))
 
 
 def test_deep_nests_take_few_steps(dirk):

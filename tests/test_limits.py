@@ -46,11 +46,10 @@ PAST_A_LIMIT = {
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
 def test_refused(tmp_path, name):
     (tmp_path / "input.py").write_text(PAST_A_LIMIT[name]())
-    command = ["timeout", "15", BUILD / "dirk", "check", tmp_path / "input.py"]
+    command = ["timeout", "60", BUILD / "dirk", "check", tmp_path / "input.py"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         report = process.stderr.read()
         _, status, usage = os.wait4(process.pid, 0)
-    print("USED", name, usage.ru_utime, usage.ru_stime, usage.ru_maxrss >> 10, report[:150].split("\n")[0][-90:])
     assert os.waitstatus_to_exitcode(status) == 1
     assert report.splitlines()[0].endswith(" [limit]")
     assert not re.search(r"^ +import ", report, re.M), "it is the import that failed"

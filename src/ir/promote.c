@@ -49,6 +49,11 @@ static void survey(Promotion *promotion, Instr *instr, uint32_t position) {
                         (long long)(offset / bytes), base->storage.bytes / bytes);
             unit_unwind(unit);
         }
+        if (offset % bytes) {
+            unit->site = instr->site;
+            unit_fail(unit, "alignment", "%u bytes are accessed at byte %u of a register tensor", bytes,
+                      (uint32_t)offset);
+        }
         if (instr->op != IR_LOAD)
             array->cell_bytes = MAX(array->cell_bytes, bytes);
     } else if (!array_at(instr, &offset) && !array->in_memory) {

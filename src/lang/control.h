@@ -104,6 +104,7 @@ Flow execute_while(Evaluator *ev, Activation *act, const Node *node);
 Flow execute_with(Evaluator *ev, Activation *act, const Node *node);
 Flow execute_try(Evaluator *ev, Activation *act, const Node *node);
 _Noreturn void execute_raise(Evaluator *ev, Activation *act, const Node *node);
+Flow emit_raise(Evaluator *ev, Activation *act, const Node *node); /* stops the kernel or host function there */
 void execute_assert(Evaluator *ev, Activation *act, const Node *node);
 void run_cleanup(Evaluator *ev, Activation *act, const Cleanup *cleanup);
 void execute_import(Evaluator *ev, Activation *act, const Node *node);

@@ -40,12 +40,12 @@ struct Evaluator {
     Store *empty_store;
     Frame *spare_frames[8]; /* by size */
     Site *spare_sites;
-    struct RunTimeLoop *loops; /* innermost first */
-    uint32_t open_regions;     /* run-time arms and loops */
-    bool wide_offsets;         /* layout arithmetic moves to 64 bits where 32 may overflow */
-    Text output;               /* printed inside a run-time loop, whose body may yet be evaluated again */
-    Value exception;           /* what the current failure raised, if Python would let it be caught */
-    uint32_t open_tries;
+    struct RunTimeLoop *loops;         /* innermost first */
+    uint32_t open_regions;             /* run-time arms and loops */
+    bool wide_offsets;                 /* layout arithmetic moves to 64 bits where 32 may overflow */
+    Text output;                       /* printed inside a run-time loop, whose body may yet be evaluated again */
+    Value exception;                   /* what the current failure raised, if Python would let it be caught */
+    uint32_t open_tries, script_tries; /* the latter were open when this compile began */
 };
 
 /* Errors. raise_error is for those that Python has a class for, such as "KeyError"; `except` can catch them. */

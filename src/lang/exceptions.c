@@ -45,7 +45,7 @@ void raise_error(Evaluator *ev, const char *class_name, const char *format, ...)
     raise_text(ev, class_name, kind_for(class_name), &message);
 }
 
-void raise_value(Evaluator *ev, Value exception) {
+static Value exception_from(Evaluator *ev, Value exception) {
     if (exception.kind == V_CLASS)
         exception = call_value(ev, exception, &(Args){0});
     Value base = exception_class(ev, "BaseException");
@@ -53,14 +53,24 @@ void raise_value(Evaluator *ev, Value exception) {
         raise_error(ev, "TypeError", "only an exception can be raised, not %s", type_name(ev, exception));
     if (ev->ir.function && is_subclass(exception.object->class, ev->system_exit))
         unit_fail(ev->unit, "unsupported", "only a script can exit; a @cute.jit function or a kernel can return");
+    return exception;
+}
+
+/* The library's own messages need no class before them. */
+static const char *describe_exception(Evaluator *ev, Value exception) {
     Text message = {.unit = ev->unit};
     value_str(ev, &message, exception);
-    const char *name = type_name(ev, exception);
     const Source *source = source_of(ev->unit, ev->unit->site.loc);
-    ev->exception = exception;
     if (source && source->is_library && message.length)
-        unit_fail(ev->unit, kind_for(name), "%s", text_string(&message));
-    unit_fail(ev->unit, kind_for(name), "%s%s%s", name, message.length ? ": " : "", text_string(&message));
+        return text_string(&message);
+    return unit_format(ev->unit, "%s%s%s", type_name(ev, exception), message.length ? ": " : "", text_string(&message));
+}
+
+void raise_value(Evaluator *ev, Value exception) {
+    exception = exception_from(ev, exception);
+    const char *message = describe_exception(ev, exception);
+    ev->exception = exception;
+    unit_fail(ev->unit, kind_for(type_name(ev, exception)), "%s", message);
 }
 
 bool evaluator_exited(Evaluator *ev, int *status) {
@@ -74,12 +84,20 @@ bool evaluator_exited(Evaluator *ev, int *status) {
     return is_python_integer(code) || code.kind == V_NONE;
 }
 
-void execute_raise(Evaluator *ev, Activation *act, const Node *node) {
+static Value raised_by(Evaluator *ev, Activation *act, const Node *node) {
     Value exception = node->a ? evaluate(ev, act, node->a) : act->handled;
     ev->unit->site.loc = node->loc;
     if (exception.kind == V_UNBOUND)
         raise_error(ev, "RuntimeError", "there is no exception to raise again");
-    raise_value(ev, exception);
+    return exception;
+}
+
+void execute_raise(Evaluator *ev, Activation *act, const Node *node) { raise_value(ev, raised_by(ev, act, node)); }
+
+Flow emit_raise(Evaluator *ev, Activation *act, const Node *node) {
+    const char *message = describe_exception(ev, exception_from(ev, raised_by(ev, act, node)));
+    ir_add(&ev->ir, &(Instr){.op = IR_FAIL, .message = message});
+    return FLOW_GONE;
 }
 
 static const char *assertion_message(Evaluator *ev, Activation *act, const Node *node) {

@@ -2,7 +2,13 @@
 
 static Flow execute_arm(Evaluator *ev, Activation *act, const void *blocks, bool taken, Value *result) {
     (void)result;
-    return execute_block(ev, act, ((const Nodes *)blocks)[!taken]);
+    Nodes block = ((const Nodes *)blocks)[!taken];
+    const Node *last = block.count ? block.items[block.count - 1] : NULL;
+    /* An arm that ends in `raise` is a check for the run time, unless something compiled could catch it. */
+    bool checks =
+        last && last->kind == N_RAISE && !act->frame->module->is_library && ev->open_tries == ev->script_tries;
+    Flow flow = execute_block(ev, act, (Nodes){block.items, block.count - checks});
+    return checks && flow == FLOW_NORMAL ? emit_raise(ev, act, last) : flow;
 }
 
 Flow execute_when(Evaluator *ev, Activation *act, Value condition, Nodes block, Nodes otherwise) {

@@ -1,6 +1,7 @@
 /* Any script compiles, down to PTX and bytecode, or gets a diagnostic that does not blame Dirk. Its host functions run
  * with their launches skipped. The library is imported once, and what an input changes is undone as a branch's is. */
 #include "lang/store.h"
+#include "runtime/c_file.h"
 #include "runtime/library.h"
 #include "runtime/program.h"
 #include <ctype.h>
@@ -68,6 +69,8 @@ static Value compiled(Evaluator *ev, void *context, const IrModule *module) {
     Program *program = &state.programs[state.program_count++];
     ir_print(&(Text){.unit = ev->unit}, module);
     program_build(ev->unit, module, program);
+    if (program->ptx && state.length % 2) /* C refuses some host functions, which should run all the same */
+        c_file_emit(&(Text){.unit = ev->unit}, module, program->ptx);
     Foreign *callable = NEW(ev->unit, Foreign);
     *callable = (Foreign){.name = "compiled function", .call = call_program, .context = &program->code};
     return VALUE(V_FOREIGN, foreign, callable);

@@ -4,6 +4,7 @@ A corpus grows in BUILD/corpus/TARGET, and a finding is left in BUILD. FUZZ_SEED
 """
 
 import ast
+import contextlib
 import keyword
 import os
 import random
@@ -35,6 +36,7 @@ ODD_VALUES = """
     (4,(2,n)) (None,1) (3,4,3) [n,n] [] {} {'a':n} {1} '' 'gmem' 'smem' 'rmem' '%d' '$0$1' 'sm_80' range(n) range(3)
     slice(n) len f (lambda:n) int cute.E(0) cute.make_layout(8) cute.make_layout((4,n)) cute.make_layout((2,0))
     cute.make_identity_layout((2,4)) _core.allocate_registers(16) make_rmem_tensor(4,Float16)
+    _core.allocate_registers(16)+1 _core.allocate_shared(16,4,None) _core.tensor_map(0,0,(16,),(),(16,),0) Uint64(-1)
 """
 VALUES = ODD_VALUES.split()
 OPERATORS = ("+", "*", "//", "%", "**", "<<", "&", "<", "==", "in", "or", "if n else")
@@ -74,12 +76,23 @@ def odd_calls(rng, count):
         yield HEAD + rng.choice(STAGES).format("".join(lines))
 
 
+def scripts_in(path):
+    """The texts in a test that are scripts, or the bodies of kernels."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and re.search(r"\n.|printf", node.value):
+            text = textwrap.dedent(node.value)
+            with contextlib.suppress(SyntaxError, ValueError):
+                ast.parse(text)
+                yield HEAD + (text if "import " in text else STAGES[2].format(textwrap.indent(text, "    ")))
+
+
 def language_seeds(rng, count):
+    helper = (TESTS / "data/python/attempts.py").read_text()
     for folder in (ROOT / "lib", TESTS / "cases", TESTS / "data/python", ROOT / "examples"):
-        yield from (path.read_text() for path in sorted(folder.rglob("*.py")))
-    for node in ast.walk(ast.parse((TESTS / "test_language.py").read_text())):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and re.search("printf|FAULT", node.value):
-            yield HEAD + STAGES[2].format(textwrap.indent(textwrap.dedent(node.value), "    "))
+        for path in sorted(folder.rglob("*.py")):
+            yield path.read_text().replace("from attempts import show", helper)
+    for path in sorted(TESTS.glob("test_*.py")):
+        yield from scripts_in(path)
     for seed in range(count // 20):
         yield (
             HEAD

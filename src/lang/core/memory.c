@@ -246,8 +246,9 @@ static Value allocate_shared(Evaluator *ev, const Args *args) {
     kernel->shared_bytes = (uint32_t)(offset + bytes);
     const Name *given = args->items[2].kind == V_NONE ? NULL : expect_string(ev, args->items[2], "a name");
     const char *name = given ? identifier_from(ev, given->text, given->length) : name_on_this_line(ev);
-    return scalar_value(ir_add(
-        &ev->ir, &(Instr){.op = IR_SHARED, .type = T_S32, .storage = {name, (uint32_t)offset, (uint32_t)bytes}}));
+    return scalar_value(
+        ir_add(&ev->ir,
+               &(Instr){.op = IR_SHARED, .type = T_S32, .storage = {name, (uint32_t)offset, (uint32_t)bytes, false}}));
 }
 
 static Value allocate_global(Evaluator *ev, const Args *args) {

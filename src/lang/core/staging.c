@@ -54,6 +54,7 @@ static Value compile(Evaluator *ev, const Args *args) {
     const Name *name = expect_string(ev, args->items[0], "a name");
     IrModule module = {.arch = ev->embedder.arch,
                        .host = ir_function(ev->unit, identifier_from(ev, name->text, name->length), NULL)};
+    ev->script_tries = ev->open_tries;
     ev->ir.function = module.host;
     call_value(ev, args->items[1], &(Args){0});
     ev->ir.function = NULL;
