@@ -3,6 +3,7 @@
 #include "base/progress.h"
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* Under AddressSanitizer, a poisoned gap follows each allocation. */
 #ifdef DIRK_SANITIZED
@@ -14,7 +15,7 @@ enum { GAP = 16 };
 enum { GAP = 0 };
 #endif
 
-enum { ALIGNMENT = 16, SMALLEST_CHUNK = 16 << 10, LARGEST_CHUNK = 4 << 20 };
+enum { ALIGNMENT = 16, SMALLEST_CHUNK = 16 << 10, LARGEST_CHUNK = 512 << 10 };
 
 typedef struct Chunk {
     _Alignas(ALIGNMENT) struct Chunk *older;
@@ -51,6 +52,13 @@ void unit_check_stack(Unit *unit) {
         unit_fail(unit, "limit", "calls or expressions nest too deeply for %zu KiB of stack", unit->stack_limit >> 10);
 }
 
+/* Page faults taken one at a time are a third of a process's first compile. Older kernels refuse this, harmlessly. */
+static void populate(Chunk *chunk, size_t size) {
+    enum { PAGE = 4096, POPULATE_WRITE = 23 };
+    if (size >= LARGEST_CHUNK / 8 && size <= LARGEST_CHUNK)
+        madvise((char *)chunk + (-(uintptr_t)chunk & (PAGE - 1)), size - PAGE, POPULATE_WRITE);
+}
+
 static NOINLINE void add_chunk(Unit *unit, size_t bytes) {
     size_t size = MAX(bytes, MIN(MAX(unit->allocated / 2, SMALLEST_CHUNK), LARGEST_CHUNK));
     if (size > unit->memory_limit || unit->allocated > unit->memory_limit - size)
@@ -60,6 +68,7 @@ static NOINLINE void add_chunk(Unit *unit, size_t bytes) {
         unit->status = DIRK_OUT_OF_MEMORY;
         unit_fail(unit, "limit", "out of memory");
     }
+    populate(chunk, size);
     chunk->older = unit->chunks;
     unit->chunks = chunk;
     unit->allocated += size;
