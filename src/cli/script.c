@@ -32,6 +32,7 @@ int run_script(ScriptFlags *flags, Script script) {
     script.step_limit = limit_from("max-steps", flags->steps);
     script.instruction_limit = limit_from("max-operations", flags->operations);
     script.memory_limit = limit_from("max-memory", flags->memory) << 20;
+    script.entry = flags->entry;
     script.stack_limit = usable_stack();
     dirk_status status = open_device(&flags->device, script.skips_launches, &script.device);
     if (status != DIRK_OK)

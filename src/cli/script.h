@@ -6,12 +6,17 @@
 
 typedef struct {
     dirk_options device;
-    const char *steps, *operations, *memory;
+    const char *steps, *operations, *memory, *entry;
 } ScriptFlags;
 
 /* Rows of a flag table. */
 #define SCRIPT_FLAGS(flags)                                                                                   \
     DEVICE_FLAG((flags).device), ARCH_FLAG((flags).device),                                                   \
+        {.name = "entry",                                                                                     \
+         .letter = 'e',                                                                                       \
+         .takes = "NAME",                                                                                     \
+         .value = &(flags).entry,                                                                             \
+         .help = "the function that an MLIR program starts from (main)"},                                     \
         {.name = "max-steps",                                                                                 \
          .takes = "N",                                                                                        \
          .value = &(flags).steps,                                                                             \

@@ -22,7 +22,7 @@ enum {
     VIEW_LENGTH = VIEW_STRIDES + MOST_RANK
 };
 
-enum { MOST_SERVICE_ARGUMENTS = 64 };
+enum { MOST_SERVICE_ARGUMENTS = 64, BUFFER_ALIGNMENT = 64 };
 
 typedef enum {
     BUFFER_HEAP,

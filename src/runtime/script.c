@@ -2,6 +2,7 @@
 #include "base/diagnostic.h"
 #include "base/progress.h"
 #include "lang/evaluator.h"
+#include "mlir/mlir.h"
 #include "runtime/library.h"
 #include <errno.h>
 #include <string.h>
@@ -157,6 +158,10 @@ static void evaluate_script(void *context) {
     const Source *source = source_read(unit, script->path);
     if (!source)
         unit_fail(unit, NULL, "cannot read %s: %s", script->path, strerror(errno));
+    if (mlir_recognizes(source)) {
+        mlir_script_run(script, unit, source);
+        return;
+    }
     const char *slash = strrchr(script->path, '/');
     session->folder = unit_copy(unit, script->path, slash ? (size_t)(slash + 1 - script->path) : 0);
     Embedder embedder = {session,

@@ -1,6 +1,7 @@
-/* script.h: evaluates a .py file from its top. */
+/* script.h: evaluates a .py file from its top, or runs an MLIR program. */
 #ifndef RUNTIME_SCRIPT_H
 #define RUNTIME_SCRIPT_H
+#include "base/source.h"
 #include "runtime/program.h"
 #include <stdio.h>
 
@@ -19,8 +20,14 @@ typedef struct {
     /* Sees each host function that is compiled, and may fail the unit. May be NULL. */
     void (*inspect)(void *context, Unit *unit, const IrModule *module, const Program *program);
     void *context;
+
+    /* For MLIR: where to start, and what that returns. Either may be NULL. */
+    const char *entry, *entry_result;
 } Script;
 
 /* *report gets the diagnostics, warnings of a successful run too, in memory that the caller frees. */
 dirk_status script_run(const Script *script, char **report);
+
+/* script_run's work for an MLIR program, which it has read into the unit. */
+void mlir_script_run(const Script *script, Unit *unit, const Source *source);
 #endif
