@@ -12,7 +12,7 @@ import pytest
 from random_programs import PRELUDE, write_program
 from typed_numbers import NAMES, TYPES, NotFinite
 
-FIRST, LAST = map(int, os.environ.get("DIRK_PROGRAMS", "0:160").split(":"))
+FIRST, LAST = map(int, os.environ.get("DIRK_PROGRAMS", "0:320").split(":"))
 BATCH = 20
 BATCHES = [range(start, min(start + BATCH, LAST)) for start in range(FIRST, LAST, BATCH)]
 
@@ -79,13 +79,13 @@ def test_programs_agree_with_cpython(dirk, tmp_path, seeds):
     assert dict(zip(expected, lines[1::2])) == expected, "as host functions"
 
 
-@pytest.mark.parametrize("seeds", BATCHES[::4], ids=lambda seeds: str(seeds.start))
+@pytest.mark.parametrize("seeds", BATCHES[::8], ids=lambda seeds: str(seeds.start))
 def test_shared_objects_are_right_or_refused(dirk, seeds):
     compared = 0
     for seed in seeds:
         text = write_program(seed, shares=True)
         expected = under_cpython(seed, text)
-        result = dirk("run", "-", input=f"{HEAD}{text}\nrun(program_{seed})\n", status=None)
+        result = dirk("run", "-", "--device=sim", input=f"{HEAD}{text}\nrun(program_{seed})\n", status=None)
         if expected and "is later used under another name" not in result.stderr:
             assert result.stdout.splitlines() == [expected] * 2, f"{seed}: {result.stderr}"
             compared += 1
@@ -94,7 +94,7 @@ def test_shared_objects_are_right_or_refused(dirk, seeds):
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_90a"])
-@pytest.mark.parametrize("seeds", BATCHES[::8], ids=lambda seeds: str(seeds.start))
+@pytest.mark.parametrize("seeds", BATCHES[::16], ids=lambda seeds: str(seeds.start))
 def test_ptxas_takes_the_programs(dirk, tmp_path, seeds, arch):
     text = "".join(write_program(seed) for seed in seeds)
     text = text.replace("BFloat16", "Float16") if arch == "sm_75" else text

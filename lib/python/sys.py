@@ -4,7 +4,10 @@ import os
 
 import _sys
 
-import __main__
+try:
+    import __main__
+except ImportError:  # source that is compiled from C has none
+    __main__ = None
 
 argv = _sys.arguments() or [""]
 maxsize = (1 << 63) - 1

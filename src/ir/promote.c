@@ -23,7 +23,7 @@ typedef struct {
     uint32_t stretch;     /* counts straight runs of code */
 } Promotion;
 
-static uint32_t bytes_of(Type type) { return (uint32_t)type_bits(type) / 8; }
+static uint32_t bytes_of(Type type) { return (uint32_t)MAX(type_bits(type) / 8, 1); }
 static bool is_access(const Instr *instr) {
     return instr->op == IR_LOAD || instr->op == IR_STORE || instr->op == IR_PLACE;
 }

@@ -98,13 +98,18 @@ static void import_library(void *unit) {
     }
 }
 
+static _Noreturn void abort_with_diagnostics(void) {
+    fputs(diagnostics_render(&state.unit), stderr);
+    abort();
+}
+
 static void start_afresh(void) {
     if (!state.device && (device_open("sim", NULL, &state.device) != DIRK_OK ||
                           device_alloc(state.device, BUFFER, &state.buffer) != DIRK_OK))
         abort();
     unit_free(&state.unit);
     if (unit_protect(&state.unit, import_library, &state.unit) != DIRK_OK)
-        abort();
+        abort_with_diagnostics();
     state.unit.stack_limit = 1 << 20;
     state.library_sources = state.unit.sources;
     state.pristine = *state.ev;
@@ -130,12 +135,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     state.length = size;
 
     dirk_status status = unit_protect(unit, evaluate, unit);
-    char *report = diagnostics_render(unit);
-    if (status == DIRK_INTERNAL_ERROR || (status != DIRK_OK && !unit->diagnostics)) {
-        fputs(report, stderr);
-        abort();
-    }
-    free(report);
+    if (status == DIRK_INTERNAL_ERROR || (status != DIRK_OK && !unit->diagnostics))
+        abort_with_diagnostics();
+    free(diagnostics_render(unit));
     diagnostics_clear(unit);
     undo_changes(state.ev, 0);
     while (state.program_count)

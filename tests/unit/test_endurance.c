@@ -23,7 +23,7 @@ static atomic_bool keeps_failing, has_failed;
 #if defined(__GLIBC__) && !defined(DIRK_SANITIZED)
 enum { OWNS_ALLOCATOR = true };
 #define REPLACES __attribute__((visibility("default")))
-/* NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,readability-inconsistent-*) */
 void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t),
     *__libc_memalign(size_t, size_t), __libc_free(void *);
 
@@ -61,7 +61,7 @@ REPLACES void free(void *memory) {
     live_bytes -= (long)malloc_usable_size(memory);
     __libc_free(memory);
 }
-/* NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*,readability-inconsistent-*) */
 #else
 enum { OWNS_ALLOCATOR = false };
 #endif
