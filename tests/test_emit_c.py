@@ -231,7 +231,7 @@ specialise("f16", "f32", "f32", True, True, 128, 256, cluster_m=2, cluster_n=1, 
     a, b = (random.integers(-8, 9, (rows, k)).astype(np.float16) for rows in (m, n))
     c = random.integers(-99, 99, (m, n)).astype(np.float32)
     values = {name: driver.place(x).value for name, x in zip("abcd", (a, b, c, c * np.nan))}
-    values.update(m=m, n=n, k=k, lda=k, ldb=k, c_row_stride=n, c_column_stride=1, ldd=n, d_rows=m, d_columns=n)
+    values.update(m=m, n=n, k=k, lda=k, ldb=k, ldc=n, ldd=n, d_rows=m, d_columns=n)
     values.update(alpha=0.5, beta=-2, splits=1, resident_clusters=3)
     types = {"int32_t": c_int32, "int64_t": c_int64, "float": c_float}
     parameters = re.search(r"gemm_launch\(const gemm_module \*module,([^)]*),\s+CUstream stream\)", text)[1].split(",")

@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-from dirk import BFloat16, Float16, Float32, Int32, Int64, Uint64, cute, kernels
+from dirk import Float32, Int32, Int64, Uint64, cute, kernels
 
-from .gemm import Gemm, TmaLoader, TmaStore
-
-TYPES = {"f16": Float16, "bf16": BFloat16, "f32": Float32}
-
-
-def _matrix(type_name: str, address: Int64, shape: tuple, stride: tuple) -> cute.Tensor:
-    pointer = cute.make_ptr(TYPES[type_name], address, cute.AddressSpace.gmem)
-    return cute.make_tensor(pointer, cute.make_layout(shape, stride))
+from .gemm import Epilogue, Gemm, TmaLoader, TmaStore
+from .matrices import matrix
 
 
 def specialise(
@@ -26,6 +20,9 @@ def specialise(
     cluster_n: int,
     loads_by_tma: bool,
     stores_by_tma: bool,
+    is_split: bool = False,
+    c_is_row_major: bool = True,
+    d_is_row_major: bool = True,
 ) -> object:
     """`source` is C's type, or "void" when beta is 0."""
     loader = TmaLoader if loads_by_tma else kernels.gemm_unaligned.DirectLoader
@@ -38,29 +35,30 @@ def specialise(
         b: Int64,
         ldb: Int64,
         c: Int64,
-        c_row_stride: Int64,
-        c_column_stride: Int64,
+        ldc: Int64,
         d: Int64,
         ldd: Int64,
+        d_rows: Int32,
+        d_columns: Int32,
         m: Int32,
         n: Int32,
         k: Int64,
         alpha: Float32,
         beta: Float32,
+        splits: Int32,
         resident_clusters: Int32,
         stream: Uint64,
     ) -> None:
         if loads_by_tma:
             k = Int32(k)
         Gemm((tile_m, tile_n), (cluster_m, cluster_n), loader, store)(
-            _matrix(inputs, a, (m, k), (lda, 1) if a_is_k_major else (1, lda)),
-            _matrix(inputs, b, (n, k), (ldb, 1) if b_is_k_major else (1, ldb)),
-            _matrix(source, c, (m, n), (c_row_stride, c_column_stride)) if source != "void" else None,
-            _matrix(output, d, (m, n), (ldd, 1)),
-            alpha,
-            beta,
+            matrix(inputs, a_is_k_major, a, lda, (m, k)),
+            matrix(inputs, b_is_k_major, b, ldb, (n, k)),
+            matrix(output, d_is_row_major, d, ldd, (d_rows, d_columns)),
+            Epilogue(alpha, beta, matrix(source, c_is_row_major, c, ldc, (m, n))),
             resident_clusters,
+            splits if is_split else 1,
             stream,
         )
 
-    return cute.compile(gemm, *[0] * 16)
+    return cute.compile(gemm, *[0] * 18)

@@ -53,6 +53,20 @@ static dirk_status check_types(const Gemm *gemm) {
 
 static Operand transposed(Operand x) { return (Operand){x.data, x.type, !x.is_row_major, x.columns, x.rows, x.ld}; }
 
+Gemm gemm_transposed(const Gemm *gemm) {
+    return (Gemm){gemm->n,
+                  gemm->m,
+                  gemm->k,
+                  gemm->alpha,
+                  gemm->beta,
+                  transposed(gemm->b),
+                  transposed(gemm->a),
+                  transposed(gemm->c),
+                  transposed(gemm->d),
+                  gemm->workspace,
+                  gemm->workspace_bytes};
+}
+
 dirk_status gemm_validate(const dirk_gemm_args *given, Gemm *gemm) {
     dirk_gemm_args args;
     TRY(read_sized("dirk_gemm_args", given, offsetof(dirk_gemm_args, workspace_bytes) + sizeof(size_t), &args,
@@ -67,7 +81,9 @@ dirk_status gemm_validate(const dirk_gemm_args *given, Gemm *gemm) {
                    .n = args.n,
                    .k = multiplies ? args.k : 0,
                    .alpha = multiplies ? args.alpha : 0,
-                   .beta = args.beta};
+                   .beta = args.beta,
+                   .workspace = (uintptr_t)args.workspace,
+                   .workspace_bytes = args.workspace_bytes};
     TRY(read_operand('A', &args.a, args.m, args.k, writes && multiplies, &gemm->a));
     TRY(read_operand('B', &args.b, args.k, args.n, writes && multiplies, &gemm->b));
     if (args.beta != 0)
@@ -75,14 +91,6 @@ dirk_status gemm_validate(const dirk_gemm_args *given, Gemm *gemm) {
     TRY(read_operand('D', &args.d, args.m, args.n, writes, &gemm->d));
     TRY(check_types(gemm));
     if (!gemm->d.is_row_major)
-        *gemm = (Gemm){gemm->n,
-                       gemm->m,
-                       gemm->k,
-                       gemm->alpha,
-                       gemm->beta,
-                       transposed(gemm->b),
-                       transposed(gemm->a),
-                       transposed(gemm->c),
-                       transposed(gemm->d)};
+        *gemm = gemm_transposed(gemm);
     return DIRK_OK;
 }

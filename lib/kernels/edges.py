@@ -1,0 +1,39 @@
+"""Moving a thread's elements of a matrix one at a time, leaving out those beyond its edges.
+
+`mine` is a function that picks the thread's elements from any tensor shaped like the matrix."""
+
+from __future__ import annotations
+
+from math import gcd
+
+from dirk import Boolean, cute
+
+# Elements that share a base address. With run-time strides, each offset from it takes two registers.
+RUN = 8
+
+
+def _copy_inside(matrix: cute.Tensor, mine: object, source: cute.Tensor, destination: cute.Tensor) -> None:
+    atom, length = cute.make_copy_atom(cute.nvgpu.CopyUniversalOp(), matrix.dtype), gcd(cute.size(source), RUN)
+    runs = cute.make_layout((length, cute.size(source) // length))
+    tensors = [cute.composition(x, runs) for x in (mine(cute.make_identity_tensor(matrix.shape)), source, destination)]
+    for run in range(runs.shape[1]):
+        coordinates, run_from, run_to = [x[None, run] for x in tensors]
+        flags = [cute.elem_less(x, matrix.shape) for x in coordinates.load().values]
+        inside = cute.make_rmem_tensor(coordinates.shape, Boolean)
+        inside.store(cute.TensorSSA(flags, inside.shape, Boolean))
+        cute.copy(atom, run_from, run_to, pred=inside)
+
+
+def read_inside(matrix: cute.Tensor, mine: object) -> cute.TensorSSA:
+    """Elements beyond the edges read as zero."""
+    source = mine(matrix)
+    fragment = cute.make_rmem_tensor(source.shape, matrix.dtype)
+    fragment.fill(0)
+    _copy_inside(matrix, mine, source, fragment)
+    return fragment.load()
+
+
+def write_inside(matrix: cute.Tensor, mine: object, values: cute.TensorSSA) -> None:
+    fragment = cute.make_rmem_tensor(values.shape, matrix.dtype)
+    fragment.store(values)
+    _copy_inside(matrix, mine, fragment, mine(matrix))
