@@ -78,6 +78,18 @@ def test_which_thread_holds_what(run):
     assert np.array_equal(result.chosen, result.strided * (result.strided % 2))
 
 
+def test_a_cotiled_copy_follows_the_order_of_memory(run):
+    source = """
+        @launch(block=8)
+        def kernel(a, out):
+            atom = cute.make_copy_atom(nvgpu.CopyUniversalOp(), a.dtype, num_bits_per_copy=128)
+            copy = cute.make_cotiled_copy(atom, cute.make_layout((8, 4), (4, 1)), a.layout)
+            cute.copy(copy, copy.get_slice(thread()).partition_S(a), out[thread(), None])
+    """
+    a = numbered((4, 16))
+    assert np.array_equal(run(source, a=a, out=np.zeros((8, 8), "f4")).out, np.hstack(a.reshape(2, 8, 4)))
+
+
 def test_bulk_copies(run):
     source = """
         @launch(grid=3, block=32)

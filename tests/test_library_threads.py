@@ -378,3 +378,40 @@ def test_generators_and_context_managers_around_run_time_code(run):
     """
     wanted = [(60 * i + 1) * (i % 2) + 1000 * i.bit_length() + 5 * (i == 3) for i in range(8)]
     assert run(source, out=np.zeros(8, "i4")).out.tolist() == wanted
+
+
+def test_blocks_of_a_cluster_reach_each_other(run):
+    source = r"""
+        from cutlass._mlir.dialects import nvvm
+
+        @launch(grid=3, block=32, cluster=3)
+        def kernel(a, out):
+            rank, mine, mail, barrier = (
+                arch.block_idx_in_cluster(),
+                shared(Int32, 32),
+                shared(Int32, 2),
+                new_mbarrier(2),
+            )
+            neighbour = cute.make_tensor(arch.map_dsmem_ptr(mine.iterator, (rank + 1) % 3), mine.layout)
+            arch.cluster_arrive_relaxed(aligned=True), arch.cluster_wait()
+            neighbour[thread()] = a[rank, thread()]
+            arch.cluster_arrive(), arch.cluster_wait()
+            out[rank, 0, thread()], out[rank, 1, thread()] = mine[thread()], neighbour[31 - thread()]
+            if nvvm.elect_sync():
+                low, high = arch.inline_ptx(
+                    "add.s32 {$w0}, {$r0}, {$r1};\nneg.s32 {$w1}, {$r0};", [Int32] * 2, [rank, 10]
+                )
+                target, signal = [arch.map_dsmem_ptr(x, (rank + 2) % 3) for x in (mail.iterator, barrier)]
+                arch.mbarrier_arrive_and_expect_tx(barrier, 8, (rank + 2) % 3)
+                text = "st.async.shared::cluster.mbarrier::complete_tx::bytes.v2.s32 [{$r0}], {{$r1}, {$r2}}, [{$r3}];"
+                arch.inline_ptx(text, read_only_args=[target, low, high, signal])
+                arch.mbarrier_arrive(barrier)
+            while not nvvm.mbarrier_try_wait_parity_timelimit(barrier.llvm_ptr, 0, 1000):
+                pass
+            out[rank, 2, thread()] = mail[thread() % 2]
+            pipeline.agent_sync(pipeline.Agent.ThreadBlockCluster)
+    """
+    a = RANDOM(7).integers(0, 1000, (3, 32), dtype="i4")
+    out = run(source, a=a, out=np.zeros((3, 3, 32), "i4")).out
+    assert np.array_equal(out[:, 0], np.roll(a, 1, 0)) and np.array_equal(out[:, 1], a[:, ::-1])
+    assert np.array_equal(out[:, 2], np.tile([[11, -1], [12, -2], [10, 0]], 16))

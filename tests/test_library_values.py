@@ -13,6 +13,7 @@ VECTORS = [
     *[(f"a {op} b", None) for op in ("+", "-", "*", "/", "//", "%", "==", "!=", "<", "<=", ">", ">=")],
     *[(f"i {op} j", None) for op in ("//", "%", "<<", ">>", "&", "|", "^")],
     *[(text, None) for text in ("-a", "abs(a)", "~i", "a ** 3", "2 - a", "7 // j", "3 < i", "a * i", "i * 0.5")],
+    ("dirk.max(+a, b, 1) + dirk.min((3, 2))", "np.maximum(a, b).clip(1) + 2"),
     ("Float32(2) / b", "2 / b"),
     ("a + b[None, 2]", "a + b[:, 2:3]"),
     ("a[None, 0] * b[1, None].reshape((1, 4))", "a[:, :1] * b[1]"),
@@ -306,6 +307,83 @@ def test_one_compiled_function_serves_many_sizes(run):
     assert np.array_equal(result.a, 2 * a + 6) and np.array_equal(result.b, 1 - 3 * b)
     layouts = ["(?,?{div=4}):(?{div=4},1)", "(3,?{div=8}):(?{div=8},1)", "(?,?):(?,1)"]
     assert result.stdout.splitlines() == [f"compiling {layout}" for layout in layouts]
+
+
+def test_records_are_arguments(run):
+    source = """
+        from dataclasses import dataclass
+        from typing import NamedTuple
+
+        @cute.native_struct
+        class Shift:
+            amount: Float32
+
+        class Range(NamedTuple):
+            first: Int32
+            step: int
+
+        @dataclass(frozen=True)
+        class Job:
+            data: cute.Tensor
+            where: Range
+            shift: Shift
+
+        class Doubling(Job):
+            factor = 2
+
+        @cute.kernel
+        def kernel(job):
+            object.__setattr__(job, "__class__", Doubling)
+            job.data[job.where.first + thread() * job.where.step] += job.shift.amount * job.factor
+
+        @cute.jit
+        def host(job):
+            print(job.where)
+            cute.testing.assert_(job.where.first < 9, "too far")
+            kernel(job).launch(block=2)
+
+        compiled = cute.compile(host, Job(a, Range(Int32(0), 3), Shift()))
+        compiled(Job(a, Range(Int32(1), 3), Shift(0.5)))
+        compiled(Job(b, Range(Int32(2), 3), Shift(4)))
+    """
+    result = run(source, a=np.zeros(6, "f4"), b=np.zeros(6, "f4"))
+    assert result.a.tolist() == [0, 1, 0, 0, 1, 0] and result.b.tolist() == [0, 0, 8, 0, 0, 8]
+    assert result.stdout == "Range(first=?, step=3)\n"
+
+
+def test_what_atoms_and_helpers_say_of_themselves(run):
+    """The layouts are those of the PTX manual's figures for m16n8k16 and ldmatrix."""
+    source = """
+        mma = cute.make_mma_atom(warp.MmaF16BF16Op(Float16, Float32, (16, 8, 16)))
+        print(
+            mma.shape_mnk,
+            mma.thr_id,
+            *[
+                cute.idx2crd(x((5, 3)), shape)
+                for x, shape in ((mma.tv_layout_A, (16, 16)), (mma.tv_layout_B, (8, 16)), (mma.tv_layout_C, (16, 8)))
+            ],
+        )
+        tiled = cute.make_tiled_mma(mma, (2, 4, 1))
+        print(tiled.size, tiled.get_tile_size(1), cute.idx2crd(tiled.tv_layout_C_tiled((3 * 32 + 5, 3)), (32, 32)))
+        load = cute.make_copy_atom(warp.LdMatrix8x8x16bOp(num_matrices=2), Float16)
+        print(load.thr_id, load.layout_src_tv((9, 3)), load.layout_dst_tv((9, 3)))
+        order = utils.LayoutEnum.COL_MAJOR
+        print(order.is_m_major_a(), order.is_k_major_b(), order.sm90_mma_major_mode().name)
+        print(utils.sm90.compute_tile_shape_or_override((128, 256, 64), Float8E5M2))
+        print(utils.sm90.get_smem_store_op(order, Float16, Float32).op.transpose)
+        print(cute.product_each(utils.sm90.make_smem_layout_epi(Float16, order, (64, 32), 3).shape))
+        print(Int8.is_same_kind(Uint32), Float16.is_integer, isinstance(Float16(1), dirk.Float), Int16(3).dtype)
+    """
+    assert run(source).stdout.splitlines() == [
+        "(16, 8, 16) 32:1 (9, 3) (1, 11) (9, 3)",
+        "256 32 (25, 11)",
+        "32:1 75 83",
+        "True False MN",
+        "(64, 64)",
+        "True",
+        "(64, 32, 3)",
+        "True False True Int16",
+    ]
 
 
 def test_modules_are_found_along_the_path(run, tmp_path):

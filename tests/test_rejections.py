@@ -99,6 +99,12 @@ IN_KERNELS = [
     ("arch.atomic_add(a, 1)", "type", ".iterator"),
     ("arch.atomic_min(b.iterator, 1)", "type", "no atomic min for Float32"),
     ("arch.mbarrier_wait(a.iterator, 0)", "address-space", "shared memory"),
+    ("arch.inline_ptx('ld.b32 {$w0}, [{$r1}];', [Int32], [a.iterator])", "signature", "only {$w0}, {$r0}"),
+    ("a.iterator + 0.5", "type", "whole number of elements"),
+    ("cute.make_ordered_layout((2, 3), (0, 1, 2))", "layout", "not nested like"),
+    ("cute.elem_less((1, 2, 3), a.shape)", "layout", "more entries"),
+    ("cute.local_partition(a, rows, arch.thread_idx())", "type", "one integer"),
+    ("cute.full(4, Float32, 0)", "type", "numeric type"),
     ("cute.printf('{} {}', 1)", "signature", "more fields"),
 ]
 ON_AMPERE = [
@@ -139,6 +145,7 @@ IN_SCRIPTS = [
     ("tiled.get_slice(0).partition_s", "name", "did you mean 'partition_S'?"),
     ("cute.compile(cute.jit(lambda x: 0), a)(b)", "signature", "was compiled for"),
     ("cute.compile(lambda x: 0, a)", "type", "@cute.jit"),
+    ("a.__class__ = int", "type", "__class__"),
     ("runtime.from_dlpack([1, 2])", "type", "cute.runtime"),
     ("runtime.from_list([[1], [2, 3]])", "value", "not all of length 1"),
     ("a.mark_compact_shape_dynamic(0, divisibility=5)", "layout", "not a multiple of 5"),

@@ -33,6 +33,7 @@ from .copy_atom import (
     ThrCopy,
     TiledCopy,
     make_copy_atom,
+    make_cotiled_copy,
     make_layout_tv,
     make_tiled_copy,
     make_tiled_copy_A,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import _core
 
 from .layout import ComposedLayout, Layout, Swizzle, append, dice, make_ordered_layout, plain, slice_
+from .numeric import Integer, expect
 from .tuples import ceil_div, is_constant, is_tuple, map_leaves, product_each, wrap
 
 _LOGICAL, _ZIPPED, _TILED, _FLAT = range(4)
@@ -97,6 +98,7 @@ def local_tile(tensor: object, tiler: object, coord: object, proj: tuple | None 
 
 def local_partition(target: object, tiler: object, index: int, proj: object = 1) -> object:
     """The elements that thread `index` gets when threads laid out as `tiler` cover the target again and again."""
+    expect(index, (int, Integer), "index", "one integer")
     threads = plain(tiler)
     extents, coord = product_each(threads.shape), wrap(threads.get_flat_coord(index))
     if is_tuple(proj):

@@ -95,6 +95,29 @@ class Items:
         return repr(self.kind(self.items))
 
 
+class Record:
+    """A named tuple, a dataclass or a native_struct, whose fields are arguments."""
+
+    def __init__(self, kind: type, fields: dict) -> None:
+        self.kind, self.fields = kind, fields
+
+    def receive(self, name: str) -> object:
+        values = {field: item.receive(f"{name}_{field}") for field, item in self.fields.items()}
+        if issubclass(self.kind, tuple):
+            return self.kind(**values)
+        record = object.__new__(self.kind)
+        vars(record).update(values)
+        return record
+
+    def send(self, value: object, numbers: list) -> bool:
+        return type(value) is self.kind and all(
+            [item.send(getattr(value, field), numbers) for field, item in self.fields.items()]
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.kind.__name__} with {self.fields}"
+
+
 class Array:
     """A tensor. For each extent and then stride, its `multiples` has None, or what a run-time one is a multiple of."""
 
@@ -151,4 +174,9 @@ def argument_for(value: object, annotation: type | None = None) -> object:
         items = [argument_for(item) for item in value]
         if not all([isinstance(item, Constant) for item in items]):
             return Items(type(value), items)
+    if any([hasattr(type(value), mark) for mark in ("_fields", "__dataclass_fields__")]):
+        given = value._asdict() if is_tuple(value) else vars(value)
+        fields = {name: argument_for(item) for name, item in given.items()}
+        if not all([isinstance(item, Constant) for item in fields.values()]):
+            return Record(type(value), fields)
     return Constant(value)

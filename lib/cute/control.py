@@ -2,6 +2,8 @@
 
 import _core
 
+from .vector import elementwise
+
 _python_range, _python_min, _python_max = range, min, max
 _CONSTEXPR, _FULLY, _DEFAULT = -2, -1, 0
 
@@ -32,7 +34,14 @@ def range_constexpr(*bounds: int, unroll_full: bool = True) -> object:
     return _core.range(_CONSTEXPR, _python_range(*bounds))
 
 
-min, max = _python_min, _python_max
+def _extreme(choose: object) -> object:
+    """Python's own, or one for each element of vectors."""
+    return lambda *values, **options: (
+        elementwise(choose, *values) if len(values) > 1 and not options else choose(*values, **options)
+    )
+
+
+min, max = _extreme(_python_min), _extreme(_python_max)
 
 
 def dsl_user_op(function: object) -> object:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import _core
 
 from .algebra import composition, raked_product, upcast, zipped_divide
-from .layout import Layout, make_identity_layout, make_layout, size, slice_
+from .layout import Layout, make_identity_layout, make_layout, plain, size, slice_
 from .mma_atom import TiledMma
 from .numeric import Integer, bytes_of, expect
 from .tensor import Tensor
@@ -192,15 +192,26 @@ def make_tiled_copy_D(atom: CopyAtom, tiled_copy: TiledCopy) -> TiledCopy:
 
 def make_tiled_copy_C_atom(atom: CopyAtom, mma: TiledMma) -> TiledCopy:
     """The smallest part of the accumulator's tile that gives every thread one instruction."""
-    tile = mma.tile_of("C")
     first = composition(mma.tv_layout_C_tiled, make_layout((mma.thread_count, atom.value_count)))
+    return _over_part(atom, mma.tile_of("C"), first)
+
+
+def make_cotiled_copy(atom: CopyAtom, atom_layout_tv: Layout, data_layout: Layout) -> TiledCopy:
+    """atom_layout_tv maps (thread, value) to an offset in the data's memory."""
+    data = plain(data_layout)
+    return _over_part(atom, product_each(data.shape), composition(_core.left_inverse(data), atom_layout_tv))
+
+
+def _over_part(atom: CopyAtom, tile: tuple, first: Layout) -> TiledCopy:
+    """A copy whose tiler is just the part of the tile that `first` maps (thread, value) into."""
     reach = composition(make_identity_layout(tile), first)
     steps = [
         (_core.basis_parts(stride), extent)
         for extent, stride in zip(flatten_to_tuple(reach.shape), flatten_to_tuple(reach.stride))
     ]
     along = [
-        sorted([(stride, extent) for (stride, path), extent in steps if stride and path == (axis,)]) for axis in (0, 1)
+        sorted([(stride, extent) for (stride, path), extent in steps if stride and path == (axis,)])
+        for axis in range(len(tile))
     ]
     tiler = tuple([_core.coalesce(make_layout([e for _, e in modes], [s for s, _ in modes]), None) for modes in along])
     return TiledCopy(atom, composition(_core.left_inverse(composition(make_layout(tile), tiler)), first), tiler)

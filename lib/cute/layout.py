@@ -147,6 +147,8 @@ def make_ordered_layout(shape: object, order: object) -> Layout:
     """A compact layout whose modes vary fastest to slowest in ascending `order`."""
 
     def spread(mode: object, rank: object) -> object:
+        if is_tuple(rank) and (not is_tuple(mode) or len(mode) != len(rank)):
+            _core.fail("layout", f"the order {order} is not nested like the shape {shape}")
         return tuple(map(spread, mode, rank)) if is_tuple(rank) else map_leaves(lambda _: rank, mode)
 
     extents, ranks = flatten_to_tuple(shape), flatten_to_tuple(spread(shape, order))

@@ -7,7 +7,7 @@ from enum import Enum
 import _core
 
 from .layout import Swizzle
-from .numeric import Int32, Int64, bytes_of, expect
+from .numeric import Int32, Int64, Integer, bytes_of, expect
 from .tuples import add
 
 
@@ -16,6 +16,7 @@ class AddressSpace(Enum):
     gmem = 1
     smem = 3
     rmem = 5
+    dsmem = 7
 
 
 class Pointer:
@@ -41,6 +42,8 @@ class Pointer:
         return Pointer(self.dtype, address, self.space, self.swizzle, self.anchor)
 
     def __add__(self, offset: int) -> Pointer:
+        if not isinstance(offset, (int, Integer)):
+            raise TypeError(f"a pointer moves by a whole number of elements, not by {type(offset).__name__}")
         return self.at(self.address + type(self.address)(offset) * self.dtype.bytes)
 
     __radd__ = __add__

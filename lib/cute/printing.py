@@ -42,7 +42,7 @@ def add_value(parts: list, value: object) -> None:
         _add_items(parts, (value.inner, value.offset, value.outer), "", " o ", "")
     elif isinstance(value, Pointer):
         parts[-1] += "raw_ptr(0x"
-        _add_number(parts, "%016x", value.address)
+        _add_number(parts, "%016x", 0 if value.space == "rmem" else value.address)  # registers have none
         parts[-1] += f": {value.dtype.ptx}, {value.space}, align<{min(value.alignment, 16)}>)"
     elif isinstance(value, Tensor):
         _add_items(parts, (getattr(value.iterator, "origin", value.iterator), value.layout), "", " o ", "")

@@ -93,5 +93,5 @@ def native_struct(cls: type | None = None, zero_init: bool = True, packed: bool 
         for name, dtype in fields.items():
             setattr(self, name, dtype(given.get(name, 0)) if hasattr(dtype, "ptx") else given.get(name))
 
-    cls.__init__ = __init__
+    cls.__init__, cls._fields = __init__, tuple(fields)
     return cls

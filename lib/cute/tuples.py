@@ -58,6 +58,8 @@ def elem_less(coord: object, shape: object) -> bool:
     """Whether every entry of the coordinate is below the shape's."""
     if not is_tuple(coord):
         return coord < _core.size(shape)
+    if len(coord) > len(wrap(shape)):
+        _core.fail("layout", f"the coordinate {coord} has more entries than the shape {shape}")
     inside = True
     for entry, extent in zip(coord, wrap(shape)):
         inside &= elem_less(entry, extent)

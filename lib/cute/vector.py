@@ -123,6 +123,7 @@ def elementwise(function: object, *operands: object) -> object:
 
 
 def full(shape: object, fill_value: object, dtype: type) -> TensorSSA:
+    bytes_of(dtype)
     return TensorSSA((dtype(fill_value),) * _core.size(shape), shape, dtype)
 
 
@@ -178,6 +179,7 @@ for _name, _function in {
     "gt": lambda a, b: a > b,
     "ge": lambda a, b: a >= b,
     "neg": lambda a: -a,
+    "pos": lambda a: a,
     "invert": lambda a: ~a,
     "abs": abs,
 }.items():

@@ -130,9 +130,8 @@ class PipelineTmaAsync(PipelineAsync):
     """One warp produces by TMA. Each warp that calls consumer_release arrives once in every block that shares a row or
     column of the cluster with it, since their multicasts write this block's stage too."""
 
-    @classmethod
+    @staticmethod
     def create(
-        cls,
         num_stages: int,
         producer_group: CooperativeGroup,
         consumer_group: CooperativeGroup,
@@ -144,7 +143,7 @@ class PipelineTmaAsync(PipelineAsync):
         defer_sync: bool = False,
     ) -> PipelineTmaAsync:
         """tx_count is the bytes that one stage receives."""
-        self = cls(barrier_storage, num_stages, producer_group, consumer_group)
+        self = PipelineTmaAsync(barrier_storage, num_stages, producer_group, consumer_group)
         lane = arch.lane_idx() if tidx is None else tidx % arch.WARP_SIZE
         self.tx_count, self.peer, self.signals = tx_count, None, lane == 0
         if cta_layout_vmnk is not None and cute.size(cta_layout_vmnk) > 1:

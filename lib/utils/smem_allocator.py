@@ -14,6 +14,9 @@ def get_smem_capacity_in_bytes(compute_capability: str | None = None) -> int:
 class SmemAllocator:
     """Hands out a kernel's dynamic shared memory in order. The launch reserves the total."""
 
+    def __init__(self) -> None:
+        """All of a kernel's allocators draw on the same memory."""
+
     def allocate(self, size_or_type: object, byte_alignment: int = 1) -> object:
         if isinstance(size_or_type, cute.struct):
             _core.allocate_shared(0, max(byte_alignment, size_or_type.alignment), None)

@@ -147,12 +147,24 @@ Value get_attribute(Evaluator *ev, Value owner, const Name *name) {
     return value;
 }
 
+/* Run-time paths cannot disagree about a class, so this is for straight code alone. */
+static void change_class(Evaluator *ev, Object *object, Value class) {
+    if (class.kind != V_CLASS || class.class->construct || class.class->scalar_type ||
+        class.class->derives_from != object->class->derives_from || ev->open_regions)
+        raise_error(ev, "TypeError",
+                    "__class__ can be set only to a class like the object's own, and only outside "
+                    "run-time control flow");
+    object->class = class.class;
+}
+
 void store_attribute(Evaluator *ev, Value owner, const Name *name, Value value) {
     Value member = owner.kind == V_OBJECT ? class_lookup(ev, owner.object->class, name) : UNBOUND;
     if (member.kind == V_OBJECT &&
         call_special(ev, member, ev->names.set_, (Value[]){owner, value}, 2).kind != V_UNBOUND)
         return;
-    if (member.kind == V_PROPERTY && member.sequence->items[1].kind != V_NONE)
+    if (name == ev->names.class_ && owner.kind == V_OBJECT)
+        change_class(ev, owner.object, value);
+    else if (member.kind == V_PROPERTY && member.sequence->items[1].kind != V_NONE)
         CALL(ev, member.sequence->items[1], owner, value);
     else if (owner.kind == V_FOREIGN && owner.foreign->set)
         owner.foreign->set(ev, owner.foreign, name, value);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _core
 from dirk.cute import Int16, Int32, Int64, TensorSSA, full
+from dirk.cute.arch.inline import version_for
 from dirk.cute.numeric import typed
 
 _WIDTHS = {"b": 1, "c": 8, "h": 16, "r": 32, "f": 32, "l": 64, "d": 64}
@@ -70,27 +71,11 @@ def inline_asm(
         operands.append(_operand(value, tied or word))
     held = [_INTEGERS[t[0] * t[1].width] if isinstance(t, tuple) else t for t in types]
     effects = "writes" if has_side_effects or not types else "reads"
-    raw = _core.asm(text, *operands, result=held, effects=effects, ptx=_version_for(text)) or ()
+    raw = _core.asm(text, *operands, result=held, effects=effects, ptx=version_for(text)) or ()
     results = [
         TensorSSA(_core.repack((x,), t[1]), t[0], t[1]) if isinstance(t, tuple) else x for x, t in zip(raw, types)
     ]
     return tuple(results) if isinstance(res, list) else results[0] if results else None
-
-
-def _version_for(text: str) -> int:
-    """The target's own version has most instructions. These came later."""
-    later = {
-        "st.async": 81,
-        "red.async": 81,
-        "multimem": 81,
-        "wgmma.mma_async.sp": 82,
-        "tensormap.": 83,
-        "::ordered_metadata": 85,
-        ".shared::cta.global": 86,
-    }
-    return max(
-        [80 if int(_core.target()[3:5]) >= 89 else 78, *[version for name, version in later.items() if name in text]]
-    )
 
 
 def extractvalue(res: type, container: tuple, position: list) -> object:

@@ -60,15 +60,8 @@ def mbarrier_address(pointer: Pointer) -> Int32:
     return pointer.address
 
 
-def _peer(pointer: Pointer, rank: int) -> Int32:
-    return asm(
-        "mapa.shared::cluster.u32 $0, $1, $2;",
-        mbarrier_address(pointer),
-        Int32(rank),
-        result=Int32,
-        effects="none",
-        **HOPPER,
-    )
+def in_block(address: Int32, rank: int) -> Int32:
+    return asm("mapa.shared::cluster.u32 $0, $1, $2;", address, Int32(rank), result=Int32, effects="none", **HOPPER)
 
 
 def mbarrier_init(mbar_ptr: Pointer, cnt: int) -> None:
@@ -81,7 +74,9 @@ def mbarrier_init_fence() -> None:
 
 def _signal(operation: str, pointer: Pointer, peer: int | None, count: int) -> None:
     """A remote arrival has no .release.cluster, which would cost a fence across the whole GPU."""
-    space, address = ("cta", mbarrier_address(pointer)) if peer is None else ("cluster", _peer(pointer, peer))
+    space, address = (
+        ("cta", mbarrier_address(pointer)) if peer is None else ("cluster", in_block(mbarrier_address(pointer), peer))
+    )
     state, amount = "_, " if operation.startswith("arrive") else "", "" if count is None else ", $1"
     asm(
         f"mbarrier.{operation}.shared::{space}.b64 {state}[$0]{amount};",

@@ -8,8 +8,9 @@ from _core import asm
 from ..numeric import Int32, Integer, typed
 from ..pointer import Pointer
 from ..vector import TensorSSA
+from .barriers import in_block
 
-_SPACES = {"gmem": ".global", "smem": ".shared", "generic": ""}
+_SPACES = {"gmem": ".global", "smem": ".shared", "dsmem": ".shared::cluster", "generic": ""}
 
 
 def _qualifiers(ptr: object, sem: str | None, scope: str | None) -> tuple:
@@ -110,6 +111,30 @@ def red(
     if suffix != "add.f32" or ".shared" in qualifiers:
         raise TypeError("a vector's red adds Float32 to global memory")
     return asm(f"red{qualifiers}.add{_vector(values)}.f32 [$0], {{$1}};", address, values, arch="sm_90", ptx=81)
+
+
+class _Remote(Pointer):
+    """Into the shared memory of another block of the cluster."""
+
+    is_wide = False
+
+    def at(self, address: int) -> Pointer:
+        return _Remote(self.dtype, address, self.space, self.swizzle)
+
+    def read(self, offsets: tuple) -> tuple:
+        return tuple([load(self + offset, self.dtype) for offset in offsets])
+
+    def write(self, offsets: tuple, values: tuple) -> None:
+        for offset, value in zip(offsets, values):
+            store(self + offset, value)
+
+
+def map_dsmem_ptr(smem_ptr: Pointer, cta_rank_in_cluster: int) -> Pointer:
+    """The same place in another block. That block must not exit while it is used."""
+    if getattr(smem_ptr, "space", None) != "smem" or smem_ptr.anchor is not None:
+        _core.fail("address-space", f"only a plain or fully aligned pointer to smem can be mapped, not {smem_ptr}")
+    address = in_block(smem_ptr.address, cta_rank_in_cluster)
+    return _Remote(smem_ptr.dtype, _core.assume(address, smem_ptr.alignment), "dsmem", smem_ptr.swizzle)
 
 
 def alloc_smem(element_type: type, size_in_elems: int, alignment: int | None = None) -> Pointer:

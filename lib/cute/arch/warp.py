@@ -22,6 +22,9 @@ def make_warp_uniform(value: Int32) -> Int32:
 class elect_one:
     """`with elect_one():` runs in one lane of the warp, always the same. The whole warp must reach it."""
 
+    def __init__(self) -> None:
+        """Like any function of the library, it takes loc= and ip=."""
+
     def __condition__(self) -> Boolean:
         return asm("elect.sync _|$0, -1;", result=Boolean, **HOPPER)
 

@@ -241,8 +241,7 @@ static Value allocate_shared(Evaluator *ev, const Args *args) {
     uint32_t limit = arch_shared_limit(ev->embedder.arch);
     if (offset + bytes > limit)
         unit_fail(ev->unit, "limit", "this brings shared memory to %llu bytes, and a block on %s has %u",
-                  (unsigned long long)(offset + bytes), arch_name(ev->embedder.arch, (char[ARCH_NAME_BYTES]){0}),
-                  limit);
+                  (unsigned long long)offset + bytes, arch_name(ev->embedder.arch, (char[ARCH_NAME_BYTES]){0}), limit);
     kernel->shared_bytes = (uint32_t)(offset + bytes);
     const Name *given = args->items[2].kind == V_NONE ? NULL : expect_string(ev, args->items[2], "a name");
     const char *name = given ? identifier_from(ev, given->text, given->length) : name_on_this_line(ev);

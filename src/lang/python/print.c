@@ -89,7 +89,7 @@ static NOINLINE void add_leaf(Evaluator *ev, Text *out, Value value) {
         add_shortest_real(out, value.real);
         break;
     case V_STRING: add_quoted(ev, out, value.string); break;
-    case V_CLASS: text_format(out, "<class '%s'>", value.class->name->text); break;
+    case V_CLASS: text_format(out, value.class->scalar_type ? "%s" : "<class '%s'>", value.class->name->text); break;
     case V_MODULE: text_format(out, "<module '%s'>", value.module->name->text); break;
     case V_FUNCTION: text_format(out, "<function %s>", value.function->scope->name->text); break;
     case V_BUILTIN: text_format(out, "<built-in function %s>", value.builtin->name); break;
