@@ -17,7 +17,7 @@ PRECISION = {"Float32": 24, "Float16": 11, "BFloat16": 8, "Float8E4M3FN": 4, "Fl
 
 @pytest.fixture
 def drive(dirk, tmp_path):
-    def run(driver, example, arrays, /, checks="all", status=0, **settings):
+    def run(driver, example, arrays, /, checks="all", status=0, env=(), **settings):
         (source,) = [path for gpu in ("ampere", "hopper") for path in (EXAMPLES / "cute" / gpu).rglob(f"{example}.py")]
         (tmp_path / source.name).symlink_to(source)
         (tmp_path / "helpers").symlink_to(EXAMPLES / "helpers")
@@ -25,7 +25,7 @@ def drive(dirk, tmp_path):
         shutil.copy(Path(__file__).parent / "cutlass" / f"drive_{driver}.py", tmp_path / "driver.py")
         for name, array in arrays.items():
             np.save(tmp_path / f"{name}.npy", np.ascontiguousarray(array))
-        report = dirk("run", "driver.py", cwd=tmp_path, status=status, env={"DIRK_SIM_CHECKS": checks}).stderr
+        report = dirk("run", "driver.py", cwd=tmp_path, status=status, env=dict(env, DIRK_SIM_CHECKS=checks)).stderr
         if status:
             return report
         assert report == ""
@@ -52,6 +52,13 @@ def assert_close(got, wanted, dtype, slack):
 def test_elementwise_add(drive, shape, dtype, dynamic):
     a, b = np.random.default_rng(1).standard_normal((2, *shape)).astype(dtype)
     assert np.array_equal(drive("elementwise_add", "elementwise_add", {"a": a, "b": b}, dynamic=dynamic), a + b)
+
+
+@pytest.mark.parametrize("name", ["sub", "leaky_relu"])
+def test_elementwise_apply(drive, name):
+    a, b = np.random.default_rng(1).standard_normal((2, 128, 512)).astype("f4")
+    got = drive("elementwise_apply", "elementwise_apply", {"a": a, "b": b}, name=name)
+    assert np.array_equal(got, a - b if name == "sub" else np.where(a > 0, a, a / 4))
 
 
 @pytest.mark.parametrize("kind", ["layer", "rms"])
@@ -110,6 +117,41 @@ def test_gemm(drive, example, sizes, inputs, output, leading, tile, cluster, dyn
     assert_close(got, wanted, output, slack)
 
 
+@pytest.mark.parametrize(
+    ("tile", "cluster", "mode", "env"),
+    [
+        ((128, 128), (1, 1), "SMEM", {}),
+        ((128, 256), (2, 1), "GMEM", {}),
+        ((64, 64), (1, 1), "GMEM", {"GROUPED_GEMM_FORCE_CUTE_COPY": "1"}),
+    ],
+)
+def test_grouped_gemm(drive, tile, cluster, mode, env):
+    sizes = [(200, 264, 72), (16, 384, 200), (300, 40, 16), (136, 136, 136)]
+    a, b = exact_in("Float16", (4, 304, 200), 1), exact_in("Float16", (4, 384, 200), 2)
+    arrays = {"a": a, "b": b, "c": np.full((4, 304, 384), 77.0)}
+    got = drive("grouped_gemm", "grouped_gemm", arrays, env=env, sizes=sizes, tile=tile, cluster=cluster, mode=mode)
+    wanted = arrays["c"]
+    for i, (m, n, k) in enumerate(sizes):
+        wanted[i, :m, :n] = a[i, :m, :k] @ b[i, :n, :k].T
+    assert_close(got, wanted, "Float16", abs(a) @ abs(b).swapaxes(1, 2) * 2.0**-21)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "features", "block", "causal"), [("Float16", 64, (64, 64), False), ("BFloat16", 128, (128, 64), True)]
+)
+def test_hstu_attention(drive, dtype, features, block, causal):
+    q, k, v = [exact_in(dtype, (2, 256, 2, features), i) for i in range(3)]
+    q, bias = q / 8, exact_in(dtype, (2, 2, 256, 256), 3)
+    arrays = {"q": q, "k": k, "v": v, "bias": bias}
+    got = drive("hstu_attention", "hstu_attention", arrays, dtype=dtype, block=block, causal=causal)
+    scores = np.einsum("bqhd,bkhd->bhqk", q, k, optimize=True) + bias
+    weights = scores / (1 + np.exp(-scores)) * (np.tri(256) if causal else 1)
+    wanted, size = [
+        np.einsum("bhqk,bkhd->bqhd", *pair, optimize=True) for pair in ((weights, v), (abs(weights), abs(v)))
+    ]
+    assert_close(got, wanted, dtype, size * 2.0 ** -PRECISION[dtype])
+
+
 def check_attention(got, q, k, v, scale, causal, dtype):
     """All are (batch, position, head, feature). The weights are rounded to dtype before they multiply v."""
     scores = np.einsum("bqhd,bkhd->bhqk", q, k) * scale
@@ -137,13 +179,15 @@ def test_flash_attention_v2(drive, dtype, features, lengths, block, causal):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "features", "causal", "persistent"), [("Float16", 64, False, False), ("BFloat16", 128, True, True)]
+    ("dtype", "features", "causal", "persistent"),
+    [("Float16", 64, False, False), ("BFloat16", 128, True, True), ("Float8E4M3FN", 128, False, True)],
 )
 def test_hopper_fmha(drive, dtype, features, causal, persistent):
-    q, k, v = [exact_in(dtype, (2, 300, 2, 1 if i else 2, features), i) for i in range(3)]
+    q, k, v = [exact_in(dtype, (2, 304, 2, 1 if i else 2, features), i) for i in range(3)]
     settings = {"dtype": dtype, "causal": causal, "persistent": persistent, "scale": features**-0.5}
-    got = drive("fmha", "fmha", {"q": q, "k": k, "v": v}, checks="bounds", **settings)
-    heads = [np.broadcast_to(x, q.shape).reshape(2, 300, 4, features) for x in (got, q, k, v)]
+    stored = v.transpose(0, 4, 2, 3, 1) if "Float8" in dtype else v
+    got = drive("fmha", "fmha", {"q": q, "k": k, "v": stored}, checks="bounds", **settings)
+    heads = [np.broadcast_to(x, q.shape).reshape(2, 304, 4, features) for x in (got, q, k, v)]
     check_attention(*heads, features**-0.5, causal, dtype)
 
 

@@ -8,6 +8,8 @@ from settings import causal, dtype, persistent, scale
 q, k, v = [runtime.load(f"{name}.npy", dirk.dtype(dtype)) for name in "qkv"]
 o, lse = runtime.zeros(q.shape, q.dtype), runtime.zeros((*q.shape[:4], 1))
 tensors = [x.permute(1, 4, 3, 2, 0).mark_layout_dynamic(1) for x in (q, k, v, o, lse)]
+if v.dtype.width == 8:  # wgmma needs its positions contiguous, and the file has them last
+    tensors[2] = v.permute(4, 1, 3, 2, 0).mark_layout_dynamic(0)
 mask = fmha_utils.MaskEnum.WINDOW_MASK if causal else fmha_utils.MaskEnum.RESIDUAL_MASK
 attention = HopperFusedMultiHeadAttentionForward(Float32, Float32, (64, 128, q.shape[4]), persistent, mask)
 attention(
