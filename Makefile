@@ -18,6 +18,10 @@ CLANG_TIDY ?= $(shell command -v clang-tidy-14 || echo clang-tidy)
 
 C_FILES = $(shell find include src tests bench examples -name '*.[ch]')
 TIDY_FILES ?= $(filter %.c,$(C_FILES))
+# The states that the analyser may visit in one function. Its own default, 225000, takes five times as long.
+TIDY_NODES ?= 30000
+TIDY_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Isrc -Wall -Wextra -Werror -fno-caret-diagnostics \
+    -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 COMPILE = --no-print-directory -s $(PARALLEL) -C $(BUILD)
 
@@ -47,8 +51,7 @@ lint:
 	@scripts/install-test-tools
 	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
 	@.venv/bin/ruff check --quiet . && .venv/bin/ruff format --quiet --diff .
-	@ls -S $(TIDY_FILES) | xargs -P $(JOBS) -I FILE \
-	    $(CLANG_TIDY) --quiet FILE -- -std=gnu11 -D_GNU_SOURCE -Iinclude -Isrc -Wall -Wextra -Werror -fno-caret-diagnostics
+	@ls -S $(TIDY_FILES) | xargs -P $(JOBS) -I FILE $(CLANG_TIDY) --quiet FILE -- $(TIDY_FLAGS)
 
 format:
 	@scripts/install-test-tools
