@@ -13,16 +13,16 @@ typedef struct {
 } Nodes;
 
 /* X(name, spelling, the middle of its methods' names) */
-#define OPERATORS(X)                                                                                                  \
-    X(ADD, "+", "add")                                                                                                \
-    X(SUB, "-", "sub")                                                                                                \
-    X(MUL, "*", "mul")                                                                                                \
-    X(MATMUL, "@", "matmul")                                                                                          \
-    X(DIV, "/", "truediv") X(FLOORDIV, "//", "floordiv") X(MOD, "%", "mod") X(POW, "**", "pow")                       \
-        X(LSHIFT, "<<", "lshift") X(RSHIFT, ">>", "rshift") X(AND, "&", "and") X(OR, "|", "or") X(XOR, "^", "xor")    \
-            X(EQ, "==", "eq") X(NE, "!=", "ne") X(LT, "<", "lt") X(LE, "<=", "le") X(GT, ">", "gt") X(GE, ">=", "ge") \
-                X(IS, "is", "") X(IS_NOT, "is not", "") X(IN, "in", "") X(NOT_IN, "not in", "") X(NEG, "-", "neg")    \
-                    X(POS, "+", "pos") X(INVERT, "~", "invert") X(NOT, "not", "")
+/* clang-format off */
+#define OPERATORS(X) \
+    X(ADD, "+", "add") X(SUB, "-", "sub") X(MUL, "*", "mul") X(MATMUL, "@", "matmul") \
+    X(DIV, "/", "truediv") X(FLOORDIV, "//", "floordiv") X(MOD, "%", "mod") X(POW, "**", "pow") \
+    X(LSHIFT, "<<", "lshift") X(RSHIFT, ">>", "rshift") X(AND, "&", "and") X(OR, "|", "or") \
+    X(XOR, "^", "xor") X(EQ, "==", "eq") X(NE, "!=", "ne") X(LT, "<", "lt") \
+    X(LE, "<=", "le") X(GT, ">", "gt") X(GE, ">=", "ge") X(IS, "is", "") \
+    X(IS_NOT, "is not", "") X(IN, "in", "") X(NOT_IN, "not in", "") X(NEG, "-", "neg") \
+    X(POS, "+", "pos") X(INVERT, "~", "invert") X(NOT, "not", "")
+/* clang-format on */
 
 #define AS_OPERATOR(name, ...) OP_##name,
 typedef enum { OPERATORS(AS_OPERATOR) OP_COUNT } Operator;
