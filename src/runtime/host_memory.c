@@ -261,14 +261,15 @@ void host_fill(Host *host, const View *view, Bits bits) {
     use_for_copy(host, view, TOUCH_WRITES, true);
     Buffer *buffer = buffer_of(host, view->pointer);
     const HostWindow *window = window_of(host, buffer);
-    size_t size = (size_t)view->element_bytes, run = (size_t)common_run(view, view) * size, room = MIN(run, CHUNK);
+    int64_t length = common_run(view, view);
+    size_t size = (size_t)view->element_bytes, run = (size_t)length * size, room = MIN(run, CHUNK);
     uint8_t *pattern = malloc(room + 1);
     if (!pattern)
         unit_fail(host->unit, "limit", "out of memory");
     for (size_t i = 0; i < room; i += size)
         memcpy(pattern + i, &bits, size);
     dirk_status status = DIRK_OK;
-    for (int64_t i = 0, count = view_count(view); i < count; i += (int64_t)(run / size))
+    for (int64_t i = 0, count = view_count(view); i < count; i += length)
         for (size_t at = (size_t)element_at(view, i), end = at + run; at < end && status == DIRK_OK; at += room) {
             if (buffer->kind == BUFFER_DEVICE) {
                 status = device_upload(host->device, buffer->device + at, pattern, MIN(room, end - at));

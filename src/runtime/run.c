@@ -115,7 +115,7 @@ static dirk_status enter(const Bytecode *code, Bits *slots, CallStack *stack, co
     size_t needed = stack->count + routine->slot_count + 1 + MAX(call->count, call->call->result_count);
     if (needed > DEEPEST_CALLS_MIB * ((1u << 20) / sizeof(Bits)))
         return FAULT(run, "limit", "this recursion needs more than %d MiB of stack", DEEPEST_CALLS_MIB);
-    if (needed > stack->capacity) {
+    if (!stack->words || needed > stack->capacity) {
         Bits *grown = realloc(stack->words, 2 * needed * sizeof(Bits));
         if (!grown)
             return error_set(DIRK_OUT_OF_MEMORY, "out of memory");

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define REFUSE(...) error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__)
+#define REFUSE(...) (error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__), DIRK_INVALID_ARGUMENT)
 
 enum { DL_CPU = 1, DL_CUDA_HOST = 3, DL_CUDA_MANAGED = 13 };
 

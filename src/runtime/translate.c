@@ -157,7 +157,7 @@ static void translate_control(Translation *t, const Instr *instr) {
         jump(t, instr, t->starts[id]);
     while (t->pending[id]) {
         Step *step = &t->code.steps.items[t->pending[id] - 1];
-        t->pending[id] = step->result;
+        t->pending[id] = step->result; // NOLINT(clang-analyzer-core.NullDereference): a pending jump is a step
         step->result = t->code.steps.count;
     }
 }

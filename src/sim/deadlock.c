@@ -97,6 +97,7 @@ static void add_notes(Run *run, const Table *table) {
 void report_divergence(Warp *warp) {
     Table table = {0};
     add_waiters(&table, warp);
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a diverged warp has a waiter
     fault_begin(warp, table.items->in, table.items->lane, "divergence",
                 "only part of the warp reaches this '%s', and the rest waits elsewhere", table.items->in->spelling);
     add_notes(warp->run, &table);
