@@ -83,6 +83,7 @@ if(DIRK_TESTS)
         target_link_libraries(${name} PRIVATE cmocka)
         add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     endforeach()
+    target_link_options(test_sim_mutants PRIVATE -Wl,--wrap=choose_tiling)
     set_target_properties(bench_calls bench_compile bench_cute_gemm example_gemm example_jit gemm_variants simulated_cuda
                           PROPERTIES EXCLUDE_FROM_ALL OFF)
 endif()

@@ -2,7 +2,7 @@
  * every mutant, except those listed as equivalent, which must still give the original's result. */
 #include "base/floats.h"
 #include "device/backend.h"
-#include "ops/handle.h"
+#include "ops/gemm.h"
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -141,6 +141,13 @@ static dirk_status run_probe(const Problem *problem) {
     dirk_status status = device_launch(device, kernel, &launch, NULL);
     device_unload(device, module);
     return status;
+}
+
+/* The linker sends dirk_gemm's choice here, so that both products below run one kernel, whatever the cost model says.
+ */
+Tiling fixed_tiling(const TilingProblem *problem) __asm__("__wrap_choose_tiling");
+Tiling fixed_tiling(const TilingProblem *problem) {
+    return (Tiling){128, 256, problem->loads_by_tma ? 2 : 1, 1, 1, false};
 }
 
 /* A second, smaller product overwrites part of the first, which shows whether it waits for it. */
