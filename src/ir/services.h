@@ -34,7 +34,7 @@ typedef enum {
 } BufferKind;
 
 /* How an operation uses a buffer. With none of these, it may do anything. */
-enum { TOUCH_READS = 1, TOUCH_WRITES = 2, TOUCH_ATOMIC = 4 };
+enum { TOUCH_READS = 1, TOUCH_WRITES = 2, TOUCH_ATOMIC = 4, TOUCH_NOTHING = 8 /* it only must be within reach */ };
 
 typedef enum { STYLE_UNRANKED, STYLE_RANKED, STYLE_SHAPE } PrintStyle;
 

@@ -20,7 +20,6 @@ void begin_else(Lowering *l, Construct *test) {
 }
 
 Construct begin_loop(Lowering *l) {
-    l->loop_depth++;
     Instr *loop = ir_control(&l->ir, IR_LOOP, NULL);
     return (Construct){loop, .mark = ir_mark(&l->ir)};
 }
@@ -52,7 +51,6 @@ void end_construct(Lowering *l, Construct *construct) {
         ir_set(&l->ir, construct->counter, binary(l, IR_ADD, construct->index, construct->step));
     if (construct->construct->op == IR_IF && !construct->has_else)
         begin_else(l, construct);
-    l->loop_depth -= construct->construct->op == IR_LOOP;
     ir_forget(&l->ir, construct->mark);
     ir_control(&l->ir, IR_END, construct->construct);
 }

@@ -104,7 +104,7 @@ static void begin_kernel(Lowering *l, const char *name, Instr *const *shape, con
         &l->ir,
         &(Instr){.op = IR_SHARED,
                  .type = T_S32,
-                 .storage = {"dynamic_shared_memory", 0, ir_is_constant(bytes) ? (uint32_t)bytes->bits : limit}});
+                 .storage = {"dynamic_shared_memory", .bytes = ir_is_constant(bytes) ? (uint32_t)bytes->bits : limit}});
 }
 
 static void end_kernel(Lowering *l, Instr **shape) {

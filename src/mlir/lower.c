@@ -340,6 +340,8 @@ static void run_op(void *context) {
     unit_check_stack(l->unit);
     spend(l, 1);
     check_place(l, op->info);
+    if (l->kernel && l->kernel->owes_barrier && op->block == l->kernel->entry)
+        order_barrier_inits(l, op);
     if (op->info->flags & TERMINATOR)
         lower_terminator(walk, op);
     else
@@ -413,9 +415,7 @@ Data lower_region(Lowering *l, const Region *region, Data arguments, const char 
     for (uint32_t i = 1; i < count; i++) {
         go_to(l, IR_LABEL, walk.first_label + i + 1);
         bind_values(l, &blocks[i]->arguments, fetch(l, walk.carriers[i + 1]));
-        l->loop_depth++;
         lower_block(&walk, blocks[i]);
-        l->loop_depth--;
         ir_forget(&l->ir, mark);
     }
     if (count > 1) {

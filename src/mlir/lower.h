@@ -29,7 +29,7 @@ typedef struct {
     VECTOR(Memo) memos;
     Instr *dynamic_shared, *dynamic_bytes;
     const Op *unordered_init; /* of an mbarrier, with no barrier of the program's after it */
-    bool owes_barrier, has_waited;
+    bool owes_barrier, reads_before_writing;
 } Kernel;
 
 struct Lowering {
@@ -40,7 +40,7 @@ struct Lowering {
     Kernel *kernel; /* NULL on the host */
     bool gave_up;
     uint64_t work_left;
-    uint32_t global_count, assertion_count, loop_depth;
+    uint32_t global_count, assertion_count;
     Data reductions; /* those that the innermost scf.parallel has yet to see */
     VECTOR(Op *) routines;
 };
@@ -172,7 +172,14 @@ Instr *thread_rank(Lowering *l);
 Instr *thread_count(Lowering *l);
 Datum shared_scratch(Lowering *l, const Op *op, const MlirType *element, int64_t count);
 void block_barrier(Lowering *l);
+void note_barrier(Lowering *l); /* one of the program's own */
 void assert_in_kernel(Lowering *l, const Op *op, Instr *condition, Word message);
+
+/* matrix.c. Ends an MMA's text, which has its result's registers, with those of its operands, and gives the result. */
+void multiply_fragments(Lowering *l, const Op *op, Text *text);
+
+/* nvgpu.c */
+void order_barrier_inits(Lowering *l, const Op *next);
 
 /* vector.c */
 void coordinates_of(const MlirType *type, int64_t flat, int64_t *at);

@@ -98,6 +98,17 @@ static void lower_store(Lowering *l, const Op *op) {
              operands);
 }
 
+void multiply_fragments(Lowering *l, const Op *op, Text *text) {
+    Instrs operands = {0};
+    for (int i = 0; i < 3; i++) {
+        Instrs registers = pack_registers(l, operand(l, op, i));
+        text_format(text, ", %s%s", register_list(l, register_count(result_type(op)) + operands.count, registers.count),
+                    i == 2 ? ";" : "");
+        append(l, &operands, registers.items, registers.count);
+    }
+    take_registers(l, op, FX_WRITES, text_string(text), operands);
+}
+
 static void lower_compute(Lowering *l, const Op *op) {
     const MlirType *types[3], *d = result_type(op);
     const char *layouts[2];
@@ -118,14 +129,7 @@ static void lower_compute(Lowering *l, const Op *op) {
     if (types[0]->scalar != T_F16)
         text_format(&text, ".%s.%s", element_name(types[0]), element_name(types[1]));
     text_format(&text, ".%s %s", element_name(d), register_list(l, 0, register_count(d)));
-    Instrs operands = {0};
-    for (int i = 0; i < 3; i++) {
-        Instrs registers = pack_registers(l, operand(l, op, i));
-        text_format(&text, ", %s%s", register_list(l, register_count(d) + operands.count, registers.count),
-                    i == 2 ? ";" : "");
-        append(l, &operands, registers.items, registers.count);
-    }
-    take_registers(l, op, FX_WRITES, text_string(&text), operands);
+    multiply_fragments(l, op, &text);
 }
 
 static void lower_constant(Lowering *l, const Op *op) {

@@ -157,7 +157,7 @@ Instr *allocate_shared(Lowering *l, const void *key, Word name, int64_t bytes) {
         PUSH(l->unit, kernel->memos, (Memo){key, NULL, (uint32_t)offset});
     }
     Instr shared = {
-        .op = IR_SHARED, .type = T_S32, .storage = {plain_name(l, name), (uint32_t)offset, (uint32_t)bytes}};
+        .op = IR_SHARED, .type = T_S32, .storage = {plain_name(l, name), (uint32_t)offset, .bytes = (uint32_t)bytes}};
     return convert(l, ir_add(&l->ir, &shared), T_S64);
 }
 
@@ -210,15 +210,27 @@ static const char *native_atomic(Lowering *l, Word kind, Type type) {
     return unit_format(l->unit, "%s%d", forms[known], type_bits(type));
 }
 
+/* The generic form gives a kind by number, and LLVM 22 numbered them anew. Mostly the type tells which is meant. */
 static Word atomic_kind(Lowering *l, const Op *op) {
+    static const char *const kinds[][2] = {
+        {"addf", "addf"},     {"addi", "addi"},    {"andi", "assign"},   {"assign", "maximumf"},
+        {"maximumf", "maxs"}, {"maxnumf", "maxu"}, {"maxs", "minimumf"}, {"maxu", "mins"},
+        {"minimumf", "minu"}, {"minnumf", "mulf"}, {"mins", "muli"},     {"minu", "ori"},
+        {"mulf", "andi"},     {"muli", "maxnumf"}, {"ori", "minnumf"},   {"xori", "xori"}};
     const Attribute *kind = find_attribute(op, "kind");
     if (!kind || kind->kind != ATTRIBUTE_NUMBER)
         return needed_attribute(l, op, "kind", ATTRIBUTE_WORD)->word;
-    /* The numbers of LLVM 22, which differ from the older ones. */
-    const char *at = "addf addi andi assign maximumf maxnumf maxs maxu minimumf minnumf mins minu mulf muli ori xori";
-    for (int i = choice_attribute(l, op, "kind", at); i; i--)
-        at = strchr(at, ' ') + 1;
-    return (Word){at, (uint32_t)strcspn(at, " ")};
+    REQUIRE(l, (uint64_t)kind->number.integer < COUNT_OF(kinds), "there is no atomic operation of this number");
+    const char *const *names = kinds[kind->number.integer];
+    bool fits[2];
+    for (int i = 0; i < 2; i++)
+        fits[i] =
+            !strcmp(names[i], "assign") || (strchr(names[i], 'f') != NULL) == type_is_float(result_type(op)->scalar);
+    if (fits[0] && fits[1] && strcmp(names[0], names[1]) != 0)
+        unit_report(l->unit, SEVERITY_WARNING, &l->unit->site, "syntax",
+                    "this kind is taken as LLVM 22's '%s', and before that it meant '%s'; the custom form says which",
+                    names[0], names[1]);
+    return word_of(names[!fits[0]]);
 }
 
 static Instr *updated(Lowering *l, const Op *op, Instr *old) {

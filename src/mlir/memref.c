@@ -14,11 +14,13 @@ Datum allocate_on_host(Lowering *l, Datum view, BufferKind kind, int64_t alignme
 static void lower_alloc(Lowering *l, const Op *op) {
     Instrs sizes = leaves_of(l, &op->groups[0]);
     Value *memref = op->results.items[0];
-    if (op->groups[1].count)
-        unit_fail(l->unit, "unsupported", "Dirk does not allocate memrefs whose layouts have symbols");
+    Datum view = new_view(l, memref->type, sizes);
+    Instrs symbols = leaves_of(l, &op->groups[1]); /* the offset and the strides that the layout leaves open */
+    for (uint32_t i = 0, next = 0; i <= view.type->rank && next < symbols.count; i++)
+        if ((i ? view.type->strides[i - 1] : view.type->offset) == DYNAMIC)
+            view.leaves[i ? VIEW_STRIDES + i - 1 : VIEW_OFFSET] = symbols.items[next++];
     memref->datum = l->kernel ? allocate_in_kernel(l, memref->type, sizes, memref->name)
-                              : allocate_on_host(l, new_view(l, memref->type, sizes), op->info->variant,
-                                                 integer_attribute(l, op, "alignment", 1));
+                              : allocate_on_host(l, view, op->info->variant, integer_attribute(l, op, "alignment", 1));
 }
 
 static void lower_dealloc(Lowering *l, const Op *op) {
@@ -78,6 +80,47 @@ static Word initial_bytes(Lowering *l, const Op *global, const MlirType *type) {
     return (Word){bytes, (uint32_t)(count * size)};
 }
 
+/* The first operation from `op` on that uses the value, or that may wait for another thread to. */
+static const Op *first_user(const Op *op, const Value *value) {
+    for (; op; op = op->next) {
+        if (!op->info || op_is(op, "nvvm.barrier") || !strncmp(op->info->name, "nvgpu.mbarrier.t", 16))
+            return op;
+        for (uint32_t i = 0; i < op->group_count; i++)
+            for (uint32_t j = 0; j < op->groups[i].count; j++)
+                if (op->groups[i].items[j] == value)
+                    return op;
+        for (uint32_t i = 0; i < op->regions.count; i++)
+            for (uint32_t j = 0; j < op->regions.items[i]->blocks.count; j++) {
+                const Op *user = first_user(op->regions.items[i]->blocks.items[j]->first, value);
+                if (user)
+                    return op_is(op, "scf.if") ? user : op;
+            }
+        if (op_is(op, "func.call") ||
+            (op_is(op, "memref.get_global") && !op->is_faulty && types_equal(result_type(op), value->type)))
+            return op;
+    }
+    return NULL;
+}
+
+/* One of upstream's tests reads a workgroup global before anything writes it, and counts on zeros. */
+static void clear_if_read_first(Lowering *l, const Op *op, Datum view, int64_t bytes) {
+    const Op *user = first_user(op->next, op->results.items[0]);
+    if (op->block != l->kernel->entry || !op_is(user, "memref.load"))
+        return;
+    unit_report(
+        l->unit, SEVERITY_WARNING, &(Site){.loc = user->loc}, "uninitialized",
+        "this reads workgroup memory before the kernel writes it; Dirk gives 0, and mlir-runner may give anything");
+    Construct loop =
+        begin_count(l, convert(l, thread_rank(l), T_S64), index_constant(l, bytes), convert(l, thread_count(l), T_S64));
+    Instr *address = narrow_address(l, view, binary(l, IR_ADD, view.leaves[VIEW_POINTER], loop.index));
+    assemble(l, FX_WRITES, T_VOID, "st.shared.u8 [$0], $1;", LIST(address, ir_integer(&l->ir, T_U16, 0)));
+    end_construct(l, &loop);
+    if (l->module->arch.sm >= 90)
+        assemble(l, FX_WRITES, T_VOID, "fence.proxy.async;", (Instrs){0});
+    block_barrier(l);
+    l->kernel->reads_before_writing = true;
+}
+
 /* A kernel has its own copy of a global, as it has once it is outlined. */
 static void lower_get_global(Lowering *l, const Op *op) {
     Op *global = find_symbol(l, op, needed_attribute(l, op, "name", ATTRIBUTE_SYMBOL));
@@ -88,9 +131,12 @@ static void lower_get_global(Lowering *l, const Op *op) {
             "@%.*s is not a global of type %.*s", WORD(symbol_name(global)), WORD(result_type(op)->spelling));
     Datum view = new_view(l, result_type(op), (Instrs){0});
     if (l->kernel && view.type->detail == MEMORY_WORKGROUP) {
+        uint32_t taken = l->ir.function->shared_bytes;
         int64_t bytes = constant_span(l, view); /* one of no size is how dynamic shared memory used to be named */
         view.leaves[VIEW_POINTER] = bytes ? allocate_shared(l, global, symbol_name(global), bytes)
                                           : convert(l, l->kernel->dynamic_shared, T_S64);
+        if (l->ir.function->shared_bytes != taken)
+            clear_if_read_first(l, op, view, bytes);
         op->results.items[0]->datum = view;
         return;
     }
@@ -253,11 +299,34 @@ static void lower_view(Lowering *l, const Op *op) {
 }
 static void lower_type_cast(Lowering *l, const Op *op) { view_densely(l, op, (Instrs){0}, index_constant(l, 0)); }
 
+static void reshape_to_any_rank(Lowering *l, const Op *op, Datum shape) {
+    Instr **view = start_view(l, op, 0), *rank = view[VIEW_RANK] = shape.leaves[VIEW_SIZES],
+          *stride = index_constant(l, 1);
+    check_on_host(l, with(l, IR_LE, rank, MOST_RANK), "limit", "a memref may have at most ? dimensions",
+                  LIST(index_constant(l, MOST_RANK)));
+    for (int i = MOST_RANK; i--;) {
+        Instr *exists = binary(l, IR_LT, index_constant(l, i), rank),
+              *size = ir_variable(&l->ir, T_S64, facts_of_type(T_S64));
+        ir_set(&l->ir, size, index_constant(l, 0));
+        Construct test = begin_if(l, exists);
+        ir_set(&l->ir, size, convert(l, load_indexed(l, shape, LIST(index_constant(l, i))).leaves[0], T_S64));
+        end_construct(l, &test);
+        view[VIEW_SIZES + i] = ir_get(&l->ir, size);
+        view[VIEW_STRIDES + i] = choose(l, exists, stride, index_constant(l, 0));
+        stride = choose(l, exists, binary(l, IR_MUL, stride, view[VIEW_SIZES + i]), stride);
+    }
+    finish_view(l, op, view);
+}
+
 static void lower_reshape(Lowering *l, const Op *op) {
     Datum shape = operand(l, op, 1);
     Instrs sizes = {0};
     REQUIRE(l, is_scalar(shape.type->element) && type_is_integer(shape.type->scalar),
             "a shape is a memref of integers");
+    if (result_type(op)->kind == KIND_UNRANKED) {
+        reshape_to_any_rank(l, op, shape);
+        return;
+    }
     for (uint32_t i = 0; i < result_type(op)->rank; i++)
         if (result_type(op)->shape[i] == DYNAMIC)
             PUSH(l->unit, sizes, convert(l, load_indexed(l, shape, LIST(index_constant(l, i))).leaves[0], T_S64));
@@ -386,7 +455,7 @@ const OpInfo memref_ops[] = {
      .lower = lower_reinterpret},
     {"memref.view", "mii*>m", "$0 [ $1 ] [ $2 ] @ : %0 to %r", .lower = lower_view},
     {"vector.type_cast", "m>m", CAST, .lower = lower_type_cast},
-    {"memref.reshape", "um>m", "$0 ( $1 ) @ : %f", .lower = lower_reshape},
+    {"memref.reshape", "um>u", "$0 ( $1 ) @ : %f", .lower = lower_reshape},
     {"memref.collapse_shape", "m>m", "$0 =reassociation @ : %0 into %r", .lower = lower_collapse},
     {"memref.expand_shape", "mi*>m", "$0 =reassociation ? output_shape #1static_output_shape ; @ : %0 into %r",
      .lower = lower_expand},

@@ -38,11 +38,15 @@ static Instr *warp_count(Lowering *l) { return with(l, IR_DIV, with(l, IR_ADD, t
 
 void block_barrier(Lowering *l) { assemble(l, FX_WRITES, T_VOID, "bar.sync 0;", (Instrs){0}); }
 
+void note_barrier(Lowering *l) {
+    l->kernel->unordered_init = NULL;
+    l->kernel->owes_barrier = false;
+}
+
 static void lower_barrier(Lowering *l, const Op *op) {
     (void)op;
     block_barrier(l);
-    l->kernel->unordered_init = NULL;
-    l->kernel->owes_barrier = false;
+    note_barrier(l);
 }
 
 static const char *const index_registers[] = {"tid",       "ntid",       "ctaid",         "nctaid",

@@ -3,8 +3,8 @@
 #define SPELT(text) .spelling = {text, sizeof(text) - 1}
 const MlirType broken_type = {KIND_BROKEN, SPELT("an unknown type")}, index_type = {KIND_INDEX, T_S64, SPELT("index")},
                bool_type = {KIND_INTEGER, T_BOOL, SPELT("i1")}, i32_type = {KIND_INTEGER, T_S32, SPELT("i32")},
-               i64_type = {KIND_INTEGER, T_S64, SPELT("i64")}, token_type = {KIND_TOKEN, SPELT("!gpu.async.token")},
-               marker_type = {KIND_MARKER, SPELT("a token")};
+               i64_type = {KIND_INTEGER, T_S64, SPELT("i64")}, f64_type = {KIND_FLOAT, T_F64, SPELT("f64")},
+               token_type = {KIND_TOKEN, SPELT("!gpu.async.token")}, marker_type = {KIND_MARKER, SPELT("a token")};
 
 int word_index(Word word, const char *choices) {
     for (int index = 0; *choices; index++) {
@@ -37,19 +37,30 @@ bool types_equal(const MlirType *a, const MlirType *b) {
            lists_equal(&a->results, &b->results);
 }
 
-const MlirType *comparison_type(Unit *unit, const MlirType *compared) {
-    if (compared->kind != KIND_VECTOR)
-        return &bool_type;
-    MlirType *type = unit_copy(unit, compared, sizeof *type);
+const MlirType *vector_type(Unit *unit, const MlirType *element, uint32_t rank, const int64_t *shape) {
     Text text = {.unit = unit};
     text_add(&text, "vector<");
-    for (uint32_t i = 0; i < type->rank; i++)
-        text_format(&text, "%lldx", (long long)type->shape[i]);
-    text_add(&text, "i1>");
-    type->spelling = word_of(text_string(&text));
-    type->element = &bool_type;
-    type->scalar = T_BOOL;
+    for (uint32_t i = 0; i < rank; i++)
+        text_format(&text, "%lldx", (long long)shape[i]);
+    text_format(&text, "%.*s>", WORD(element->spelling));
+    MlirType *type = NEW(unit, MlirType);
+    *type = (MlirType){KIND_VECTOR,
+                       element->scalar,
+                       rank,
+                       0,
+                       element,
+                       unit_copy(unit, shape, rank * sizeof *shape),
+                       .spelling = word_of(text_string(&text))};
+    if (element_count(type) < 1 || element_count(type) > MOST_ELEMENTS)
+        unit_fail(unit, "type", "this would make %.*s, and a vector has 1 to %d elements", WORD(type->spelling),
+                  MOST_ELEMENTS);
     return type;
+}
+
+const MlirType *comparison_type(Unit *unit, const MlirType *compared) {
+    if (compared->kind <= KIND_FOREIGN || compared->kind == KIND_TENSOR)
+        return &broken_type;
+    return compared->kind == KIND_VECTOR ? vector_type(unit, &bool_type, compared->rank, compared->shape) : &bool_type;
 }
 
 int64_t element_count(const MlirType *type) {

@@ -64,8 +64,9 @@ struct MlirType {
     Word spelling;
 };
 
-extern const MlirType broken_type, index_type, bool_type, i32_type, i64_type, token_type, marker_type;
+extern const MlirType broken_type, index_type, bool_type, i32_type, i64_type, f64_type, token_type, marker_type;
 bool types_equal(const MlirType *a, const MlirType *b);
+const MlirType *vector_type(Unit *unit, const MlirType *element, uint32_t rank, const int64_t *shape);
 const MlirType *comparison_type(Unit *unit, const MlirType *compared);
 static inline bool is_scalar(const MlirType *type) { return type->kind >= KIND_INTEGER && type->kind <= KIND_FLOAT; }
 static inline bool is_memref(const MlirType *type) { return type->kind == KIND_MEMREF || type->kind == KIND_UNRANKED; }
@@ -178,6 +179,7 @@ typedef struct OpInfo {
     void (*lower)(Lowering *l, const Op *op);
     Instr *(*compute)(Lowering *l, Scalars s); /* in place of lower */
     void (*parse)(Parser *p, Op *op);
+    const char *ptx;
     int variant, flags;
     int sm; /* the first architecture that has it */
 } OpInfo;

@@ -61,6 +61,8 @@ static void touch_buffer(Host *host, const View *view, int how) {
         unit_note(host->unit, buffer->made_at, "it was allocated here");
         unit_unwind(host->unit);
     }
+    if (how == TOUCH_NOTHING)
+        return;
     record_use(host, buffer, range, how, true);
     if (how == TOUCH_READS)
         return;

@@ -152,32 +152,43 @@ static NOINLINE dirk_status serve(const Step *step, Bits *slots, const Run *run)
 
 static inline Bits extend_sign(Bits bits, unsigned unused) { return (Bits)((int64_t)(bits << unused) >> unused); }
 
-static inline void move_scalar(void *to, const void *from, size_t bytes) {
+/* Each width has a variable of its own: a wide read of a narrow write would stall. */
+static inline Bits read_scalar(const uint8_t *from, size_t bytes) {
+    uint16_t half;
+    uint32_t word;
+    uint64_t whole;
     if (bytes == 4)
-        memcpy(to, from, 4);
+        return memcpy(&word, from, 4), word;
+    if (bytes == 8)
+        return memcpy(&whole, from, 8), whole;
+    return bytes == 2 ? (memcpy(&half, from, 2), half) : *from;
+}
+
+static inline void write_scalar(uint8_t *to, Bits bits, size_t bytes) {
+    if (bytes == 4)
+        memcpy(to, &(uint32_t){(uint32_t)bits}, 4);
     else if (bytes == 8)
-        memcpy(to, from, 8);
+        memcpy(to, &bits, 8);
     else if (bytes == 2)
-        memcpy(to, from, 2);
+        memcpy(to, &(uint16_t){(uint16_t)bits}, 2);
     else
-        memcpy(to, from, 1);
+        *to = (uint8_t)bits;
 }
 
 static inline bool access_host(const Step *step, Bits *slots, HostServices *services, bool stores) {
-    Bits address = slots[step->a], number = address >> HOST_OFFSET_BITS, ones = UINT64_MAX, bits = 0;
+    Bits address = slots[step->a], number = address >> HOST_OFFSET_BITS;
     uint64_t offset = address - (number << HOST_OFFSET_BITS) - HOST_OFFSET_BIAS, bytes = 8 - step->unused / 8;
     const HostWindow *window = &services->windows.items[number < services->windows.count ? number : 0];
     uint64_t open = stores ? window->writable : window->readable;
-    bool is_plain = offset < open && bytes <= open - offset;
-    if (is_plain && !stores)
-        move_scalar(&ones, window->written + offset, bytes);
-    if ((!is_plain || ones != UINT64_MAX) && !services->reach(services, step, address))
+    bool is_plain = offset < open && bytes <= open - offset &&
+                    (stores || read_scalar(window->written + offset, bytes) == UINT64_MAX >> step->unused);
+    if (!is_plain && !services->reach(services, step, address))
         return false;
     if (stores) {
-        move_scalar(window->bytes + offset, &slots[step->b], bytes);
-        move_scalar(window->written + offset, &ones, bytes);
+        write_scalar(window->bytes + offset, slots[step->b], bytes);
+        write_scalar(window->written + offset, UINT64_MAX, bytes);
     } else {
-        move_scalar(&bits, window->bytes + offset, bytes);
+        Bits bits = read_scalar(window->bytes + offset, bytes);
         slots[step->result] = type_is_signed(step->type) ? extend_sign(bits, step->unused) : bits;
     }
     return true;

@@ -68,9 +68,9 @@ void form_constant(Parser *p, Op *op) {
     const char *start = p->at;
     const Attribute *value = parse_attribute(p, true);
     add_attribute(p, op, "value", value);
-    if (!value->type && (value->kind != ATTRIBUTE_NUMBER || value->number.form == NUMBER_REAL))
+    if (!value->type && value->kind != ATTRIBUTE_NUMBER)
         fail_here(p, start, "syntax", "a constant needs its type, as in 1.0 : f32");
-    PUSH(p->unit, p->results, value->type ? value->type : &i64_type);
+    PUSH(p->unit, p->results, value->type ? value->type : value->number.form == NUMBER_REAL ? &f64_type : &i64_type);
 }
 
 void form_global(Parser *p, Op *op) {
@@ -302,37 +302,30 @@ void form_affine_for(Parser *p, Op *op) {
     parse_region(p, op, arguments);
 }
 
-void form_outer_product(Parser *p, Op *op) {
-    const MlirType *a = op->groups[0].items[0]->type, *b = op->groups[1].items[0]->type;
-    if (a->kind != KIND_VECTOR || a->rank != 1 || b->rank > 1 || (b->rank && b->kind != KIND_VECTOR) ||
-        element_count(a) * element_count(b) > MOST_ELEMENTS)
-        unit_fail(p->unit, "type", "vector.outerproduct takes a vector of rank 1, and another or a scalar");
-    MlirType *type = unit_copy(p->unit, a, sizeof *a);
-    if (b->rank) {
-        type->rank = 2;
-        type->shape = unit_copy(p->unit, (int64_t[]){a->shape[0], b->shape[0]}, 2 * sizeof(int64_t));
-        type->spelling = word_of(unit_format(p->unit, "vector<%lldx%lldx%.*s>", (long long)a->shape[0],
-                                             (long long)b->shape[0], WORD(a->element->spelling)));
-    }
-    PUSH(p->unit, p->results, type);
+/* Gives up without a word if an operand's fault has been reported. */
+static void expect_vector(Parser *p, const Op *op, const MlirType *type) {
+    if (type->kind == KIND_BROKEN)
+        unit_unwind(p->unit);
+    if (type->kind != KIND_VECTOR)
+        unit_fail(p->unit, "type", "%s needs a vector, not %.*s", op->info->name, WORD(type->spelling));
 }
 
-/* vector.shuffle's result has as many rows as its mask. */
+void form_outer_product(Parser *p, Op *op) {
+    const MlirType *a = op->groups[0].items[0]->type, *b = p->latest;
+    expect_vector(p, op, a);
+    PUSH(p->unit, p->results,
+         vector_type(p->unit, a->element, 1 + (b->rank > 0), (int64_t[]){element_count(a), element_count(b)}));
+}
+
+/* Its result has as many rows as its mask. */
 void form_shuffle(Parser *p, Op *op) {
     const Attribute *mask = find_attribute(op, "mask");
     const MlirType *source = p->latest;
-    int64_t *shape = NEW_ARRAY(p->unit, int64_t, MOST_RANK);
-    MlirType *type = unit_copy(p->unit, source, sizeof *source);
-    if (source->kind != KIND_VECTOR || mask->kind != ATTRIBUTE_LIST)
-        unit_fail(p->unit, "type", "vector.shuffle takes two vectors and a list");
-    memcpy(shape, source->shape, source->rank * sizeof *shape);
-    shape[0] = mask->items.count;
-    type->shape = shape;
-    type->rank = MAX(type->rank, 1);
-    type->spelling = word_of("the vector that vector.shuffle makes");
-    if (element_count(type) < 1 || element_count(type) > MOST_ELEMENTS)
-        unit_fail(p->unit, "type", "vector.shuffle makes a vector of 1 to %d elements", MOST_ELEMENTS);
-    PUSH(p->unit, p->results, type);
+    expect_vector(p, op, source);
+    int64_t shape[MOST_RANK] = {mask->kind == ATTRIBUTE_LIST ? mask->items.count : 0};
+    for (uint32_t i = 1; i < source->rank; i++)
+        shape[i] = source->shape[i];
+    PUSH(p->unit, p->results, vector_type(p->unit, source->element, MAX(source->rank, 1), shape));
 }
 
 /* A result for each element of the latest type. */
@@ -343,3 +336,26 @@ void form_elements(Parser *p, Op *op) {
 
 /* memref.assume_alignment has had a result since LLVM 21. */
 void form_optional_result(Parser *p, Op *op) { parse_format(p, op, p->has_result_names ? "+l" : ""); }
+
+/* Before LLVM 18, vector.extract stated only its source's type. */
+void form_extract(Parser *p, Op *op) {
+    const MlirType *stated = p->latest;
+    if (*p->at == 'f') {
+        parse_format(p, op, "+l from %0");
+        return;
+    }
+    state_type(p, op->groups[0].items[0], stated);
+    uint32_t dropped = MIN(find_attribute(op, "static_position")->numbers.count, stated->rank);
+    if (stated->kind == KIND_VECTOR && dropped < stated->rank)
+        PUSH(p->unit, p->results,
+             vector_type(p->unit, stated->element, stated->rank - dropped, stated->shape + dropped));
+    else
+        parse_format(p, op, "+e");
+}
+
+/* A dictionary, or its alias, that comes before the operands. */
+void form_traits(Parser *p, Op *op) {
+    const Attribute *traits = parse_attribute(p, false);
+    for (uint32_t i = 0; traits->kind == ATTRIBUTE_LIST && i < traits->items.count; i++)
+        PUSH(p->unit, op->attributes, traits->items.items[i]);
+}

@@ -3,8 +3,8 @@
 
 enum { MOST_FAULTS = 100, MOST_RESULTS = 1 << 16 };
 
-static const OpInfo *const dialects[] = {function_ops, control_ops, arith_ops,  math_ops,  memref_ops,
-                                         transfer_ops, launch_ops,  thread_ops, matrix_ops};
+static const OpInfo *const dialects[] = {function_ops, control_ops, arith_ops,  math_ops,   memref_ops, vector_ops,
+                                         transfer_ops, launch_ops,  thread_ops, matrix_ops, nvgpu_ops};
 
 static Binding *entry(Parser *p, const void *owner, Word name) {
     return table_entry(p->unit, p->program->names, owner, name);
@@ -287,12 +287,16 @@ static void read_operation(void *context) {
         for (const char *at = op->info->signature; *at && *at != '>'; at++)
             op->group_count += *at != '*' && *at != '?';
         op->groups = op->group_count ? NEW_ARRAY(p->unit, Values, op->group_count) : NULL;
+        p->latest = &broken_type;
         p->has_result_names = reading->named;
         if (is_generic)
             parse_generic(p, op);
         else
             parse_format(p, op, op->info->syntax);
         op->location = skip_location(p);
+        if (reading->named > p->results.count && p->latest->kind == KIND_TENSOR)
+            unit_fail(p->unit, "unsupported",
+                      "Dirk does not run operations on tensors: run mlir-opt first, to bufferize them");
         if (reading->named && reading->named != p->results.count)
             unit_fail(p->unit, "signature", "%s has %u result%s, and is given names for %u", op->info->name,
                       p->results.count, p->results.count == 1 ? "" : "s", reading->named);

@@ -79,5 +79,5 @@ typedef void Form(Parser *p, Op *op);
 Form form_module, form_function, form_constant, form_global, form_launch, form_typed_operands, form_for, form_while,
     form_parallel, form_forall, form_index_switch, form_switch, form_regions, form_execute, form_await, form_affine_for,
     form_subscripts, form_map_operands, form_permutation, form_outer_product, form_shuffle, form_elements,
-    form_optional_result;
+    form_optional_result, form_extract, form_traits;
 #endif

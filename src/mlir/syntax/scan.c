@@ -139,6 +139,8 @@ Word scan_string(Parser *p) {
         if (at[0] == '\xC2' && at[1] == '\xA0') {
             *to++ = ' ';
             at++;
+        } else if (*at == '\xA0' && !(at[-1] & 0x80 && at[-1] != '\xA0')) { /* Latin-1 */
+            *to++ = ' ';
         } else if (*at != '\\') {
             *to++ = *at;
         } else if (strchr("nt\"\\", *++at)) {
