@@ -379,3 +379,21 @@ def test_a_script_exits(dirk, statement, status, report):
 def test_calls_in_a_long_loop_take_no_memory(dirk):
     source = "class C:\n    def f(self, x): return x + 1\nc, n = C(), 0\nfor i in range(1000000): n = c.f(n)\nprint(n)"
     assert dirk("run", "-", "--max-memory=4", input=source).stdout == "1000000\n"
+
+
+@pytest.mark.sim_only
+@pytest.mark.parametrize("message", ["n is too large", "100%s é\n exit; */ @ %41 \\"])
+def test_a_kernel_that_fails_gives_its_message(dirk, message):
+    source = f"""
+from dirk import Int32, cute
+@cute.kernel
+def kernel(n):
+    assert n < 2, {message!r}
+@cute.jit
+def main(n: Int32):
+    kernel(n).launch(grid=1, block=1)
+main(3)
+"""
+    assert dirk("run", "-", input=source, status=1).stderr.startswith(f"<stdin>:5:5: error: {message} (in ")
+    ptx = dirk("compile", "-", input=source).stdout
+    assert ptx.isascii() and "\n exit;" not in ptx

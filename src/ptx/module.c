@@ -57,6 +57,14 @@ static void declare_arrays(Emitter *emitter, const Instr *instr) {
     }
 }
 
+/* The simulator reports the reason. It is percent-encoded, because a comment must be one line of ASCII. */
+static void emit_failure(Emitter *emitter, const char *reason) {
+    Text encoded = {.unit = emitter->unit};
+    for (const unsigned char *c = (const unsigned char *)reason; *c; c++)
+        text_format(&encoded, *c < ' ' || *c > '~' || *c == '%' || *c == '\\' ? "%%%02X" : "%c", *c);
+    emit(emitter, "trap; // dirk.reason @", text_string(&encoded));
+}
+
 static void emit_instr(Emitter *emitter, const Instr *instr) {
     Instr *const *operands = instr->operands;
     switch (instr->op) {
@@ -78,7 +86,7 @@ static void emit_instr(Emitter *emitter, const Instr *instr) {
     case IR_STORE: emit_access(emitter, instr); break;
     case IR_ASM: emit_asm(emitter, instr); break;
     case IR_PRINT: emit_print(emitter, instr->pieces, operands, instr->count); break;
-    case IR_FAIL: emit(emitter, "trap;"); break;
+    case IR_FAIL: emit_failure(emitter, instr->message); break;
     default: emit_arithmetic(emitter, instr); break;
     }
 }

@@ -116,6 +116,8 @@ static void return_to_caller(Warp *warp, const Instruction *in, Lanes lanes) {
 }
 
 static void trap(Warp *warp, const Instruction *in, Lanes lanes) {
+    if (in->reason && *in->reason)
+        fault(warp, in, first_lane(lanes), "trap", "%s", in->reason);
     fault(warp, in, first_lane(lanes), "trap", "the kernel stopped itself with '%s'", in->spelling);
 }
 

@@ -212,13 +212,32 @@ static void parse_call(Parser *parser, Instruction *in) {
         lex_expect_name(parser);
 }
 
-/* The comment after the semicolon, if it is "// dirk.shared NAME OFFSET BYTES". */
-static const SharedTag *parse_tag(Parser *parser) {
-    static const char opening[] = "// dirk.shared ";
+/* The rest of the comment after the semicolon, if it starts so. */
+static char *comment_after(Parser *parser, const char *opening) {
     const char *comment = parser->cursor + strspn(parser->cursor, " \t");
-    if (strncmp(comment, opening, sizeof opening - 1) != 0)
+    if (strncmp(comment, opening, strlen(opening)) != 0)
         return NULL;
-    char *name = unit_copy(parser->unit, comment + sizeof opening - 1, strcspn(comment + sizeof opening - 1, "\n"));
+    comment += strlen(opening);
+    return unit_copy(parser->unit, comment, strcspn(comment, "\r\n"));
+}
+
+static const char *parse_reason(Parser *parser) {
+    char *reason = comment_after(parser, "// dirk.reason "), *to = reason;
+    if (!reason)
+        return NULL;
+    for (const char *from = reason; *from; to++) {
+        bool is_encoded = *from == '%' && strspn(from + 1, "0123456789ABCDEF") >= 2;
+        *to = is_encoded ? (char)strtoul((char[]){from[1], from[2], 0}, NULL, 16) : *from;
+        from += is_encoded ? 3 : 1;
+    }
+    *to = 0;
+    return reason;
+}
+
+static const SharedTag *parse_tag(Parser *parser) {
+    char *name = comment_after(parser, "// dirk.shared ");
+    if (!name)
+        return NULL;
     char *numbers = name + strlen(name);
     for (int fields = 0; numbers > name && fields < 2; numbers--)
         fields += numbers[-1] == ' ' && *numbers > ' ';
@@ -270,6 +289,7 @@ void parse_instruction(Parser *parser) {
         parse_operands(parser, &in);
     if (lex_at(parser, ";"))
         in.tag = parse_tag(parser);
+    in.reason = parse_reason(parser);
     lex_expect(parser, ";");
     const char *problem = in.opcode->validate ? in.opcode->validate(&in) : NULL;
     if (problem)

@@ -152,6 +152,7 @@ struct Instruction {
     uint16_t m, n, k;
     const char *spelling;
     const SharedTag *tag;
+    const char *reason; /* of a trap, or NULL */
     const SimModule *module;
     const SourceFrame *frame;
     Loc loc;
