@@ -397,3 +397,24 @@ main(3)
     assert dirk("run", "-", input=source, status=1).stderr.startswith(f"<stdin>:5:5: error: {message} (in ")
     ptx = dirk("compile", "-", input=source).stdout
     assert ptx.isascii() and "\n exit;" not in ptx
+
+
+@pytest.mark.sim_only
+@pytest.mark.parametrize(("index", "status"), [(0, 0), (3, 0), (4, 1), (-1, 1)])
+def test_a_run_time_index_stays_in_its_register_tensor(dirk, index, status):
+    source = f"""
+from dirk import Int32, cute
+@cute.kernel
+def kernel(n):
+    tensors = [cute.make_rmem_tensor(4, Int32) for _ in range(3)]
+    for tensor in tensors:
+        tensor[n & 1] = 1
+    tensors[1][n] = 2
+    cute.printf("%d", sum(tensor[n & 1] for tensor in tensors))
+@cute.jit
+def main(n: Int32):
+    kernel(n).launch(grid=1, block=1)
+main({index})
+"""
+    report = dirk("run", "-", input=source, status=status).stderr
+    assert ("<stdin>:8:15: error: " in report and "[bounds]" in report) == bool(status)

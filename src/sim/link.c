@@ -1,4 +1,4 @@
-/* Works out which shared variables each kernel reaches, where they lie, and which one each access means. */
+/* Works out which shared variables each kernel reaches, where they lie, and which variable each access means. */
 #include "base/diagnostic.h"
 #include "sim/opcode.h"
 #include <string.h>
@@ -14,8 +14,10 @@ static uint32_t count_operands(const Instruction *in) {
 static const Variable plain_number, anything;
 
 static const Variable *pointee(const Variable *const *registers, const Operand *operand) {
-    if (operand->kind == OPERAND_VARIABLE)
-        return operand->variable->space == SPACE_SHARED ? operand->variable : &anything;
+    if (operand->kind == OPERAND_VARIABLE) {
+        Space space = operand->variable->space;
+        return space == SPACE_SHARED || space == SPACE_LOCAL ? operand->variable : &anything;
+    }
     return operand->kind == OPERAND_REGISTER ? registers[operand->index] : &plain_number;
 }
 
@@ -42,9 +44,9 @@ static const Variable *result_pointee(const Variable *const *registers, const In
     return &plain_number;
 }
 
-void trace_shared_variables(SimModule *module, const Function *function, uint32_t register_count) {
+void trace_variables(SimModule *module, const Function *function, uint32_t register_count) {
     enum { MOST_PASSES = 16 };
-    if (module->shared.count < 2)
+    if (module->shared.count < 2 && !function->frame_bytes)
         return;
     const Variable **registers = NEW_ARRAY(&module->unit, const Variable *, register_count);
     Instruction *first = module->code.items + function->first, *end = module->code.items + function->end;
@@ -67,9 +69,10 @@ void trace_shared_variables(SimModule *module, const Function *function, uint32_
             if (in->operands[i].kind == OPERAND_ADDRESS && !addresses++)
                 address = &in->operands[i];
         const Variable *variable = addresses == 1 && !in->tag ? pointee(registers, address->items) : NULL;
-        if (variable && variable->name && !variable->is_dynamic)
+        if (variable && variable->name && !variable->is_dynamic &&
+            (variable->space == SPACE_LOCAL ? in->spaces[0] == SPACE_LOCAL : module->shared.count > 1))
             in->tag =
-                unit_copy(&module->unit, &(SharedTag){variable->name, variable, 0, variable->bytes}, sizeof(SharedTag));
+                unit_copy(&module->unit, &(AccessTag){variable->name, variable, 0, variable->bytes}, sizeof(AccessTag));
     }
 }
 

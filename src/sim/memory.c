@@ -194,7 +194,7 @@ static Place locate_shared(const Request *request, uint64_t address, bool in_clu
         fault(warp, request->in, request->lane, rank < grid->cluster_blocks ? "address-space" : "bounds",
               "the shared address 0x%" PRIx64 " is not in this %s", address, in_cluster ? "cluster" : "block");
     block = &block->cluster->blocks[rank];
-    const SharedTag *tag = request->in->tag;
+    const AccessTag *tag = request->in->tag;
     const SimKernel *kernel = grid->kernel;
     if (tag && tag->variable)
         check_inside(request, offset - kernel->shared_offsets[tag->variable->address], tag->bytes,
@@ -213,6 +213,10 @@ static Place locate_shared(const Request *request, uint64_t address, bool in_clu
 
 static Place locate_local(const Request *request, uint64_t address) {
     Warp *warp = request->warp;
+    const AccessTag *tag = request->in->tag;
+    if (tag && tag->variable && tag->variable->space == SPACE_LOCAL)
+        check_inside(request, address - warp->frames[request->lane] - tag->variable->address, tag->bytes,
+                     "the local array '", tag->name);
     check_inside(request, address, warp->frames[request->lane] + warp->functions[request->lane]->frame_bytes,
                  "the thread's local memory", NULL);
     return (Place){&warp->local, request->lane * (warp->local.size / WARP_SIZE) + address, LOCAL_WINDOW + address,

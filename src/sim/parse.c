@@ -323,7 +323,7 @@ static void parse_body(Parser *parser, Function *function) {
     }
     function->end = parser->module->code.count;
     function->is_defined = true;
-    trace_shared_variables(parser->module, function, parser->register_count);
+    trace_variables(parser->module, function, parser->register_count);
     assign_slots(parser->module, function, parser->register_count);
 }
 

@@ -234,14 +234,14 @@ static const char *parse_reason(Parser *parser) {
     return reason;
 }
 
-static const SharedTag *parse_tag(Parser *parser) {
+static const AccessTag *parse_tag(Parser *parser) {
     char *name = comment_after(parser, "// dirk.shared ");
     if (!name)
         return NULL;
     char *numbers = name + strlen(name);
     for (int fields = 0; numbers > name && fields < 2; numbers--)
         fields += numbers[-1] == ' ' && *numbers > ' ';
-    SharedTag *tag = NEW(parser->unit, SharedTag);
+    AccessTag *tag = NEW(parser->unit, AccessTag);
     char *middle, *end;
     tag->offset = strtoull(numbers, &middle, 10);
     tag->bytes = strtoull(middle, &end, 10);

@@ -126,12 +126,12 @@ typedef struct SourceFrame {
     const struct SourceFrame *inlined_at;
 } SourceFrame;
 
-/* The part of shared memory that an access must stay in. */
+/* The part of shared or local memory that an access must stay in. */
 typedef struct {
     const char *name;
     const Variable *variable; /* NULL: the range counts from the start of dynamic shared memory */
     uint64_t offset, bytes;
-} SharedTag;
+} AccessTag;
 
 enum { MAX_OPERANDS = 10, MAX_TYPES = 4 };
 
@@ -151,7 +151,7 @@ struct Instruction {
     bool spins; /* the next instruction repeats this wait until it succeeds */
     uint16_t m, n, k;
     const char *spelling;
-    const SharedTag *tag;
+    const AccessTag *tag;
     const char *reason; /* of a trap, or NULL */
     const SimModule *module;
     const SourceFrame *frame;
@@ -209,5 +209,5 @@ void sim_link(SimModule *module); /* lays out each kernel's memory */
 void assign_slots(SimModule *module, Function *function, uint32_t register_count);
 
 /* Tags each shared access with the variable that its address comes from, where only one can. Before assign_slots. */
-void trace_shared_variables(SimModule *module, const Function *function, uint32_t register_count);
+void trace_variables(SimModule *module, const Function *function, uint32_t register_count);
 #endif
