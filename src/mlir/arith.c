@@ -58,8 +58,9 @@ Bits attribute_element(Lowering *l, const Attribute *value, Type type, int64_t i
 static void lower_constant(Lowering *l, const Op *op) {
     const Attribute *value = find_attribute(op, "value");
     const MlirType *type = result_type(op);
-    int64_t count =
-        attribute_element_count(l, value ? value : needed_attribute(l, op, "value", ATTRIBUTE_NUMBER), type);
+    if (!value)
+        unit_fail(l->unit, "signature", "%s needs the attribute 'value'", op->info->name);
+    int64_t count = attribute_element_count(l, value, type);
     Instr **leaves = result(l, op, 0);
     for (uint32_t i = 0; i < leaf_count(type); i++)
         leaves[i] = ir_constant(&l->ir, type->scalar, attribute_element(l, value, type->scalar, i % count));

@@ -178,13 +178,13 @@ Data new_carriers(Lowering *l, Types types) {
 }
 
 void carry(Lowering *l, Data carriers, Data data) {
-    Types types = {0};
+    Types types = {NEW_ARRAY(l->unit, const MlirType *, carriers.count), carriers.count, carriers.count};
     for (uint32_t i = 0; i < carriers.count; i++)
-        PUSH(l->unit, types, carriers.items[i].type);
+        types.items[i] = carriers.items[i].type;
     expect_types(l, types, data);
-    for (uint32_t i = 0; i < carriers.count; i++) {
+    for (uint32_t i = 0; i < MIN(data.count, carriers.count); i++) {
         touch(l, data.items[i], 0); /* from here on, where it points is unknown */
-        for (uint32_t j = 0; j < leaf_count(types.items[i]); j++)
+        for (uint32_t j = 0; j < leaf_count(carriers.items[i].type); j++)
             if (carriers.items[i].leaves[j]->op == IR_VARIABLE)
                 ir_set(&l->ir, carriers.items[i].leaves[j], data.items[i].leaves[j]);
     }

@@ -339,33 +339,32 @@ static void lower_on_lane_0(Lowering *l, const Op *op) {
     const Region *body = op->regions.items[0];
     const Op *yield = body->blocks.count == 1 ? body->blocks.items[0]->last : NULL;
     Types yielded = op_is(yield, "gpu.yield") ? types_of(l, &yield->groups[0]) : (Types){0};
-    Data shares = data_of(l, &op->groups[1]), scratches = {0}, arguments = {0};
+    Data shares = data_of(l, &op->groups[1]), arguments = {0};
     Types wholes = body->blocks.count ? types_of(l, &body->blocks.items[0]->arguments) : (Types){0};
     REQUIRE(l, wholes.count == shares.count && yielded.count == op->results.count,
             "this region's arguments and results do not match the operation's");
     Instr *lane = scalar(l, op, 0), *all = ir_integer(&l->ir, T_U32, UINT32_MAX);
-    for (uint32_t i = 0; i < shares.count + yielded.count; i++) {
-        uint32_t result = i - shares.count;
-        PUSH(l->unit, scratches,
-             i < shares.count ? scratch_for(l, op, wholes.items[i], shares.items[i].type)
-                              : scratch_for(l, op, yielded.items[result], op->results.items[result]->type));
-        if (i < shares.count)
-            move_share(l, scratches.items[i], wholes.items[i], shares.items[i], lane, true);
+    Datum *ins = NEW_ARRAY(l->unit, Datum, wholes.count), *outs = NEW_ARRAY(l->unit, Datum, yielded.count);
+    for (uint32_t i = 0; i < wholes.count; i++) {
+        ins[i] = scratch_for(l, op, wholes.items[i], shares.items[i].type);
+        move_share(l, ins[i], wholes.items[i], shares.items[i], lane, true);
     }
+    for (uint32_t i = 0; i < yielded.count; i++)
+        outs[i] = scratch_for(l, op, yielded.items[i], op->results.items[i]->type);
     assemble(l, FX_WRITES, T_VOID, "bar.warp.sync $0;", LIST(all));
     Construct first = begin_if(l, with(l, IR_EQ, lane, 0));
     for (uint32_t i = 0; i < wholes.count; i++) {
         PUSH(l->unit, arguments, new_datum(l, wholes.items[i]));
-        move_share(l, scratches.items[i], wholes.items[i], arguments.items[i], lane, false);
+        move_share(l, ins[i], wholes.items[i], arguments.items[i], lane, false);
     }
     Data results = lower_region(l, body, arguments, "gpu.yield", yielded);
-    for (uint32_t i = 0; i < results.count; i++)
-        move_share(l, scratches.items[shares.count + i], yielded.items[i], results.items[i], lane, true);
+    for (uint32_t i = 0; i < yielded.count; i++)
+        move_share(l, outs[i], yielded.items[i], results.items[i], lane, true);
     end_construct(l, &first);
     assemble(l, FX_WRITES, T_VOID, "bar.warp.sync $0;", LIST(all));
-    for (uint32_t i = 0; i < results.count; i++) {
+    for (uint32_t i = 0; i < yielded.count; i++) {
         result(l, op, i);
-        move_share(l, scratches.items[shares.count + i], yielded.items[i], op->results.items[i]->datum, lane, false);
+        move_share(l, outs[i], yielded.items[i], op->results.items[i]->datum, lane, false);
     }
 }
 

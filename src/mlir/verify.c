@@ -45,7 +45,7 @@ static void check_known(Unit *unit, Op *op, const MlirType *type) {
 }
 
 static void check_letter(Unit *unit, Op *op, const Value *value, char letter) {
-    const MlirType *type = value->type, *inner = type;
+    const MlirType *type = value->type;
     check_known(unit, op, type);
     if (op->is_faulty)
         return;
@@ -58,7 +58,7 @@ static void check_letter(Unit *unit, Op *op, const Value *value, char letter) {
         wanted = first->spelling;
     } else {
         const struct Letter *rule = &letters[(int)letter];
-        inner = rule->or_vectors && type->kind == KIND_VECTOR ? type->element : type;
+        const MlirType *inner = rule->or_vectors && type->kind == KIND_VECTOR ? type->element : type;
         if ((rule->kinds >> inner->kind & 1) && (!rule->scalar || rule->scalar == inner->scalar))
             return;
         wanted = word_of(rule->description);
@@ -125,7 +125,7 @@ static void resolve(Unit *unit, Op *op, Value **place) {
     bool is_visible = block && (block == value->block ? use == value : !block->order || dominates(value->block, block));
     if (!is_visible)
         report_op(unit, op, "name", "%.*s is not defined on every path to this use", WORD(value->name));
-    else if (use->type && !types_equal(use->type, value->type))
+    else if (use != value && use->type && !types_equal(use->type, value->type))
         report_op(unit, op, "type", "%.*s is %.*s, and is used here as %.*s", WORD(value->name),
                   WORD(value->type->spelling), WORD(use->type->spelling));
     /* Its type has been reported at its definition. */
