@@ -147,7 +147,7 @@ static dirk_status run_probe(const Problem *problem) {
  */
 Tiling fixed_tiling(const TilingProblem *problem) __asm__("__wrap_choose_tiling");
 Tiling fixed_tiling(const TilingProblem *problem) {
-    return (Tiling){128, 256, problem->loads_by_tma ? 2 : 1, 1, 1, false};
+    return (Tiling){128, 256, problem->loads_by_tma ? 2 : 1, 1, problem->partials_limit ? 2 : 1, false};
 }
 
 /* A second, smaller product overwrites part of the first, which shows whether it waits for it. */
@@ -166,6 +166,21 @@ static dirk_status run_library(const Problem *problem, int64_t ld) {
 
 static dirk_status run_aligned(const Problem *problem) { return run_library(problem, K); }
 static dirk_status run_unaligned(const Problem *problem) { return run_library(problem, K + 1); }
+
+/* Repacks A and B, splits k, and sums. The second product reuses the workspace, and reads the first's D. */
+static dirk_status run_split(const Problem *problem) {
+    dirk_gemm_args args = DIRK_GEMM_INIT;
+    args.m = M, args.n = N, args.k = K, args.workspace_bytes = 2 << 20;
+    args.a = (dirk_matrix){problem->a, DIRK_BF16, DIRK_ROW_MAJOR, K + 1};
+    args.b = (dirk_matrix){problem->b, DIRK_BF16, DIRK_COLUMN_MAJOR, K + 1};
+    args.d = (dirk_matrix){problem->d, DIRK_BF16, DIRK_ROW_MAJOR, 0};
+    TRY(dirk_malloc(problem->handle, args.workspace_bytes, &args.workspace));
+    TRY(dirk_gemm(problem->handle, &args, NULL));
+    args.m = 8, args.n = 8, args.k = 128;
+    args.a.data = problem->d;
+    args.d.data = problem->a;
+    return dirk_gemm(problem->handle, &args, NULL);
+}
 
 static void *upload_noise(dirk_handle *handle, uint64_t seed) {
     static uint16_t values[MOST_BYTES / 2];
@@ -260,10 +275,16 @@ static void mutants_of_the_unaligned_gemm(void **state) {
     check_mutants(run_unaligned, equivalents);
 }
 
+static void mutants_of_the_split_gemm(void **state) {
+    (void)state;
+    Equivalent equivalents[] = {{"skip mbarrier.try_wait", 3}, {0}}; /* as for the TMA GEMM */
+    check_mutants(run_split, equivalents);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(mutants_of_the_probe),
-                                       cmocka_unit_test(mutants_of_the_tma_gemm),
-                                       cmocka_unit_test(mutants_of_the_unaligned_gemm)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(mutants_of_the_probe), cmocka_unit_test(mutants_of_the_tma_gemm),
+        cmocka_unit_test(mutants_of_the_unaligned_gemm), cmocka_unit_test(mutants_of_the_split_gemm)};
     setenv("DIRK_SIM_SMS", "2", 1);
     unsetenv("DIRK_SIM_CHECKS");
     return cmocka_run_group_tests(tests, NULL, NULL);
