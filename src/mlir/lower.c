@@ -250,8 +250,9 @@ Instrs mixed_list(Lowering *l, const Op *op, const char *name, int group) {
     Integers fixed = integers_attribute(l, op, name);
     Instrs values = leaves_of(l, &op->groups[group]), list = {0};
     for (uint32_t i = 0, next = 0; i < fixed.count; i++) {
-        REQUIRE(l, fixed.items[i] != DYNAMIC || next < values.count, "%s has too few operands", op->info->name);
-        PUSH(l->unit, list, fixed.items[i] == DYNAMIC ? values.items[next++] : index_constant(l, fixed.items[i]));
+        bool is_dynamic = fixed.items[i] == DYNAMIC;
+        REQUIRE(l, !is_dynamic || next < values.count, "%s has too few operands", op->info->name);
+        PUSH(l->unit, list, is_dynamic ? values.items[next++] : index_constant(l, fixed.items[i]));
     }
     return list;
 }
