@@ -199,3 +199,10 @@ def test_compile_uses_tensor_cores(dirk, tmp_path, arch):
         (tmp_path / "k.ptx").write_text(ptx)
         subprocess.run(["ptxas", f"-arch={arch.replace('70', '75')}", "k.ptx"], cwd=tmp_path, check=True)
     assert "sm_70 or later" in dirk("check", CASES / "ok/wmma_tiled_64.mlir", "--arch=sm_60", status=1).stderr
+
+
+@pytest.mark.parametrize("ending", ["memref", "vector<", "!gpu.async.token", "memref<4x"])
+def test_a_file_that_ends_in_a_type(dirk, ending):
+    assert re.match(
+        r"<stdin>:1:\d+: error: ", dirk("check", "-", input=f"func.func @main(%a: {ending}", status=1).stderr
+    )

@@ -236,8 +236,10 @@ static void parse_function_type(Parser *p, MlirType *type) {
 
 /* Programs spell the same few types over and over, so one in angle brackets is looked up by its text. */
 static Binding *recall(Parser *p, const char *start) {
+    if (*p->at != '<')
+        return NULL;
     size_t length = strcspn(p->at + 1, "<>\n/") + 2;
-    if (*p->at != '<' || p->at[length - 1] != '>')
+    if (p->at[length - 1] != '>')
         return NULL;
     return table_entry(p->unit, p->program->names, p, (Word){start, (uint32_t)(p->at + length - start)});
 }
