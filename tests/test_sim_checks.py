@@ -44,7 +44,7 @@ CASES = {
         st.shared.b32 [%r4+8], 1; => st.shared.b32 [%r4+4], 1; // FAULT"""),
     "past a tagged tensor": ("bounds", "offset 252 of the shared tensor 'my tile'", {}, """
         st.shared.b32 [%r1+8], 1; // dirk.shared my tile 8 252 => st.shared.b32 [%r1+8], 1; // dirk.shared a 8 256"""),
-    "past local memory": ("bounds", "local memory", {}, ".local .b32 a[4]; st.local.b32 [a+16], 1; => // FAULT"),
+    "past local memory": ("bounds", "local array 'a'", {}, ".local .b32 a[4]; st.local.b32 [a+16], 1; => // FAULT"),
     "misaligned": ("alignment", "multiple of 8", {}, "ld.global.v2.b32 {%r8, %r9}, [%d1]; => // FAULT"),
     "global as shared": ("address-space", "not a shared", {}, "ld.shared.b32 %r9, [%in]; => // FAULT"),
     "unwritten shared": ("uninitialized", "never written", {}, """
