@@ -46,6 +46,8 @@ target_link_libraries(core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 add_library(profile STATIC ${profile_sources})
 
 add_library(libdirk SHARED)
+# Its calls stay its own, even if another copy of Dirk is loaded in the process.
+target_link_options(libdirk PRIVATE -Wl,-Bsymbolic)
 target_link_libraries(libdirk PRIVATE core)
 set_target_properties(libdirk PROPERTIES OUTPUT_NAME dirk)
 
