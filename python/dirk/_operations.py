@@ -19,12 +19,6 @@ Steps = int | Sequence[int]
 Padding = int | Sequence[int | tuple[int, int]]
 
 
-def _beta(beta: complex | None, c: Tensor | None) -> complex:
-    if c is None and beta:
-        raise ArgumentError("beta is given, but c is not")
-    return c is not None if beta is None else beta
-
-
 def gemm(
     a: T,
     b: Tensor,
@@ -50,13 +44,11 @@ def gemm(
     Leading dimensions are batches, and broadcast. beta is 1 if c is given. epilogue is source text in the kernel
     language that defines epilogue(x), which follows the activation.
     """
-    if c is not None or beta is not None:
-        beta = _beta(beta, c)
     if stream is not None:
         stream = stream_number(stream)
     result: T = _native.gemm(
         a, b, c, residual, bias, row_bias, a_scale, b_scale, d_scale,
-        out, dtype, alpha, beta or 0.0, activation, math, epilogue, stream,
+        out, dtype, alpha, beta, activation, math, epilogue, stream,
     )  # fmt: skip
     return result
 
@@ -64,13 +56,16 @@ def gemm(
 def each_axis(name: str, given: Any, rank: int) -> Sequence[Any]:
     steps = tuple(given) if isinstance(given, Sequence) else (given,)
     steps = steps * rank if len(steps) == 1 else steps
-    if isinstance(given, str) or len(steps) != rank:
+    if isinstance(given, str | bytes) or len(steps) != rank:
         raise ArgumentError(f"{name} must be a number, or one for each of the {rank} axes, not {given!r}")
     return steps
 
 
 def paddings(given: Any, rank: int) -> list[tuple[int, int]]:
-    return [(pad[0], pad[1]) if isinstance(pad, Sequence) else (pad, pad) for pad in each_axis("padding", given, rank)]
+    pads = [pad if isinstance(pad, Sequence) else (pad, pad) for pad in each_axis("padding", given, rank)]
+    if any(isinstance(pad, str | bytes) or len(pad) != 2 for pad in pads):
+        raise ArgumentError(f"an axis's padding must be a number or (before, after), and padding is {given!r}")
+    return [(before, after) for before, after in pads]
 
 
 def _convolve(
@@ -95,7 +90,7 @@ def _convolve(
     steps = zip(pads, each_axis("stride", stride, rank), each_axis("dilation", dilation, rank), strict=True)
     axes = tuple([(*pad, step, gap) for pad, step, gap in steps])
     stream = None if stream is None else stream_number(stream)
-    scalars = alpha, _beta(beta, c), activation, math, stream
+    scalars = alpha, beta, activation, math, stream
     return _native.conv(kind, first, second, tuple(shape), axes, groups, bias, c, out, dtype, *scalars)
 
 
@@ -169,7 +164,7 @@ def _blas(
     stream: Any = None,
 ) -> T:
     stream = None if stream is None else stream_number(stream)
-    result: T = _native.blas(routine, a, b, c, out, alpha, _beta(beta, c), side, upper, unit_diagonal, math, stream)
+    result: T = _native.blas(routine, a, b, c, out, alpha, beta, side, upper, unit_diagonal, math, stream)
     return result
 
 

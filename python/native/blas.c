@@ -3,8 +3,8 @@
 #include <dirk/blas.h>
 
 typedef struct {
-    PyObject *a, *b, *c, *out, *alpha, *beta, *side, *math, *stream;
-    int routine, is_upper, has_unit_diagonal;
+    PyObject *a, *b, *c, *out, *alpha, *beta, *side, *upper, *unit_diagonal, *math, *stream;
+    int routine;
 } Given;
 
 static dirk_status enqueue(dirk_handle *handle, const void *args, dirk_stream stream) {
@@ -15,18 +15,27 @@ static dirk_status workspace_size(dirk_handle *handle, const void *args, size_t 
     return dirk_blas_workspace_size(handle, args, bytes);
 }
 
+/* BLAS's own letters, such as "L" and "N", would all count as true. */
+static bool read_flag(PyObject *given, const char *what, int *flag) {
+    if (PyUnicode_Check(given) || PyBytes_Check(given))
+        return refuse_type(given, what, "True or False");
+    return (*flag = PyObject_IsTrue(given)) >= 0;
+}
+
 static bool read_options(const Given *given, dirk_blas_args *args) {
-    int side, math;
-    if (!read_complex(given->alpha, &args->alpha, &args->alpha_imaginary) ||
-        !read_complex(given->beta, &args->beta, &args->beta_imaginary) ||
+    int side, math, is_upper = 0, has_unit_diagonal = 0;
+    if (!read_complex(given->alpha, "alpha", &args->alpha, &args->alpha_imaginary) ||
+        !read_beta(given->beta, given->c, &args->beta, &args->beta_imaginary) ||
         !read_choice(given->side, "side", (const char *[]){"left", "right", NULL}, &side) ||
+        !read_flag(given->upper, "upper", &is_upper) ||
+        !read_flag(given->unit_diagonal, "unit_diagonal", &has_unit_diagonal) ||
         !read_choice(given->math, "math", math_names, &math))
         return false;
     args->routine = given->routine;
     args->side = side;
     args->math = math;
-    args->fill = given->is_upper ? DIRK_UPPER : DIRK_LOWER;
-    args->diagonal = given->has_unit_diagonal ? DIRK_UNIT : DIRK_NON_UNIT;
+    args->fill = is_upper ? DIRK_UPPER : DIRK_LOWER;
+    args->diagonal = has_unit_diagonal ? DIRK_UNIT : DIRK_NON_UNIT;
     return true;
 }
 
@@ -48,7 +57,8 @@ static const Tensor *compute(Call *call, const Given *given) {
     if (!(d = call_result(call, given->out, &result)) || !call_begin(call, given->stream) ||
         !matrix_read(a, is_update ? n : k, k, &args.a) || !matrix_read(b, m, is_update ? k : n, &args.b) ||
         !matrix_read(c, m, n, &args.c) || !matrix_read(d, m, n, &args.d) || !check_plain(c) || !check_apart(d, a) ||
-        (given->routine != DIRK_TRMM && !check_apart(d, b)) ||
+        !(given->routine == DIRK_TRMM ? check_same_or_apart(d, b) : check_apart(d, b)) ||
+        (READS_C(args) && !check_same_or_apart(d, c)) ||
         !batch_levels(&batch, (const Tensor *[]){a, b, c, d, NULL}, 1, &args.batches, strides))
         return NULL;
     args.a_stride = strides[0][0], args.b_stride = strides[1][0];
@@ -63,9 +73,8 @@ static const Tensor *compute(Call *call, const Given *given) {
 PyObject *native_blas(PyObject *module, PyObject *args) {
     (void)module;
     Given given;
-    if (!PyArg_ParseTuple(args, "iOOOOOOOppOO", &given.routine, &given.a, &given.b, &given.c, &given.out, &given.alpha,
-                          &given.beta, &given.side, &given.is_upper, &given.has_unit_diagonal, &given.math,
-                          &given.stream))
+    if (!PyArg_ParseTuple(args, "iOOOOOOOOOOO", &given.routine, &given.a, &given.b, &given.c, &given.out, &given.alpha,
+                          &given.beta, &given.side, &given.upper, &given.unit_diagonal, &given.math, &given.stream))
         return NULL;
     Tensor room[5];
     Call call = {.tensors = room};

@@ -62,16 +62,9 @@ Tensor *call_result(Call *call, PyObject *out, const Result *result) {
 }
 
 /* From a multiple of 16, so that a kernel sees the alignment that it would on a GPU. */
-static Mapping span_of(const Tensor *tensor) {
-    const dirk_tensor *view = &tensor->view;
-    Mapping span = {.start = (uintptr_t)view->data, .end = (uintptr_t)view->data + view->bits / 8};
-    for (int i = 0; i < view->ndim; i++) {
-        int64_t reach = (view->shape[i] - 1) * view->strides[i] * (view->bits / 8);
-        *(reach < 0 ? &span.start : &span.end) += (uintptr_t)reach;
-    }
-    span.start &= -(uintptr_t)16;
-    span.read_only = tensor->is_read_only ? tensor->name : NULL;
-    return span;
+static Mapping mapping_of(const Tensor *tensor) {
+    Span span = tensor_span(tensor);
+    return (Mapping){span.start & -(uintptr_t)16, span.end, .read_only = tensor->is_read_only ? tensor->name : NULL};
 }
 
 static int compare_starts(const void *a, const void *b) {
@@ -85,7 +78,7 @@ static void find_spans(Call *call) {
     int count = 0;
     for (int i = 0; i < call->count; i++)
         if (tensor_size(&call->tensors[i]))
-            spans[count++] = span_of(&call->tensors[i]);
+            spans[count++] = mapping_of(&call->tensors[i]);
     qsort(spans, (size_t)count, sizeof *spans, compare_starts);
     for (int i = 0; i < count; i++) {
         Mapping *last = call->mapping_count ? &spans[call->mapping_count - 1] : NULL;

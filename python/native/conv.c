@@ -8,9 +8,8 @@ enum { X, W, Y, TENSORS, MOST_DIMENSIONS = 5 };
 
 typedef struct {
     int kind;
-    PyObject *first, *second, *written_shape, *axes, *bias, *c, *out, *dtype, *alpha, *beta, *activation, *math,
-        *stream;
-    long long groups;
+    PyObject *first, *second, *written_shape, *axes, *groups, *bias, *c, *out, *dtype, *alpha, *beta, *activation,
+        *math, *stream;
 } Given;
 
 static dirk_status enqueue(dirk_handle *handle, const void *args, dirk_stream stream) {
@@ -21,27 +20,33 @@ static dirk_status workspace_size(dirk_handle *handle, const void *args, size_t 
     return dirk_conv_workspace_size(handle, args, bytes);
 }
 
+static bool read_integer(PyObject *given, const char *what, int64_t *number) {
+    *number = PyLong_AsLongLong(given);
+    return !PyErr_Occurred() || (PyErr_ExceptionMatches(PyExc_TypeError) && refuse_type(given, what, "an integer"));
+}
+
 static bool read_options(const Given *given, dirk_conv_args *args) {
     int activation, math;
-    if (!read_complex(given->alpha, &args->alpha, &args->alpha_imaginary) ||
-        !read_complex(given->beta, &args->beta, &args->beta_imaginary) ||
+    if (!read_complex(given->alpha, "alpha", &args->alpha, &args->alpha_imaginary) ||
+        !read_beta(given->beta, given->c, &args->beta, &args->beta_imaginary) ||
         !read_choice(given->activation, "activation", activation_names, &activation) ||
-        !read_choice(given->math, "math", math_names, &math))
+        !read_integer(given->groups, "groups", &args->groups) || !read_choice(given->math, "math", math_names, &math))
         return false;
     args->kind = given->kind;
-    args->groups = given->groups;
     args->epilogue.activation = activation;
     args->math = math;
     args->rank = (int)PyTuple_Size(given->axes);
     if (args->rank < 1 || args->rank > 3)
         return REFUSE("a convolution's tensors have 3, 4 or 5 dimensions, not %d", args->rank + 2);
     for (int i = 0; i < args->rank; i++) {
-        long long before, after, stride, dilation;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(given->axes, i), "LLLL", &before, &after, &stride, &dilation))
+        PyObject *before, *after, *stride, *dilation;
+        dirk_conv_axis *axis = &args->axes[i];
+        if (!PyArg_ParseTuple(PyTuple_GetItem(given->axes, i), "OOOO", &before, &after, &stride, &dilation) ||
+            !read_integer(before, "padding", &axis->pad_before) || !read_integer(after, "padding", &axis->pad_after) ||
+            !read_integer(stride, "stride", &axis->stride) || !read_integer(dilation, "dilation", &axis->dilation))
             return false;
-        if (stride < 1 || dilation < 1 || given->groups < 1)
+        if (axis->stride < 1 || axis->dilation < 1 || args->groups < 1)
             return REFUSE("stride, dilation and groups must be positive");
-        args->axes[i] = (dirk_conv_axis){0, 0, before, after, stride, dilation};
     }
     return true;
 }
@@ -120,7 +125,8 @@ static const Tensor *convolve(Call *call, const Given *given) {
     if (!out || !call_begin(call, given->stream) || !read_tensor(all[X], shapes[X], count, &args.x) ||
         !read_tensor(all[W], shapes[W], count, &args.w) || !read_tensor(all[Y], shapes[Y], count, &args.y) ||
         !read_tensor(c, shapes[written], count, &args.source) || !check_apart(out, all[first]) ||
-        !check_apart(out, all[second]) || !vector_read(bias, shapes[written][1], &args.epilogue.column_bias))
+        !check_apart(out, all[second]) || !check_apart(out, bias) || (READS_C(args) && !check_same_or_apart(out, c)) ||
+        !vector_read(bias, shapes[written][1], &args.epilogue.column_bias))
         return NULL;
     double work = (double)tensor_size(all[Y]) * (double)tensor_size(all[W]) / (double)MAX(args.k, 1);
     const Operation operation = {enqueue, workspace_size, &args, &args.workspace, &args.workspace_bytes, work};
@@ -130,7 +136,7 @@ static const Tensor *convolve(Call *call, const Given *given) {
 PyObject *native_conv(PyObject *module, PyObject *args) {
     (void)module;
     Given given;
-    if (!PyArg_ParseTuple(args, "iOOO!O!LOOOOOOOOO", &given.kind, &given.first, &given.second, &PyTuple_Type,
+    if (!PyArg_ParseTuple(args, "iOOO!O!OOOOOOOOOO", &given.kind, &given.first, &given.second, &PyTuple_Type,
                           &given.written_shape, &PyTuple_Type, &given.axes, &given.groups, &given.bias, &given.c,
                           &given.out, &given.dtype, &given.alpha, &given.beta, &given.activation, &given.math,
                           &given.stream))

@@ -4,6 +4,8 @@
 
 enum { MOST_GPUS = 64, MOST_HANDLES = MOST_GPUS + 16, WORKSPACE_BYTES = 32 << 20 };
 
+#define ASK_FOR_SIMULATOR "ask for the simulator with dirk.simulate() or DIRK_DEVICE=sim"
+
 static dirk_handle *gpus[MOST_GPUS];
 static char simulator[32]; /* the card for tensors on the CPU; empty unless one was asked for */
 
@@ -17,8 +19,11 @@ dirk_handle *handle_named(const char *name) {
         if (!strcmp(handles[i].name, name))
             return handles[i].handle;
     dirk_options options = {sizeof options, name, NULL, WORKSPACE_BYTES};
-    if (!succeeded(i < MOST_HANDLES ? dirk_create(&options, &handles[i].handle)
-                                    : error_set(DIRK_UNSUPPORTED, "a process can use %d devices", MOST_HANDLES)))
+    dirk_status status = i < MOST_HANDLES ? dirk_create(&options, &handles[i].handle)
+                                          : error_set(DIRK_UNSUPPORTED, "a process can use %d devices", MOST_HANDLES);
+    if (status == DIRK_NO_DEVICE)
+        error_set(status, "%s; " ASK_FOR_SIMULATOR, dirk_last_error());
+    if (!succeeded(status))
         return NULL;
     snprintf(handles[i].name, sizeof handles[i].name, "%s", name);
     return handles[i].handle;
@@ -29,11 +34,10 @@ dirk_handle *handle_for(const Tensor *tensor) {
         return handle_named(simulator);
     unsigned number = (unsigned)tensor->view.device_id;
     if (tensor->is_on_host || number >= MOST_GPUS) {
-        succeeded(tensor->is_on_host ? error_set(DIRK_NO_DEVICE,
-                                                 "%s is on the CPU; move it to a GPU, or ask for the simulator with "
-                                                 "dirk.simulate() or DIRK_DEVICE=sim",
-                                                 tensor->name)
-                                     : error_set(DIRK_NO_DEVICE, "there is no GPU %u", number));
+        succeeded(
+            tensor->is_on_host
+                ? error_set(DIRK_NO_DEVICE, "%s is on the CPU; move it to a GPU, or " ASK_FOR_SIMULATOR, tensor->name)
+                : error_set(DIRK_NO_DEVICE, "there is no GPU %u", number));
         return NULL;
     }
     if (!gpus[number]) {

@@ -27,13 +27,15 @@ static bool read_scale(const Tensor *scale, int64_t length, const float **number
 
 static bool read_options(PyObject *const *given, dirk_gemm_args *args) {
     int activation, math;
-    if (!read_complex(given[ALPHA], &args->alpha, &args->alpha_imaginary) ||
-        !read_complex(given[BETA], &args->beta, &args->beta_imaginary) ||
+    if (!read_complex(given[ALPHA], "alpha", &args->alpha, &args->alpha_imaginary) ||
+        !read_beta(given[BETA], given[C], &args->beta, &args->beta_imaginary) ||
         !read_choice(given[ACTIVATION], "activation", activation_names, &activation) ||
         !read_choice(given[MATH], "math", math_names, &math))
         return false;
     args->epilogue.activation = activation;
     args->math = math;
+    if (given[EPILOGUE] != Py_None && !PyUnicode_Check(given[EPILOGUE]))
+        return refuse_type(given[EPILOGUE], "epilogue", "source text that defines epilogue(x)");
     return given[EPILOGUE] == Py_None || (args->epilogue.function = PyUnicode_AsUTF8AndSize(given[EPILOGUE], NULL));
 }
 
@@ -45,7 +47,7 @@ static bool read_tensors(Tensor *const *in, const Tensor *d, const Batch *batch,
     if (!matrix_read(in[A], m, args->k, &args->a) || !matrix_read(in[B], args->k, n, &args->b) ||
         !matrix_read(in[C], m, n, &args->c) || !matrix_read(d, m, columns_of(d), &args->d) ||
         !matrix_read(in[RESIDUAL], m, columns_of(d), &epilogue->residual) || !check_plain(in[C]) ||
-        !check_plain(in[RESIDUAL]) || !check_apart(d, in[A]) || !check_apart(d, in[B]) ||
+        !check_plain(in[RESIDUAL]) ||
         !batch_levels(batch, (const Tensor *[]){in[A], in[B], in[C], in[RESIDUAL], d}, 2, args->batches, strides))
         return false;
     for (int i = 0; i < MOST_MATRICES; i++)
@@ -56,6 +58,15 @@ static bool read_tensors(Tensor *const *in, const Tensor *d, const Batch *batch,
            read_scale(in[A_SCALE], m, &epilogue->a_scale, &epilogue->row_scale) &&
            read_scale(in[B_SCALE], n, &epilogue->b_scale, &epilogue->column_scale) &&
            read_scale(in[D_SCALE], 1, &epilogue->d_scale, NULL);
+}
+
+static bool check_out(const Tensor *out, Tensor *const *in, const dirk_gemm_args *args) {
+    for (int i = 0; i < INPUTS; i++) {
+        bool is_read = in[i]->object && (i != C || READS_C(*args));
+        if (is_read && !(i == C || i == RESIDUAL ? check_same_or_apart(out, in[i]) : check_apart(out, in[i])))
+            return false;
+    }
+    return true;
 }
 
 static const Tensor *multiply(Call *call, PyObject *const *given) {
@@ -74,7 +85,8 @@ static const Tensor *multiply(Call *call, PyObject *const *given) {
     Result result = product_result(in[A], in[B], given[DTYPE]);
     result.rank = batch.rank + 2, result.shape = batch.shape;
     const Tensor *d = call_result(call, given[OUT], &result);
-    if (!d || !call_begin(call, given[STREAM]) || !read_tensors(in, d, &batch, &args))
+    if (!d || !call_begin(call, given[STREAM]) || !read_tensors(in, d, &batch, &args) ||
+        (given[OUT] != Py_None && !check_out(d, in, &args)))
         return NULL;
     double work = (double)tensor_size(d) * (double)args.k;
     const Operation operation = {enqueue, workspace_size, &args, &args.workspace, &args.workspace_bytes, work};

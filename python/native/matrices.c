@@ -91,12 +91,6 @@ bool vector_read(const Tensor *tensor, int64_t length, dirk_vector *vector) {
     return check_plain(tensor);
 }
 
-bool check_apart(const Tensor *written, const Tensor *read) {
-    if (written->view.data == read->view.data && tensor_size(written) && tensor_size(read))
-        return REFUSE("%s has the memory of %s, which is still being read", written->name, read->name);
-    return true;
-}
-
 bool check_plain(const Tensor *tensor) {
     return !tensor->is_conjugate || REFUSE("%s is a conjugate view; call resolve_conj() on it", tensor->name);
 }

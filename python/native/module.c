@@ -33,16 +33,34 @@ bool read_choice(PyObject *given, const char *what, const char *const *words, in
     return REFUSE("%s must be one of %s", what, list);
 }
 
-bool read_complex(PyObject *given, double *real, double *imaginary) {
+bool refuse_type(PyObject *given, const char *what, const char *wanted) {
+    PyErr_Clear();
+    PyObject *name = PyObject_GetAttrString((PyObject *)Py_TYPE(given), "__name__");
+    if (name)
+        PyErr_Format(PyExc_TypeError, "%s must be %s, not %S", what, wanted, name);
+    Py_XDECREF(name);
+    return false;
+}
+
+bool read_complex(PyObject *given, const char *what, double *real, double *imaginary) {
     bool is_plain = PyFloat_Check(given) || PyLong_Check(given);
+    if (!is_plain && PyUnicode_Check(given)) /* which complex() would parse */
+        return refuse_type(given, what, "a number");
     PyObject *number =
         is_plain ? Py_NewRef(given) : PyObject_CallFunctionObjArgs((PyObject *)&PyComplex_Type, given, NULL);
     if (!number)
-        return false;
+        return PyErr_ExceptionMatches(PyExc_TypeError) && refuse_type(given, what, "a number");
     *real = PyComplex_RealAsDouble(number);
     *imaginary = is_plain ? 0 : PyComplex_ImagAsDouble(number);
     Py_DECREF(number);
     return !PyErr_Occurred();
+}
+
+bool read_beta(PyObject *given, const PyObject *c, double *real, double *imaginary) {
+    *real = c != Py_None, *imaginary = 0;
+    if (given != Py_None && !read_complex(given, "beta", real, imaginary))
+        return false;
+    return c != Py_None || (*real == 0 && *imaginary == 0) || REFUSE("beta is given, but c is not");
 }
 
 PyObject *python_tuple(const int64_t *numbers, int count) {

@@ -17,7 +17,9 @@ PyObject *decode(const char *text, size_t length);
 
 /* Where a word stands in a list that ends with NULL. None is the first. */
 bool read_choice(PyObject *given, const char *what, const char *const *words, int *index);
-bool read_complex(PyObject *given, double *real, double *imaginary);
+bool read_complex(PyObject *given, const char *what, double *real, double *imaginary);
+bool read_beta(PyObject *given, const PyObject *c, double *real, double *imaginary); /* None is 1 if there is a c */
+bool refuse_type(PyObject *given, const char *what, const char *wanted);             /* raises TypeError */
 PyObject *python_tuple(const int64_t *numbers, int count);
 
 /* tensors.c */
@@ -40,9 +42,30 @@ int64_t tensor_size(const Tensor *tensor);
 PyObject *native_inspect(PyObject *module, PyObject *object);
 
 typedef struct {
+    uintptr_t start, end;
+} Span;
+
+/* Of one that is not empty. */
+static inline Span tensor_span(const Tensor *tensor) {
+    const dirk_tensor *view = &tensor->view;
+    int64_t below = 0, above = 1, bytes = view->bits / 8;
+    for (int i = 0; i < view->ndim; i++) {
+        int64_t reach = (view->shape[i] - 1) * view->strides[i];
+        below += MIN(reach, 0), above += MAX(reach, 0);
+    }
+    return (Span){(uintptr_t)view->data + (uintptr_t)(below * bytes),
+                  (uintptr_t)view->data + (uintptr_t)(above * bytes)};
+}
+
+typedef struct {
     char text[128];
 } ShapeText;
 ShapeText shape_text(const int64_t *shape, int rank);
+
+/* overlap.c. `read` may be absent. */
+bool check_apart(const Tensor *written, const Tensor *read);
+bool check_same_or_apart(const Tensor *written, const Tensor *read);
+#define READS_C(args) ((args).beta != 0 || (args).beta_imaginary != 0)
 
 /* devices.c */
 dirk_handle *handle_named(const char *name); /* as dirk_options names it; made once, and kept */
@@ -107,7 +130,6 @@ bool batch_levels(const Batch *batch, const Tensor *const tensors[MOST_MATRICES]
                   int64_t strides[MOST_MATRICES][2]);
 bool matrix_read(const Tensor *tensor, int64_t rows, int64_t columns, dirk_matrix *matrix);
 bool vector_read(const Tensor *tensor, int64_t length, dirk_vector *vector);
-bool check_apart(const Tensor *written, const Tensor *read);
 bool check_plain(const Tensor *tensor); /* that it is no conjugate view */
 bool check_given(const Tensor *tensor, const char *name);
 static inline int64_t rows_of(const Tensor *tensor) { return tensor->view.shape[tensor->view.ndim - 2]; }

@@ -175,7 +175,7 @@ PyObject *native_inspect(PyObject *module, PyObject *object) {
     Tensor tensor;
     PyObject *found = NULL;
     const dirk_tensor *view = &tensor.view;
-    if (tensor_read(object, "the tensor", &tensor))
+    if (tensor_read(object, "the input", &tensor))
         found = Py_BuildValue("siNNN", types[row_of(view)].name, tensor.is_on_host ? -1 : view->device_id,
                               PyLong_FromVoidPtr(view->data), python_tuple(view->shape, view->ndim),
                               python_tuple(view->strides, view->ndim));

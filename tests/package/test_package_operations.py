@@ -112,14 +112,14 @@ X = torch.ones(8, 8, dtype=torch.float16, device=TORCH_DEVICE)
         ((X, X, X[0].expand(8, 8)), {}, ValueError, r"c has the strides \(0, 1\)"),
         ((X.expand(2, 8, 8), X.expand(3, 8, 8)), {}, ValueError, "does not broadcast"),
         ((X.repeat(2, 1, 2, 1, 1), X.repeat(2, 1, 1, 1)), {}, ValueError, "does not merge"),
-        ((X, X), {"out": X}, ValueError, "out has the memory of a"),
+        ((X, X), {"out": X}, ValueError, "out overlaps a"),
         ((X, X), {"out": X[:4].clone()}, ValueError, r"out has the shape \(4, 8\), and the result has \(8, 8\)"),
         ((X, X), {"out": X.clone(), "dtype": torch.float32}, ValueError, "out or dtype"),
         ((X, X), {"bias": X[0, :7]}, ValueError, "must be a vector of 8"),
         ((X, X), {"bias": X[:, 0]}, ValueError, "bias has the strides"),
         ((X, X), {"beta": 2}, ValueError, "beta is given, but c is not"),
         ((X, X), {"activation": "tanh"}, ValueError, "activation must be one of 'identity', 'relu'"),
-        ((X, X), {"alpha": None}, TypeError, "NoneType"),
+        ((X, X), {"epilogue": abs}, TypeError, "epilogue must be source text"),
         ((X, X.to_sparse()), {}, RuntimeError, "(?i)storage|sparse|strided"),
         ((X, None), {}, TypeError, "b must be a tensor, not None"),
         ((X, [[1.0]]), {}, TypeError, "b must be a tensor that supports DLPack, not list"),
@@ -210,6 +210,9 @@ def test_conv_pads_each_side_and_refuses_what_does_not_fit():
         (lambda: package.conv(x, w[None]), "w has 4 dimensions, and must have 3"),
         (lambda: package.conv(x, w, stride=0), "must be positive"),
         (lambda: package.conv(x, w, padding=(1, 1)), "one for each of the 1 axes"),
+        (lambda: package.conv(x, w, padding=[(1, 1, 5)]), r"a number or \(before, after\)"),
+        (lambda: package.conv_data_gradient(x, w, x.shape, padding=[(1,)]), r"a number or \(before, after\)"),
+        (lambda: package.conv_weight_gradient(x, x, w.shape, padding=["11"]), r"a number or \(before, after\)"),
         (lambda: package.conv(x[:1].expand(2, 8, 9), w), "make it contiguous"),
         (
             lambda: package.conv_data_gradient(x, w, x.shape),
@@ -237,6 +240,79 @@ def test_level_3(upper):
     assert_same(package.trmm(c[0], b, upper=upper, unit_diagonal=True, out=b), (strict[0] + torch.eye(6)) @ y)
     with pytest.raises(package.ArgumentError, match=r"a has the shape \(2, 6, 5\), and must be 6 x 6"):
         package.symm(a, b)
+
+
+SQUARES = {
+    "gemm": package.gemm,
+    "conv": lambda a, b, **options: package.conv(
+        a[..., None], b[..., None], **{k: v[..., None] if k in ("c", "out") else v for k, v in options.items()}
+    ),
+    "symm": package.symm,
+    "syr2k": package.syr2k,
+    "trmm": package.trmm,
+}
+
+
+@pytest.mark.parametrize("name", SQUARES)
+def test_scalars_must_be_numbers(name):
+    x = numbers(8, 8, dtype=torch.float32)
+    for options in [{"alpha": None}, {"alpha": "2"}, {"beta": []}, {"beta": ""}, {"beta": (), "c": x}]:
+        with pytest.raises(TypeError, match=f"{next(iter(options))} must be a number, not"):
+            SQUARES[name](x, x, **options)
+    with pytest.raises(package.ArgumentError, match="beta is given, but c is not"):
+        SQUARES[name](x, x, beta=1j)
+    assert_same(SQUARES[name](x, x, alpha=np.float32(1), beta=np.int8(0)), SQUARES[name](x, x))
+
+
+def test_other_options_of_the_wrong_type_are_named():
+    for name, given in [("stride", [(1, 1)]), ("padding", [(1, 0.5)]), ("dilation", 1.0), ("groups", None)]:
+        with pytest.raises(TypeError, match=f"{name} must be an integer, not"):
+            package.conv(X[None], X[..., None], **{name: given})
+    for name in ("upper", "unit_diagonal"):
+        with pytest.raises(TypeError, match=f"{name} must be True or False, not str"):
+            package.trmm(X, X, **{name: "N"})
+
+
+@pytest.mark.parametrize("name", SQUARES)
+def test_out_may_interleave_with_an_input_but_not_overlap_it(name):
+    call, whole, x = SQUARES[name], numbers(8, 24, dtype=torch.float32), numbers(8, 8, dtype=torch.float32)
+    left, out, right = whole.split(8, 1)
+    for arguments, options in [((whole[:, 1:9], x), {}), ((x, whole[:, 15:23]), {}), ((x, x), {"c": out.T})]:
+        with pytest.raises(package.ArgumentError, match="out overlaps"):
+            call(*arguments, **options, out=out)
+    wanted = call(left, right, c=out.clone(), out=out.clone())
+    assert_same(call(left, right, c=out, out=out), wanted)
+    call(x, x, c=out.T, beta=0, out=out)  # which is not read
+
+
+def test_out_must_not_overlap_the_epilogues_tensors():
+    x, out = numbers(2, 8, 8, dtype=torch.float32), numbers(2, 8, 8, dtype=torch.float32)
+    shared = {"c": out[0], "residual": out.mT, "bias": out[1, 7], "row_bias": out[0, 0], "d_scale": out[1, 2, 3]}
+    for name, tensor in shared.items():
+        with pytest.raises(package.ArgumentError, match=f"out overlaps {name}"):
+            package.gemm(x, x, out=out, **{name: tensor})
+    with pytest.raises(package.ArgumentError, match="out overlaps bias"):
+        package.conv(x, x[0, ..., None], out[0, 1], out=out)
+    wanted = wide(x) @ wide(x) + wide(out)
+    assert_same(package.gemm(x, x, residual=out, out=out), wanted)
+
+
+def test_overlap_agrees_with_numpy():
+    random, memory, refusals = np.random.default_rng(0), np.zeros(1 << 11, "u1"), 0
+
+    def batch(dtype):
+        ld, size = random.choice([3, 4, 7, 12, 24]), np.dtype(dtype).itemsize
+        strides = np.array([random.choice([-50, 3 * ld, 4 * ld + 1]), *random.permutation([ld, 1])])
+        return np.ndarray((2, 3, 3), dtype, memory, 512 + size * random.integers(40), strides * size)
+
+    with package.simulate():
+        for _ in range(1000):
+            a, out = batch("f2"), batch(random.choice(["f2", "f4"]))
+            with pytest.raises(package.Error) as caught:  # b's type is refused next, so that nothing runs
+                package.gemm(a, np.zeros((3, 3)), out=out)
+            assert ("out overlaps a" in str(caught.value)) == np.shares_memory(a, out)
+            refusals += np.shares_memory(a, out)
+    assert 200 < refusals < 800
 
 
 @pytest.mark.gpu
