@@ -22,6 +22,8 @@ def main(source: cute.Tensor, result: cute.Tensor) -> None:
     transpose(source, result).launch(grid=(columns // 32, rows // 32, 1), block=(32, 32, 1))
 
 
+if len(sys.argv) != 3:
+    sys.exit("usage: dirk run transpose.py A.npy T.npy")
 source = cute.runtime.load(sys.argv[1])
 assert source.shape[0] % 32 == 0 and source.shape[1] % 32 == 0, "the extents must be multiples of 32"
 result = cute.runtime.zeros(source.shape[::-1], source.element_type)

@@ -14,6 +14,11 @@ from .tensor import Tensor
 from .tuples import flatten_to_tuple, is_tuple, wrap
 
 
+def _check_order(order: tuple, shape: object) -> None:
+    if sorted(order) != list(range(len(wrap(shape)))):
+        raise ValueError(f"{order} is not an order of the modes of {shape}")
+
+
 class DeviceTensor(Tensor):
     """A compiled function is specialised to its layout, unless that is marked dynamic."""
 
@@ -35,6 +40,8 @@ class DeviceTensor(Tensor):
         rank = len(self.shape)
         if self.shape[mode] % divisibility:
             _core.fail("layout", f"extent {mode} of {self.layout} is not a multiple of {divisibility}")
+        if stride_order:
+            _check_order(stride_order, self.shape)
         self.multiples = getattr(self, "multiples", [None] * (2 * rank))
         self.multiples[mode % rank] = divisibility
         factor, varies = 1, False
@@ -45,8 +52,7 @@ class DeviceTensor(Tensor):
         return self
 
     def permute(self, *modes: int) -> DeviceTensor:
-        if sorted(modes) != list(range(len(self.shape))):
-            raise ValueError(f"{modes} is not an order of the modes of {self.layout}")
+        _check_order(modes, self.shape)
         return DeviceTensor(self.iterator, select(self.layout, modes))
 
     def data_ptr(self) -> int:
@@ -71,8 +77,8 @@ def _packed(address: int, shape: tuple, dtype: type, order: tuple | None) -> Dev
 
 def empty(shape: object, dtype: type = Float32, order: tuple | None = None) -> DeviceTensor:
     """Row-major, unless `order` ranks the modes from fastest to slowest. It lasts as long as the script."""
-    if order is not None and sorted(order) != list(range(len(wrap(shape)))):
-        raise ValueError(f"{order} is not an order of the modes of {shape}")
+    if order is not None:
+        _check_order(order, shape)
     return _packed(
         _core.allocate_global(_core.size(_core.make_layout(shape)) * bytes_of(dtype)), wrap(shape), dtype, order
     )

@@ -9,7 +9,7 @@ from . import alias_cutlass
 _USAGE = """\
 usage: python -m dirk SCRIPT [ARGUMENT...]
        python -m dirk -m MODULE [ARGUMENT...]
-Runs it as python would, with `import cutlass` meaning Dirk."""
+Runs it as python would, with `import cutlass` meaning Dirk. For run, check and the like, use the command `dirk`."""
 
 
 def main(words: list[str]) -> int:
@@ -22,7 +22,7 @@ def main(words: list[str]) -> int:
         print(_USAGE, file=sys.stderr)
         return 2
     if not is_module and not os.path.exists(words[0]):
-        print(f"python -m dirk: there is no file {words[0]!r}", file=sys.stderr)
+        print(f"python -m dirk: there is no file {words[0]!r}\n{_USAGE}", file=sys.stderr)
         return 2
     alias_cutlass()
     sys.argv = words

@@ -22,7 +22,10 @@ class simulate:
     def __init__(self, card: str | None = "sim") -> None:
         global _simulator
         _native.simulate(card)
-        self._before, _simulator = _simulator, card
+        self._card, self._before, _simulator = card, _simulator, card
+
+    def __repr__(self) -> str:
+        return f"dirk.simulate({self._card!r})"
 
     def __enter__(self) -> None:
         pass

@@ -3,6 +3,7 @@
 import ast
 import itertools
 import os
+import re
 import sys
 import threading
 import weakref
@@ -10,6 +11,7 @@ from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Any, NamedTuple
 
 from . import _native
+from ._errors import CompileError
 from ._script import Chunk, Recipe, Script
 
 PRELUDE = Chunk(None, 1, "import dirk._cpython as _host\n")
@@ -26,6 +28,13 @@ def run(dialogue: _native.Dialogue, chunks: Iterable[Chunk]) -> Any:
         if output:
             sys.stdout.write(output)
     return ast.literal_eval(reply)
+
+
+def _without_own_lines(report: str) -> str:
+    """For a fault in a call from CPython, whose traceback has the user's line."""
+    place, excerpt = r"^<(?:dirk|python)>\S*:\d+:\d+: ", r"(?:\n    .*)*"
+    report = re.sub(rf"\n{place}note: .*{excerpt}", "", report, flags=re.M)
+    return re.sub(rf"{place}error: (.*){excerpt}", r"\1", report, flags=re.M).rstrip()
 
 
 class _State(NamedTuple):
@@ -64,7 +73,10 @@ class Companion:
             expression, places = recipe.expression(script), script.express(tuple(given))
             script.complete()
             script.add(f"{name}, _reply = _host.attempt(lambda: {expression}, {places})")
-            reply = run(state.dialogue, script.chunks())
+            try:
+                reply = run(state.dialogue, script.chunks())
+            except CompileError as error:
+                raise CompileError(_without_own_lines(str(error))) from None
             self._state, state.recipes[recipe] = state, name
             return reply
 

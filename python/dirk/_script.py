@@ -144,6 +144,15 @@ def _cell_contents(cell: types.CellType) -> object:
         return ABSENT
 
 
+def _title(value: Any) -> str:
+    """What diagnostics call a value that compiled code cannot have."""
+    kind = type(value)
+    if kind is types.BuiltinFunctionType and value.__module__:
+        return f"{value.__module__}.{value.__name__}"
+    is_named = kind is types.BuiltinFunctionType or kind.__name__ in ("dtype", "ufunc")
+    return repr(value) if is_named else f"a {kind.__module__}.{kind.__qualname__}"
+
+
 def _literal(value: Any) -> str:
     if isinstance(value, float) and not math.isfinite(value):
         return f"_host.member('builtins', 'float')('{value}')"
@@ -440,8 +449,7 @@ class Script:
         elif not _is_followed(kind.__module__) or isinstance(value, enum.Flag):
             if base is not None:
                 return self.express(base(value)) if base in PLAIN else self._collection(value)
-            is_named = isinstance(value, types.BuiltinFunctionType) or kind.__name__ in ("dtype", "ufunc")
-            name = self._foreign(value, repr(value) if is_named else f"a {kind.__module__}.{kind.__qualname__}")
+            name = self._foreign(value, _title(value))
         elif isinstance(value, enum.Enum):
             name = self.assign(f"{self.express(kind)}[{value.name!a}]", value)
             fields = {each: reader for each, reader in fields.items() if not each.endswith("_")}

@@ -19,6 +19,7 @@ from built import TORCH_DEVICE, python
 from dirk import Constexpr, Float32, Int32, cute, pipeline, utils
 from dirk.cute import runtime
 from dirk.cute.runtime import from_dlpack
+from environment import ROOT
 
 SCALE = 3
 TABLE = {"offsets": [1, 2]}
@@ -480,6 +481,12 @@ def test_python_m_dirk(tmp_path, start, newline):
     (tmp_path / "neighbour.py").write_text("GREETING = 'hello'")
     output = python("-m", "dirk", tmp_path / "a script.py", "--flag", status=7).stdout
     assert sorted(output.splitlines()) == ["dirk ['--flag'] False", "hello 5", "hello 6"]
+
+
+@pytest.mark.sim_only
+def test_without_a_gpu_the_error_offers_the_simulator():
+    variables = {"DIRK_DEVICE": None, "CUDA_VISIBLE_DEVICES": ""}
+    assert "dirk.simulate()" in python(ROOT / "examples/vector_add.py", env=variables, status=1).stderr
 
 
 def test_cutlass_is_dirk_only_when_asked(tmp_path):

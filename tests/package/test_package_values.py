@@ -295,7 +295,12 @@ def test_python_values_mean_the_same_when_compiled(name):
 
 @pytest.mark.parametrize(
     ("value", "description"),
-    [(fractions.Fraction(1, 2), "a fractions.Fraction"), (2**70, "more than 64 bits"), ([].append, "method append")],
+    [
+        (fractions.Fraction(1, 2), "a fractions.Fraction"),
+        (2**70, "more than 64 bits"),
+        ([].append, "method append"),
+        (torch.exp, "use torch.exp;|of torch.exp"),
+    ],
 )
 def test_what_cannot_be_converted_fails_only_in_use(value, description):
     assert call(lambda v: v is None, value) is False
@@ -315,3 +320,10 @@ def test_the_librarys_names_serve_as_annotations_and_are_pickled():
     values = [Float32, utils.LayoutEnum.ROW_MAJOR, Float32(3), layouts["k"][0]]
     copies = pickle.loads(pickle.dumps(values))
     assert copies == values and copies[1] is values[1]
+
+
+def test_a_fault_outside_compiled_code_shows_none_of_dirks_lines():
+    with pytest.raises(package.CompileError, match=r"\Aa thread's index can only be used in a kernel \[\w+\]\Z"):
+        cute.arch.thread_idx()
+    with pytest.raises(ValueError, match=r"\(0,\) is not an order of the modes of \(2, 3\)"):
+        cute.runtime.from_dlpack(torch.ones(2, 3)).mark_compact_shape_dynamic(0, (0,))
