@@ -1,8 +1,10 @@
 """The manual's examples do what it says, and its links lead somewhere."""
 
 import ctypes
+import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from ctypes import c_float, c_void_p
@@ -18,6 +20,12 @@ PAGES = [ROOT / "README.md", ROOT / "bench/README.md", *sorted(ROOT.glob("docs/*
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+
+
+def shell(commands, folder):
+    """With the command and this Python on the path."""
+    variables = {**os.environ, "PATH": f"{BUILD}:{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
+    return subprocess.check_output(["bash", "-ec", commands], cwd=folder, env=variables, text=True, timeout=120)
 
 
 @pytest.mark.parametrize("page", ["language.md", "tutorial.md"])
@@ -51,15 +59,34 @@ def test_the_commands_for_users_of_other_tools(dirk, tmp_path):
         dirk(*words[1:], cwd=tmp_path)
 
 
-def test_the_readmes_commands(dirk, tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    a, b = [np.random.default_rng(rows).standard_normal((rows, 96 - rows)).astype("f2") for rows in (64, 32)]
-    np.save(tmp_path / "A.npy", a)
-    np.save(tmp_path / "B.npy", b)
-    for command in re.findall(r"^build/dirk (.*)", (ROOT / "README.md").read_text(), re.M):
-        dirk(*shlex.split(command, comments=True), cwd=tmp_path)
-    assert_product(np.load(tmp_path / "D.npy"), "f16", a, b)
-    assert np.array_equal(np.load(tmp_path / "B.npy"), a.T)
+def test_the_readmes_commands(tmp_path):
+    for folder, target in (("examples", ROOT / "examples"), ("build", BUILD)):
+        (tmp_path / folder).symlink_to(target)
+    shell("\n".join(re.findall(r"^(?:build/dirk|python3 -c) .*", (ROOT / "README.md").read_text(), re.M)), tmp_path)
+    a, b, d, t = [np.load(tmp_path / f"{name}.npy") for name in "ABDT"]
+    assert_product(d, "f32", a, b)
+    assert np.array_equal(t, a.T)
+
+
+def test_the_tutorials_commands(tmp_path):
+    (tmp_path / "tutorial.py").write_text("".join(blocks("tutorial.md", "python")))
+    assert "mma.sync.aligned.m16n8k16" in shell("".join(blocks("tutorial.md", "sh")), tmp_path)
+
+
+def test_the_command_lines_examples(tmp_path):
+    (tmp_path / "add.py").symlink_to(ROOT / "examples/vector_add.py")
+    for name in ("A", "B", "C", "X", "W", "A1", "B1", "A2", "B2", "S", "b"):
+        np.save(tmp_path / name, np.ones(8 if name in "Sb" else (8, 8), "f4"))
+    np.save(tmp_path / "sizes", np.array([[4, 4, 4]], "i4"))
+    commands = "".join(blocks("cli.md", "sh")).splitlines()
+    shell("\n".join(line for line in commands if "cubin" not in line or shutil.which("ptxas")), tmp_path)
+
+
+def test_the_epilogue_example(dirk, tmp_path):
+    (tmp_path / "capped.py").write_text("".join(blocks("gemm.md", "python")))
+    np.save(tmp_path / "A.npy", np.ones((8, 8), "f4"))
+    dirk("gemm", "A.npy", "A.npy", "--epilogue=capped.py", "-o", "D.npy", cwd=tmp_path)
+    assert np.allclose(np.load(tmp_path / "D.npy"), np.where(np.tri(8), 50 * np.tanh(8 / 50), -1e30))
 
 
 def test_the_chart_has_the_published_figures():
@@ -67,16 +94,14 @@ def test_the_chart_has_the_published_figures():
     assert ">ragged<" in drawn and drawn == (ROOT / "docs/speed.svg").read_text()
 
 
-def compiled_c(page, folder):
-    """The page's C, compiled and loaded."""
+def compiled_c(source, folder):
     flags = [f"-I{ROOT}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-ldirk", "-shared", "-fPIC", "-Wall", "-Werror"]
-    source = "".join(blocks(page, "c"))
     subprocess.run(["cc", "-xc", "-", *flags, "-o", folder / "page.so"], input=source, text=True, check=True)
     return ctypes.CDLL(str(folder / "page.so"))
 
 
 def test_the_port_of_a_cublas_call(tmp_path):
-    hgemm = compiled_c("coming-from.md", tmp_path).hgemm
+    hgemm = compiled_c(*blocks("coming-from.md", "c"), tmp_path).hgemm
     m, n, k = 24, 40, 56
     a, b = [
         np.random.default_rng(rows).standard_normal((rows, columns)).astype("f2") for rows, columns in ((m, k), (k, n))
@@ -91,7 +116,7 @@ def test_the_port_of_a_cublas_call(tmp_path):
 
 
 def test_the_convolution_example(tmp_path):
-    layer = compiled_c("conv.md", tmp_path).layer
+    layer = compiled_c(*blocks("conv.md", "c"), tmp_path).layer
     random = np.random.default_rng(0)
     x, w, bias = (random.integers(-2, 3, shape).astype("f2") for shape in ((2, 6, 5, 64), (128, 3, 3, 64), 128))
     patches = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)]), (3, 3), (1, 2))
@@ -102,6 +127,44 @@ def test_the_convolution_example(tmp_path):
             handle.upload(place, array)
         handle.check(layer(handle.pointer, None, 2, 6, 5, *map(c_void_p, places)))
         assert np.array_equal(handle.download(places[3], y.size, np.float16), y.ravel())
+
+
+FRAGMENT = """
+#include <dirk/blas.h>
+#include <dirk/sparse.h>
+#include <stdio.h>
+#pragma GCC diagnostic ignored "-Wunused-variable"
+static dirk_status worst;
+static dirk_status keep(dirk_status status) { return worst = status ? status : worst; }
+#define dirk_create(options, made) (*(made) = given, keep(DIRK_OK))
+#define dirk_gemm(...) keep(dirk_gemm(__VA_ARGS__))
+#define dirk_blas(...) keep(dirk_blas(__VA_ARGS__))
+#define dirk_sparse_compress(...) keep(dirk_sparse_compress(__VA_ARGS__))
+#define dirk_gemm_prepare(handle, args, range, ...) keep(dirk_gemm_prepare(handle, args, NULL, __VA_ARGS__))
+
+int run(dirk_handle *given, void *a, void *b, void *d) {
+    dirk_handle *handle = given, *dirk = given;
+    int m = 16, n = 16, k = 32, tokens = 2, lda = 32, ldb = 32, ldd = 32;
+    void *stream = NULL, *weights = a, *gram = d;
+    dirk_gemm_args gemm = {sizeof gemm, 1, 0, m, n, k, {a, DIRK_F16}, {b, DIRK_F16}, .d = {d, DIRK_F16}}, args = gemm;
+    { %s }
+    dirk_gemm(handle, &args, stream);
+    return keep(dirk_synchronize(handle, stream));
+}
+"""
+
+
+@pytest.mark.parametrize("page", ["../README.md", "c-api.md", "gemm.md", "blas.md", "sparse.md"])
+def test_the_fragments_of_c(page, tmp_path):
+    """They share the test's handle, and prepare one size."""
+    for number, fragment in enumerate(blocks(page, "c")):
+        (tmp_path / str(number)).mkdir()
+        run = compiled_c(FRAGMENT % re.sub("#include.*", "", fragment), tmp_path / str(number)).run
+        with Handle() as handle:
+            places = [handle.malloc(1 << 14) for _ in range(3)]
+            for place in places:
+                handle.upload(place, np.zeros(1 << 14, "u1"))
+            handle.check(run(handle.pointer, *map(c_void_p, places)))
 
 
 def prose(page):
