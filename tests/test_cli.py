@@ -67,3 +67,24 @@ def test_a_bad_variable_is_named(dirk, variable, status):
 def test_lost_output_is_an_error(dirk):
     with open("/dev/full", "w") as full:
         assert "cannot write to standard output" in dirk("--help", stdout=full, status=1).stderr
+
+
+FILL = """\
+from dirk import cute
+
+@cute.kernel
+def fill(x, place):
+    x[place] = 1
+
+@cute.jit
+def main(x, place):
+    fill(x, place).launch(grid=1, block=1)
+"""
+
+
+def test_several_results_share_a_redirected_stream(dirk, tmp_path):
+    script = FILL + "main(cute.runtime.zeros(4), 0)\nmain(cute.runtime.zeros(4, cute.Int32), 0)\n"
+    with open(tmp_path / "both.ptx", "w") as file:
+        dirk("compile", "-", "-o", "/dev/fd/1", input=script, stdout=file)
+    dirk("compile", "-", "-o", "one.ptx", input=script, cwd=tmp_path)
+    assert (tmp_path / "both.ptx").read_text() == "".join((tmp_path / f"one.{i}.ptx").read_text() for i in (1, 2))

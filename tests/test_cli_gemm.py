@@ -4,6 +4,7 @@ import io
 import math
 import os
 import stat
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -464,6 +465,19 @@ def test_output_to_a_named_pipe(dirk, tmp_path):
         running.result()
     with open(reader, "rb") as stream:
         assert_product(np.load(io.BytesIO(stream.read())), "f16", A16[:24], A16[:24])
+
+
+@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="needs /dev/shm")
+def test_groups_are_numbered_in_any_folder_and_not_in_a_stream(dirk, tmp_path):
+    a, b = whole(3, 3), whole(2, 2)
+    np.save(tmp_path / "a.npy", a)
+    np.save(tmp_path / "b.npy", b)
+    words = "gemm", "--grouped", "a.npy", "a.npy", "b.npy", "b.npy", "-o"
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        dirk(*words, f"{folder}/D.npy", cwd=tmp_path)
+        assert [np.load(f"{folder}/D.{i}.npy").tolist() for i in (1, 2)] == [(a @ a).tolist(), (b @ b).tolist()]
+    stream = io.BytesIO(dirk(*words, "/proc/self/fd/1", cwd=tmp_path, text=False).stdout)
+    assert [np.load(stream).tolist() for _ in range(2)] == [(a @ a).tolist(), (b @ b).tolist()]
 
 
 def test_files_that_cannot_be_opened(dirk, tmp_path):

@@ -65,26 +65,44 @@ static bool is_terminal(const char *path) {
     return answer;
 }
 
-/* Several modules do not make one file, so each then gets a number before its extension. */
-static dirk_status write_result(const Outputs *results, const Result *result, int number, const char *output) {
+static Piece content_of(const Result *result) {
+    return result->cubin_bytes ? (Piece){result->cubin, result->cubin_bytes}
+                               : (Piece){result->text, strlen(result->text)};
+}
+
+static dirk_status write_into_folder(const Outputs *results, const char *folder) {
+    int number = 0;
+    for (const Result *result = results->first; result; result = result->next) {
+        char suffix[16] = "", *path;
+        if (results->count > 1)
+            snprintf(suffix, sizeof suffix, ".%d", ++number);
+        if (asprintf(&path, "%s/%s%s.%s", folder, result->name, suffix, forms[results->form]) < 0)
+            return error_set(DIRK_OUT_OF_MEMORY, "out of memory");
+        Piece content = content_of(result);
+        dirk_status status = output_write_pieces(path, &content, 1);
+        free(path);
+        TRY(status);
+    }
+    return DIRK_OK;
+}
+
+/* Several modules do not make one file, so each then gets a number. */
+static dirk_status write_results(const Outputs *results, const char *output) {
     struct stat info;
-    bool exists = stat(output, &info) == 0, is_stream = !strcmp(output, "-") || (exists && !S_ISREG(info.st_mode));
-    if (results->count > 1 && results->form == EMIT_CUBIN && is_stream && !(exists && S_ISDIR(info.st_mode)))
+    if (strcmp(output, "-") != 0 && stat(output, &info) == 0 && S_ISDIR(info.st_mode))
+        return write_into_folder(results, output);
+    if (results->count > 1 && results->form == EMIT_CUBIN && output_is_stream(output))
         return error_set(DIRK_INVALID_ARGUMENT, "%d cubins cannot share one stream; name a file or a folder with -o",
                          results->count);
-    char suffix[16] = "", *path;
-    if (results->count > 1)
-        snprintf(suffix, sizeof suffix, ".%d", number);
-    const char *dot = strrchr(output, '.');
-    int stem = dot && !strchr(dot, '/') ? (int)(dot - output) : (int)strlen(output);
-    int length = exists && S_ISDIR(info.st_mode)
-                     ? asprintf(&path, "%s/%s%s.%s", output, result->name, suffix, forms[results->form])
-                     : asprintf(&path, "%.*s%s%s", stem, output, is_stream ? "" : suffix, output + stem);
-    if (length < 0)
+    Piece *pieces = calloc((size_t)results->count, sizeof *pieces);
+    if (!pieces)
         return error_set(DIRK_OUT_OF_MEMORY, "out of memory");
-    dirk_status status = result->cubin_bytes ? output_write(path, result->cubin, result->cubin_bytes)
-                                             : output_write(path, result->text, strlen(result->text));
-    free(path);
+    size_t count = 0;
+    for (const Result *result = results->first; result; result = result->next)
+        pieces[count++] = content_of(result);
+    dirk_status status =
+        count > 1 ? output_write_numbered(output, pieces, 1, count) : output_write_pieces(output, pieces, 1);
+    free(pieces);
     return status;
 }
 
@@ -123,10 +141,9 @@ int command_compile(int count, char **words) {
             words[0], results.form == EMIT_IR ? "specialisation" : "kernel launch");
         status = EXIT_BAD_INPUT;
     }
-    int number = 0;
+    if (status == EXIT_OK)
+        status = finish(write_results(&results, output));
     for (Result *result = results.first, *next; result; result = next) {
-        if (status == EXIT_OK)
-            status = finish(write_result(&results, result, ++number, output));
         next = result->next;
         free(result->name);
         free(result->text);

@@ -9,16 +9,14 @@ typedef struct {
 } Piece;
 
 /* Writes the pieces to a temporary file, and renames that to path. An older file there keeps its permissions, and
- * survives a failure. "-" is standard output; it, pipes and devices are written directly. */
+ * survives a failure. "-" is standard output. */
 dirk_status output_write_pieces(const char *path, const Piece *pieces, size_t count);
 dirk_status output_write(const char *path, const void *bytes, size_t length);
 
-typedef struct {
-    const char *path;
-    const Piece *pieces;
-    size_t count;
-} Output;
+/* Writes `count` results of `each` pieces. D.npy stands for D.1.npy and so on, none of which is renamed until all are
+ * written. A stream gets them one after another. */
+dirk_status output_write_numbered(const char *path, const Piece *pieces, size_t each, size_t count);
 
-/* The same for several files, none of which is renamed until all are written. */
-dirk_status output_write_all(const Output *outputs, size_t count);
+/* Whether the path is written directly: "-", a pipe, a device, or the name of a descriptor. */
+bool output_is_stream(const char *path);
 #endif

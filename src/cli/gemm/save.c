@@ -1,18 +1,9 @@
 /* save.c: writes D in C order, in a type that NumPy has. */
-#include "base/text.h"
 #include "cli/gemm/types.h"
 #include <stdlib.h>
 #include <string.h>
 
-/* D.npy becomes D.1.npy, and so on. A stream gets the arrays one after another. */
-static const char *path_of_group(Job *job, int group) {
-    const char *path = job->output, *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path,
-               *dot = strrchr(name, '.');
-    if (!job->is_grouped || !strcmp(path, "-") || !strncmp(path, "/dev/", 5))
-        return path;
-    dot = dot && dot != name ? dot : strchr(name, 0);
-    return unit_format(&job->unit, "%.*s.%d%s", (int)(dot - path), path, group + 1, dot);
-}
+enum { HEADER, DATA, PIECES };
 
 /* Fills `saved` from the corners of D's matrices, starting with number `first`. */
 static void copy_out(const Operand *d, int64_t first, HostMatrix *saved) {
@@ -32,7 +23,7 @@ static void copy_out(const Operand *d, int64_t first, HostMatrix *saved) {
     }
 }
 
-static dirk_status prepare(Job *job, int group, Output *output) {
+static dirk_status prepare(Job *job, int group, Piece pieces[PIECES]) {
     const Operand *d = &job->operands[D];
     File *file = &d->files[group];
     NumpyType type = saved_as(d);
@@ -54,16 +45,16 @@ static dirk_status prepare(Job *job, int group, Output *output) {
     }
     char header[NPY_MAX_HEADER_BYTES];
     size_t header_bytes = npy_format_header(&array, header);
-    const Piece pieces[] = {{unit_copy(&job->unit, header, header_bytes), header_bytes},
-                            {saved.data, matrix_bytes(&saved)}};
-    *output = (Output){path_of_group(job, group), unit_copy(&job->unit, pieces, sizeof pieces), COUNT_OF(pieces)};
+    pieces[HEADER] = (Piece){unit_copy(&job->unit, header, header_bytes), header_bytes};
+    pieces[DATA] = (Piece){saved.data, matrix_bytes(&saved)};
     return DIRK_OK;
 }
 
 dirk_status save_result(Job *job) {
-    int count = job->operands[D].file_count;
-    Output *outputs = NEW_ARRAY(&job->unit, Output, (size_t)count);
-    for (int group = 0; group < count; group++)
-        TRY(prepare(job, group, &outputs[group]));
-    return output_write_all(outputs, (size_t)count);
+    size_t count = (size_t)job->operands[D].file_count;
+    Piece *pieces = NEW_ARRAY(&job->unit, Piece, PIECES * count);
+    for (size_t group = 0; group < count; group++)
+        TRY(prepare(job, (int)group, pieces + PIECES * group));
+    return job->is_grouped ? output_write_numbered(job->output, pieces, PIECES, count)
+                           : output_write_pieces(job->output, pieces, PIECES);
 }

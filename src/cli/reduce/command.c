@@ -166,13 +166,12 @@ static void check_output(Reduction *reduction) {
     struct stat input, output;
     if (!reduction->output)
         usage_error("'dirk reduce' needs -o FILE");
-    bool is_piped = !strcmp(reduction->output, "-"), exists = !is_piped && stat(reduction->output, &output) == 0;
+    bool exists = strcmp(reduction->output, "-") != 0 && stat(reduction->output, &output) == 0;
     if (exists && stat(reduction->path, &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
         usage_error("-o names the input, which 'dirk reduce' never changes");
     if (exists && S_ISDIR(output.st_mode))
         usage_error("-o names a folder, and needs a file");
-    bool is_descriptor = !strncmp(reduction->output, "/dev/", 5) || !strncmp(reduction->output, "/proc/", 6);
-    reduction->saves_each_step = !is_piped && !is_descriptor && (!exists || S_ISREG(output.st_mode));
+    reduction->saves_each_step = !output_is_stream(reduction->output);
 }
 
 static double seconds_from(const char *text) {
