@@ -88,3 +88,32 @@ def test_several_results_share_a_redirected_stream(dirk, tmp_path):
         dirk("compile", "-", "-o", "/dev/fd/1", input=script, stdout=file)
     dirk("compile", "-", "-o", "one.ptx", input=script, cwd=tmp_path)
     assert (tmp_path / "both.ptx").read_text() == "".join((tmp_path / f"one.{i}.ptx").read_text() for i in (1, 2))
+
+
+STRAY_STORE = """\
+func.func @main() {
+  %c1 = arith.constant 1 : index
+  %x = gpu.alloc () : memref<1xindex>
+  gpu.launch blocks(%a, %b, %c) in (%d = %c1, %e = %c1, %f = %c1)
+             threads(%g, %h, %i) in (%j = %c1, %k = %c1, %l = %c1) {
+    memref.store %c1, %x[%c1] : memref<1xindex>
+    gpu.terminator
+  }
+  return
+}
+"""
+
+
+@pytest.mark.parametrize("path", ["-", "/dev/stdin"])
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (FILL + "main(cute.runtime.zeros(4), 4)\n", "x[place] = 1"),
+        (STRAY_STORE, "memref.store %c1, %x[%c1] : memref<1xindex>"),
+    ],
+    ids=["python", "mlir"],
+)
+def test_a_kernels_fault_quotes_a_piped_script(dirk, path, text, line):
+    heading, excerpt, caret = dirk("run", path, "--device=sim", input=text, status=1).stderr.splitlines()[:3]
+    assert heading.endswith("[bounds]")
+    assert (excerpt, caret.strip()) == (8 * " " + line, "^")
