@@ -32,6 +32,14 @@ def test_tensor_maps(run, tmp_path):
     assert np.array_equal(from_bf16(np.load(tmp_path / "d.npy").view("u2")), from_bf16(a) @ from_bf16(b).T)
 
 
+def test_only_the_first_operand_makes_it_ptx(run, tmp_path):
+    script = "import sys\nprint(sys.argv[1])\n"
+    (tmp_path / "echo.py").write_text(script)
+    assert run("run", "echo.py", "a.ptx").stdout == "a.ptx\n"
+    assert run("run", "--device", "sim", "-", "a.ptx", input=script).stdout == "a.ptx\n"
+    run("run", "--kernel", "saxpy", "--block=64", "--", KERNELS, 6, 1, "x.npy", "y.npy")
+
+
 def test_a_structure_by_value(run, tmp_path):
     np.save(tmp_path / "pair.npy", np.array([5, np.float64(3).view("i8")]))
     run("run", KERNELS, "--kernel=calls", "--block=2", "out:f64:2x2:out.npy", "value:pair.npy")

@@ -30,9 +30,15 @@ typedef struct {
 
 bool names_ptx(int count, char **words) {
     for (int i = 0; i < count; i++) {
-        size_t length = strlen(words[i]);
-        if (words[i][0] != '-' && length >= 4 && !strcasecmp(words[i] + length - 4, ".ptx"))
+        const char *word = words[i], *before = i ? words[i - 1] : "";
+        size_t length = strlen(word);
+        if (word[0] == '-' && word[1])
+            continue;
+        if (length >= 4 && !strcasecmp(word + length - 4, ".ptx"))
             return true;
+        bool is_flags_value = !strncmp(before, "--", 2) && before[2] && !strchr(before, '=');
+        if (!is_flags_value)
+            break;
     }
     return false;
 }

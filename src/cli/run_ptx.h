@@ -5,7 +5,7 @@
 #include "device/device.h"
 #include "sim/signature.h"
 
-bool names_ptx(int count, char **words);
+bool names_ptx(int count, char **words); /* as the first operand; the others are its arguments */
 Command command_run_ptx;
 
 /* One word of the command line, as the value of a kernel's parameter. */
