@@ -5,16 +5,7 @@
  * of other clusters are a shared, immutable trie, so that a counter which every block bumps stays cheap. */
 #ifndef SIM_CLOCK_H
 #define SIM_CLOCK_H
-#include "base/unit.h"
-
-/* Memory that can be given back piece by piece, and all goes when the unit does. */
-typedef struct {
-    Unit unit;
-    void *vacant[4 * 64];
-} Heap;
-void *heap_alloc(Heap *heap, size_t bytes) __attribute__((returns_nonnull)); /* zeroed; fails the unit */
-void heap_free(Heap *heap, void *memory, size_t bytes);
-void *heap_resize(Heap *heap, void *memory, size_t bytes, size_t new_bytes) __attribute__((returns_nonnull));
+#include "sim/heap.h"
 
 typedef struct {
     uint32_t seen;

@@ -6,6 +6,7 @@
 #include "sim/opcode.h"
 #include <inttypes.h>
 #include <pthread.h>
+#include <string.h>
 
 typedef struct Block Block;
 typedef struct Cluster Cluster;
@@ -48,6 +49,10 @@ typedef struct Grid {
     uint64_t serial, last_default; /* its number, and that of the default stream's latest launch */
     const struct Grid *overlapped; /* the launch that a dependent one need not wait for */
 } Grid;
+
+/* Addresses are never reused, and lie so far apart that a stray access can be put down to its allocation. */
+#define ALLOCATION_GAP (1ull << 33)
+enum { REGISTERS_PER_SM = 65536 };
 
 struct Sim {
     pthread_mutex_t lock;
@@ -227,6 +232,9 @@ void place_copy(Place to, Place from, uint64_t bytes);
 void place_fill(Place to, uint8_t byte, uint64_t bytes);
 const char *describe_place(Warp *warp, Place place);
 static inline uint8_t *place_bytes(Place place) { return place.region->bytes + place.offset; }
+static inline bool has_unwritten(Place place, uint64_t bytes) { /* a byte of which no bit holds a value */
+    return place.region->defined && memchr(place.region->defined + place.offset, 0, bytes);
+}
 static inline Place place_plus(Place place, uint64_t bytes) {
     place.offset += bytes;
     place.address += bytes;
@@ -252,6 +260,9 @@ void warp_exit(Warp *warp, const Instruction *in, Lanes lanes);
 void warp_poll(Warp *warp, const Instruction *in, uint64_t address); /* it looked at what another may change */
 
 /* values.c */
+static inline Register *scratch_register(Warp *warp) {
+    return &warp->scratch[warp->scratch_used++ % COUNT_OF(warp->scratch)];
+}
 const Register *materialize_operand(Warp *warp, const Operand *operand);
 static inline const Register *source(Warp *warp, const Operand *operand) {
     if (operand->kind == OPERAND_REGISTER && !operand->negated)

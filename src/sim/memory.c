@@ -5,8 +5,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* Addresses are never reused, and lie so far apart that a stray access can be put down to its allocation. */
-#define GAP (1ull << 33)
 #define LARGEST_ALLOCATION (1ull << 40)
 enum { HISTORY_BYTES = sizeof(uint32_t) + 2, SMALLEST_MAPPING = 64 << 10 };
 
@@ -54,7 +52,8 @@ static bool make_room(Sim *sim) {
 }
 
 Allocation *memory_alloc(Sim *sim, uint64_t bytes) {
-    bool fits = bytes <= LARGEST_ALLOCATION && sim->next_address < 1ull << 62, checks = !sim->options.checks;
+    bool fits = bytes <= LARGEST_ALLOCATION && sim->next_address < 1ull << 62;
+    bool checks = sim->options.checks == SIM_CHECK_ALL;
     Allocation *allocation = fits && make_room(sim) ? calloc(1, sizeof *allocation) : NULL;
     if (allocation) {
         allocation->region = (Region){lazy_zeros(bytes), checks ? lazy_zeros(bytes) : NULL, .size = bytes};
@@ -67,7 +66,7 @@ Allocation *memory_alloc(Sim *sim, uint64_t bytes) {
         error_set(DIRK_OUT_OF_MEMORY, "the simulator cannot allocate %" PRIu64 " bytes", bytes);
         return NULL;
     }
-    sim->next_address += round_up(bytes, GAP) + GAP;
+    sim->next_address += round_up(bytes, ALLOCATION_GAP) + ALLOCATION_GAP;
     return sim->allocations[sim->allocation_count++] = allocation;
 }
 
@@ -90,7 +89,7 @@ Allocation *memory_nearest(const Sim *sim, DeviceAddress address) {
     size_t low = 0, high = sim->allocation_count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (sim->allocations[middle]->base - GAP / 2 <= address)
+        if (sim->allocations[middle]->base - ALLOCATION_GAP / 2 <= address)
             low = middle + 1;
         else
             high = middle;

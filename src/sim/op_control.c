@@ -1,5 +1,6 @@
 /* Branches, calls and the ends of threads. */
 #include "sim/machine.h"
+#include <string.h>
 
 static void branch(Warp *warp, const Instruction *in, Lanes lanes) { warp_branch(warp, lanes, in->operands->index); }
 
@@ -58,7 +59,7 @@ static void enter(Warp *warp, const Instruction *in, unsigned lane, const Functi
         set_unknown(warp, &operand, lane, UINT64_MAX, warp->registers[slot].origin);
     }
     if (warp->local.defined)
-        __builtin_memset(warp->local.defined + lane * (warp->local.size / WARP_SIZE) + frame, 0, callee->frame_bytes);
+        memset(warp->local.defined + lane * (warp->local.size / WARP_SIZE) + frame, 0, callee->frame_bytes);
     for (uint32_t i = 0; i < callee->parameters.count; i++)
         place_copy(in_frame(warp, lane, frame, callee->parameters.items[i]),
                    in_frame(warp, lane, call->frame, in->operands[2].items[i].variable),

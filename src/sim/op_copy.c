@@ -6,6 +6,11 @@
 
 enum { CHUNK = 16, SHARED_ALIGNMENT = 128 };
 
+/* An opcode's variant: it completes in, commits or waits for a bulk group; it is red.async. */
+enum { BULK_GROUP = 1, REDUCES };
+
+static bool uses_bulk_group(const Instruction *in) { return in->opcode->variant == BULK_GROUP; }
+
 static CopyQueue *queue_of(Warp *warp, CopyQueue **queue) {
     if (!*queue) {
         *queue = heap_alloc(&warp->run->heap, sizeof **queue);
@@ -17,7 +22,7 @@ static CopyQueue *queue_of(Warp *warp, CopyQueue **queue) {
 }
 
 static void commit(Warp *warp, const Instruction *in, Lanes lanes) {
-    CopyQueue *queue = queue_of(warp, in->opcode->variant ? &warp->bulk_copies : &warp->copies);
+    CopyQueue *queue = queue_of(warp, uses_bulk_group(in) ? &warp->bulk_copies : &warp->copies);
     FOR_LANES (lane, lanes)
         queue->times[lane][queue->commits[lane]++ % GROUPS_KEPT] = queue->time;
     queue->time++;
@@ -28,7 +33,7 @@ static void wait_for_groups(Warp *warp, const Instruction *in, Lanes lanes) {
         return;
     if (!in->operands->kind)
         commit(warp, in, lanes);
-    CopyQueue *queue = queue_of(warp, in->opcode->variant ? &warp->bulk_copies : &warp->copies);
+    CopyQueue *queue = queue_of(warp, uses_bulk_group(in) ? &warp->bulk_copies : &warp->copies);
     uint32_t time = 0;
     FOR_LANES (lane, lanes) {
         uint32_t pending = (uint32_t)MIN(value_of(warp, in->operands, lane), GROUPS_KEPT - 1);
@@ -98,18 +103,17 @@ typedef struct {
 } Transfer;
 
 static void transfer(Transfer *copy, Place to, Place from, uint64_t bytes) {
-    const uint8_t *defined = from.region->defined;
-    if (!to.block && defined && memchr(defined + from.offset, 0, bytes))
+    if (!to.block && has_unwritten(from, bytes)) {
+        while (!has_unwritten(from, 1))
+            from = place_plus(from, 1);
         fault(copy->warp, copy->in, copy->lane, "uninitialized", "this stores %s, which was never written",
-              describe_place(
-                  copy->warp,
-                  place_plus(from, (uint64_t)((const uint8_t *)memchr(defined + from.offset, 0, bytes) - defined) -
-                                       from.offset)));
+              describe_place(copy->warp, from));
+    }
     if (!copy->reduces) {
         place_copy(to, from, bytes);
         return;
     }
-    if (to.region->defined && memchr(to.region->defined + to.offset, 0, bytes))
+    if (has_unwritten(to, bytes))
         fault(copy->warp, copy->in, copy->lane, "uninitialized", "this updates memory that was never written");
     for (uint64_t at = 0, size = sim_types[copy->reduces].bits / 8u; at < bytes; at += size) {
         uint64_t old = 0, operand = 0;
@@ -180,7 +184,7 @@ static void copy_bulk(Warp *warp, const Instruction *in, Lanes lanes) {
         FOR_LANES (rank, receivers(warp, in, lane, &operands[4])) {
             Place to = locate_aligned(warp, in, lane, in->spaces[0], address_for(warp, in, operands, lane, rank), bytes,
                                       CHUNK, USE_WRITE);
-            if (in->opcode->variant)
+            if (uses_bulk_group(in))
                 begin_store(&copy);
             else
                 begin_load(&copy, to, address_for(warp, in, &operands[3], lane, rank), bytes);
@@ -197,7 +201,7 @@ static void store_remote(Warp *warp, const Instruction *in, Lanes lanes) {
     uint64_t size = in->bits / 8u, bytes = size * operand_count(&in->operands[1]);
     FOR_LANES (lane, lanes) {
         Transfer copy = {
-            .warp = warp, .in = in, .lane = lane, .reduces = in->opcode->variant ? in->types[0] : TYPE_NONE};
+            .warp = warp, .in = in, .lane = lane, .reduces = in->opcode->variant == REDUCES ? in->types[0] : TYPE_NONE};
         Place to = locate_aligned(warp, in, lane, SPACE_CLUSTER, lane_address(warp, in->operands, lane), bytes, bytes,
                                   USE_WRITE);
         begin_load(&copy, to, lane_address(warp, &in->operands[2], lane), bytes);
@@ -214,7 +218,7 @@ static void store_remote(Warp *warp, const Instruction *in, Lanes lanes) {
 
 static const char *validate_bulk(const Instruction *in) {
     bool to_global = in->spaces[0] == SPACE_GLOBAL;
-    if (!in->spaces[1] || to_global != in->opcode->variant || (to_global && in->spaces[1] == SPACE_GLOBAL))
+    if (!in->spaces[1] || to_global != uses_bulk_group(in) || (to_global && in->spaces[1] == SPACE_GLOBAL))
         return "names the wrong spaces for its way of completing";
     for (int i = 0; i < 2; i++)
         if (in->opcode->signature[i] == 't' && in->operands[i].count != in->vector + 1u)
@@ -246,7 +250,7 @@ static void read_walk(Warp *warp, const Instruction *in, unsigned lane, Box *box
             fault(warp, in, lane, "bounds",
                   "coordinate %u is %" PRId64 ", outside the im2col map's corners, %" PRId64 " and %" PRId64, i,
                   box->start[i], box->map.walks[i - 1].lower, walk_end(&box->map, i) - 1);
-        if (in->opcode->variant && (box->map.walks[i - 1].lower < 0 || box->map.walks[i - 1].upper > 0))
+        if (uses_bulk_group(in) && (box->map.walks[i - 1].lower < 0 || box->map.walks[i - 1].upper > 0))
             fault(warp, in, lane, "bounds", "an im2col store's corners must lie inside the tensor in dimension %u", i);
         if (has(in, MOD_IM2COL))
             box->offsets[i] = (uint16_t)value_of(warp, operand_item(&in->operands[3], i - 1), lane);
@@ -270,7 +274,7 @@ static Box read_box(Warp *warp, const Instruction *in, unsigned lane, const Oper
     for (uint32_t i = 0; i < box.map.rank; i++) {
         box.start[i] = (int32_t)value_of(warp, &operand->items[i + 1], lane);
         box.rows *= i ? box.map.box[i] : 1;
-        if (box.start[i] < 0 && in->opcode->variant)
+        if (box.start[i] < 0 && uses_bulk_group(in))
             fault(warp, in, lane, "bounds", "a TMA store's coordinate %u is %" PRId64 ", and must not be negative", i,
                   box.start[i]);
     }
@@ -394,23 +398,23 @@ const Opcode copy_opcodes[] = {
     {"cp.async.commit_group", "", "", commit, .sm = 80},
     {"cp.async.wait_group", "s", "", wait_for_groups, .sm = 80},
     {"cp.async.wait_all", "", "", wait_for_groups, .sm = 80},
-    {"cp.async.bulk.commit_group", "", "", commit, .variant = 1, .sm = 90},
-    {"cp.async.bulk.wait_group", "s", "read", wait_for_groups, .variant = 1, .sm = 90},
+    {"cp.async.bulk.commit_group", "", "", commit, .variant = BULK_GROUP, .sm = 90},
+    {"cp.async.bulk.wait_group", "s", "read", wait_for_groups, .variant = BULK_GROUP, .sm = 90},
     {"cp.async.bulk", "aasa?ss", LOADS, copy_bulk, .validate = validate_bulk, .sm = 90},
-    {"cp.async.bulk", "aas?s", STORES, copy_bulk, .validate = validate_bulk, .variant = 1, .sm = 90},
+    {"cp.async.bulk", "aas?s", STORES, copy_bulk, .validate = validate_bulk, .variant = BULK_GROUP, .sm = 90},
     {"cp.reduce.async.bulk", "aasa", SIGNALS OPERATIONS REDUCED "shared::cta", copy_bulk, .validate = validate_bulk,
      .sm = 90},
-    {"cp.reduce.async.bulk", "aas?s", STORES OPERATIONS REDUCED, copy_bulk, .validate = validate_bulk, .variant = 1,
-     .sm = 90},
+    {"cp.reduce.async.bulk", "aas?s", STORES OPERATIONS REDUCED, copy_bulk, .validate = validate_bulk,
+     .variant = BULK_GROUP, .sm = 90},
     {"cp.async.bulk.tensor", "ata?ss", TENSORS LOADS, load_tensor, .validate = validate_bulk, .sm = 90},
     {"cp.async.bulk.tensor", "ataS?ss", "3d 4d 5d im2col" LOADS, load_tensor, .validate = validate_bulk, .sm = 90},
     {"cp.async.bulk.tensor", "ta?s", TENSORS STORES "im2col_no_offs", store_tensor, .validate = validate_bulk,
-     .variant = 1, .sm = 90},
+     .variant = BULK_GROUP, .sm = 90},
     {"cp.reduce.async.bulk.tensor", "ta?s", TENSORS STORES OPERATIONS, store_tensor, .validate = validate_bulk,
-     .variant = 1, .sm = 90},
+     .variant = BULK_GROUP, .sm = 90},
     {"st.async", "aSa", SIGNALS "weak v2 v4 b32 u32 s32 b64 u64 s64 f32 f64", store_remote, .validate = validate_remote,
      .sm = 90},
     {"red.async", "aSa", SIGNALS OPERATIONS "relaxed cluster b32 u32 s32 u64", store_remote,
-     .validate = validate_remote, .variant = 1, .sm = 90},
+     .validate = validate_remote, .variant = REDUCES, .sm = 90},
     {0},
 };

@@ -139,7 +139,7 @@ static bool update_element(Warp *warp, const Instruction *in, const Operand *ope
     unsigned bytes = in->bits / 8u;
     uint64_t old = 0, operand = low_bits(value_of(warp, operand_item(&operands[1], i), lane), in->bits);
     memcpy(&old, place_bytes(place), bytes);
-    if (!has(in, MOD_EXCH) && place.region->defined && memchr(place.region->defined + place.offset, 0, bytes))
+    if (!has(in, MOD_EXCH) && has_unwritten(place, bytes))
         fault(warp, in, lane, "uninitialized", "'%s' updates memory that was never written", in->spelling);
     uint64_t fresh = !has(in, MOD_CAS) ? combine_in(place, in, old, operand)
                      : old == operand  ? value_of(warp, &operands[2], lane)

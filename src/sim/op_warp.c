@@ -1,5 +1,6 @@
 /* Instructions that pass values between the lanes of a warp. */
 #include "sim/machine.h"
+#include <string.h>
 
 /* One 32-bit register of every lane, read before any is written. */
 typedef struct {
@@ -97,7 +98,7 @@ static void active_mask(Warp *warp, const Instruction *in, Lanes lanes) {
 /* An 8x8 matrix of 16-bit elements, whose row r is the words of lanes 4r to 4r+3. */
 static void transpose(uint32_t words[WARP_SIZE]) {
     uint16_t elements[8][8];
-    __builtin_memcpy(elements, words, sizeof elements);
+    memcpy(elements, words, sizeof elements);
     for (size_t lane = 0; lane < WARP_SIZE; lane++)
         words[lane] = elements[lane % 4 * 2][lane / 4] | (uint32_t)elements[lane % 4 * 2 + 1][lane / 4] << 16;
 }
@@ -142,7 +143,7 @@ static void load_matrices(Warp *warp, const Instruction *in, Lanes lanes) {
         for (size_t r = 0; r < 8; r++) {
             Place row = rows[8 * q + r];
             access_record(&access, row, ROW_BYTES, 8 * q + (unsigned)r, NULL);
-            __builtin_memcpy(matrix.value + 4 * r, place_bytes(row), ROW_BYTES);
+            memcpy(matrix.value + 4 * r, place_bytes(row), ROW_BYTES);
             for (size_t i = 0; row.region->defined && i < ROW_BYTES; i++)
                 ((uint8_t *)matrix.unknown)[ROW_BYTES * r + i] = (uint8_t)~row.region->defined[row.offset + i];
         }
@@ -163,7 +164,7 @@ static void store_matrices(Warp *warp, const Instruction *in, Lanes lanes) {
         for (size_t r = 0; r < 8; r++) {
             Place row = rows[8 * q + r];
             access_record(&access, row, ROW_BYTES, 8 * q + (unsigned)r, matrix.value + 4 * r);
-            __builtin_memcpy(place_bytes(row), matrix.value + 4 * r, ROW_BYTES);
+            memcpy(place_bytes(row), matrix.value + 4 * r, ROW_BYTES);
             for (size_t i = 0; row.region->defined && i < ROW_BYTES; i++)
                 row.region->defined[row.offset + i] = (uint8_t) ~((uint8_t *)matrix.unknown)[ROW_BYTES * r + i];
         }

@@ -70,10 +70,9 @@ static void load_rows(Tiles *tiles, Access *access, const SharedOperand *operand
             unpack_chunk(operand->type, place_bytes(place),
                          operand->to + row * operand->row_stride + k * operand->k_stride,
                          operand->mn_major ? operand->row_stride : operand->k_stride);
-            const uint8_t *defined = place.region->defined;
-            if (defined && memchr(defined + place.offset, 0, CHUNK))
+            if (has_unwritten(place, CHUNK))
                 for (uint32_t i = 0; i < CHUNK; i++)
-                    if (!defined[place.offset + i])
+                    if (has_unwritten(place_plus(place, i), 1))
                         tiles_mark_garbage(tiles, &operand->garbage[row + (operand->mn_major ? i / 2 : 0)], access->in);
         }
 }

@@ -63,18 +63,17 @@ static void move_matrix(Warp *warp, const Instruction *in, const Operand *addres
         uint64_t row = i / matrix->columns, column = i % matrix->columns,
                  index = by_columns ? column * stride + row : row * stride + column;
         Place place = locate(warp, in, i % WARP_SIZE, in->spaces[0], base + index * bytes, bytes, use);
-        uint8_t *defined = place.region->defined ? place.region->defined + place.offset : NULL;
         access_record(&access, place, bytes, i % WARP_SIZE, use == USE_WRITE ? &matrix->values[i] : NULL);
         if (use == USE_READ) {
             memcpy(&matrix->values[i], place_bytes(place), bytes);
-            matrix->garbage[i] = defined && memchr(defined, 0, bytes);
+            matrix->garbage[i] = has_unwritten(place, bytes);
             continue;
         }
         if (matrix->garbage[i] && !place.block)
             fault_undefined(warp, in, i % WARP_SIZE, matrix->origin);
         memcpy(place_bytes(place), &matrix->values[i], bytes);
-        if (defined)
-            memset(defined, matrix->garbage[i] ? 0 : 0xFF, bytes);
+        if (place.region->defined)
+            memset(place.region->defined + place.offset, matrix->garbage[i] ? 0 : 0xFF, bytes);
     }
     access_end(&access);
 }

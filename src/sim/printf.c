@@ -21,7 +21,7 @@ typedef struct {
 static uint64_t read_at(const Caller *caller, uint64_t address, unsigned bytes) {
     Place place = locate(caller->warp, caller->in, caller->lane, SPACE_GENERIC, address, bytes, USE_READ);
     uint64_t value = 0;
-    if (place.region->defined && memchr(place.region->defined + place.offset, 0, bytes))
+    if (has_unwritten(place, bytes))
         fault(caller->warp, caller->in, caller->lane, "uninitialized", "this prints a value that was never written");
     memcpy(&value, place_bytes(place), bytes);
     return value;

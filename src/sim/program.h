@@ -40,7 +40,7 @@ static inline unsigned first_lane(Lanes lanes) { return (unsigned)__builtin_ctz(
     X(EXCH, "exch") X(CAS, "cas") X(VOLATILE, "volatile") X(RELAXED, "relaxed") X(ACQUIRE, "acquire") \
     X(RELEASE, "release") X(ACQ_REL, "acq_rel") X(CTA, "cta") X(CLUSTER, "cluster") X(ALIGNED, "aligned") \
     X(TRANS, "trans") X(PARITY, "parity") X(EXPECT_TX, "expect_tx") X(NOINC, "noinc") \
-    X(READ, "read") X(MULTICAST, "multicast::cluster") X(COL, "col") X(CACHE_HINT, "L2::cache_hint") X(BULK_GROUP, "bulk_group") \
+    X(READ, "read") X(MULTICAST, "multicast::cluster") X(COL, "col") X(CACHE_HINT, "L2::cache_hint") \
     X(IM2COL, "im2col") X(IM2COL_NO_OFFSETS, "im2col_no_offs")
 
 #define AS_TYPE(name, ...) TYPE_##name,
@@ -134,7 +134,7 @@ typedef struct {
     uint64_t offset, bytes;
 } AccessTag;
 
-enum { MAX_OPERANDS = 10, MAX_TYPES = 4 };
+enum { MAX_TYPES = 4 };
 
 struct Instruction {
     const struct Opcode *opcode;

@@ -218,19 +218,16 @@ static const Event *find_rival(const Access *access, uint32_t history, bool is_s
 }
 
 static bool writes_same(Place place, const uint8_t *incoming, uint64_t bytes) {
-    const uint8_t *defined = place.region->defined;
-    return incoming && !memcmp(place_bytes(place), incoming, bytes) &&
-           !(defined && memchr(defined + place.offset, 0, bytes));
+    return incoming && !memcmp(place_bytes(place), incoming, bytes) && !has_unwritten(place, bytes);
 }
 
 /* Two threads may store the same value side by side, as compilers make them do when a tile is replicated. */
 static bool repeats_a_write(const Access *access, uint32_t history, bool is_shared) {
-    bool own[2], has_unordered_write = false;
+    bool own[2] = {false, false}, has_unordered_write = false;
     for (uint32_t id = history; id; id = event_at(access->warp->run, id)->older) {
         const Event *event = event_at(access->warp->run, id);
         has_unordered_write |= is_plain_write(event->kind) && order_of(access, event, is_shared) == UNORDERED;
     }
-    own[0] = own[1] = false;
     return has_unordered_write && !find_rival(access, history, is_shared, true, own);
 }
 

@@ -5,7 +5,7 @@
 #include <fenv.h>
 #include <string.h>
 
-enum { SHARES_PER_SM = 1 << 20, REGISTERS_PER_SM = 65536, SHORTEST_TURN = 64, LONGEST_TURN = 1024 };
+enum { SHARES_PER_SM = 1 << 20, SHORTEST_TURN = 64, LONGEST_TURN = 1024 };
 
 uint32_t run_random(Run *run, uint32_t below) {
     run->random += 0x9E3779B97F4A7C15u;

@@ -1,5 +1,6 @@
 /* The names that PTX declares, scope by scope. */
 #include "sim/parser.h"
+#include <string.h>
 
 static struct Slot *probe(const Table *table, uint64_t key) {
     uint32_t i = (uint32_t)hash_mix(hash_mix(0, key), 0);
@@ -61,7 +62,7 @@ static const Name *family_name(Parser *parser, const char *prefix, size_t length
     char text[128];
     if (length >= sizeof text)
         return name_of(parser->unit, unit_format(parser->unit, "%.*s<", (int)length, prefix));
-    __builtin_memcpy(text, prefix, length);
+    memcpy(text, prefix, length);
     text[length] = '<';
     return name_intern(parser->unit, text, length + 1);
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_THREADS = 1024, THREADS_PER_SM = 2048, BLOCKS_PER_SM = 32, REGISTERS_PER_SM = 65536, MOST_SMS = 4096 };
+enum { MOST_THREADS = 1024, THREADS_PER_SM = 2048, BLOCKS_PER_SM = 32, MOST_SMS = 4096 };
 
 static dirk_status out_of_memory(void) { return error_set(DIRK_OUT_OF_MEMORY, "out of memory"); }
 
@@ -35,7 +35,7 @@ dirk_status sim_create(const SimOptions *given, Sim **result) {
         return out_of_memory();
     }
     sim->options = options;
-    sim->next_address = GLOBAL_WINDOW + (1ull << 33);
+    sim->next_address = GLOBAL_WINDOW + ALLOCATION_GAP;
     *result = sim;
     return DIRK_OK;
 }
@@ -105,9 +105,10 @@ dirk_status sim_map(Sim *sim, void *host, uint8_t *written, size_t bytes, Device
     Allocation *allocation = memory_alloc(sim, bytes);
     if (allocation) {
         memory_release(allocation);
-        allocation->region = (Region){host, sim->options.checks ? NULL : written, .size = bytes};
+        bool checks = sim->options.checks == SIM_CHECK_ALL;
+        allocation->region = (Region){host, checks ? written : NULL, .size = bytes};
         allocation->is_borrowed = true;
-        if (sim->options.checks)
+        if (!checks)
             memset(written, 0xFF, bytes);
         *memory = allocation->base;
     }

@@ -23,7 +23,7 @@ typedef struct {
     uint32_t sm_threads;   /* 2048 */
     uint64_t seed;         /* the same seed gives the same run */
     SimChecks checks;
-    uint64_t step_limit; /* instructions that one warp may run: SIM_DEFAULT_STEP_LIMIT */
+    uint64_t step_limit; /* warp instructions that one block may run: SIM_DEFAULT_STEP_LIMIT */
 
     /* The callbacks run inside a call to the simulator, and must not call it. */
     void *context;

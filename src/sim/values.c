@@ -82,7 +82,7 @@ static uint64_t variable_address(const Warp *warp, const Operand *operand, unsig
 }
 
 const Register *materialize_operand(Warp *warp, const Operand *operand) {
-    Register *result = &warp->scratch[warp->scratch_used++ % COUNT_OF(warp->scratch)];
+    Register *result = scratch_register(warp);
     *result = operand->kind == OPERAND_REGISTER   ? warp->registers[operand->index]
               : operand->kind == OPERAND_CONSTANT ? *operand->constant
                                                   : (Register){0};

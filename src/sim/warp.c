@@ -1,5 +1,6 @@
 /* Runs a warp. Lanes that share a pc run together, lowest pc first, which brings them back together after a branch. */
 #include "sim/machine.h"
+#include <string.h>
 
 static void park(Warp *warp, Lanes lanes, uint32_t pc) {
     FOR_LANES (lane, lanes)
@@ -88,7 +89,7 @@ void warp_poll(Warp *warp, const Instruction *in, uint64_t address) {
 
 static void run_compute(Warp *warp, const Instruction *in, Lanes lanes) {
     const Operand *operands = in->operands;
-    Register *result = operands->kind ? &warp->registers[operands->index] : &warp->scratch[warp->scratch_used++ % 8];
+    Register *result = operands->kind ? &warp->registers[operands->index] : scratch_register(warp);
     Values values = {.d = result->lane};
     Lanes undefined = 0;
     for (int i = 0; i < 4; i++) {
@@ -127,7 +128,7 @@ static Lanes guarded_lanes(Warp *warp, const Instruction *in, Lanes lanes) {
 static Lanes members_of(Warp *warp, const Instruction *in, unsigned lane) {
     if (!(in->opcode->flags & OP_MEMBERS))
         return warp->live;
-    const Operand *mask = &in->operands[__builtin_strlen(in->opcode->signature) - 1];
+    const Operand *mask = &in->operands[strlen(in->opcode->signature) - 1];
     if (mask->kind == OPERAND_REGISTER && unknown_bits(warp, mask, lane))
         fault_undefined(warp, in, lane, origin_of(warp, mask));
     Lanes members = (Lanes)value_of(warp, mask, lane);
