@@ -1,57 +1,10 @@
 /* The arith and index dialects. Integers are held as signed, and an unsigned operation casts them. */
 #include "mlir/lower.h"
 #include "mlir/syntax/parser.h"
-#include <stdlib.h>
 
 /* A row's variant is an IrOp with these. */
 enum { OPERATION = 255, UNSIGNED = 256, ROUNDS_UP = 512, ROUNDS_DOWN = 1024, KEEPS_NAN = 2048 };
 enum { WIDENS = 1, NARROWS = 2, KEEPS_BITS = 3 }; /* in place of the IrOp, for a cast */
-
-int64_t attribute_element_count(Lowering *l, const Attribute *value, const MlirType *type) {
-    REQUIRE(l, value->kind == (is_scalar(type) ? ATTRIBUTE_NUMBER : ATTRIBUTE_NUMBERS),
-            "this value is not of type %.*s", WORD(type->spelling));
-    if (is_scalar(type))
-        return 1;
-    int64_t wanted = element_count(type), given = value->numbers.count;
-    if (value->word.text) {
-        REQUIRE(l,
-                !strncmp(value->word.text, "0x", 2) &&
-                    strspn(value->word.text + 2, "0123456789abcdefABCDEF") == value->word.length - 2,
-                "dense elements in a string are hexadecimal, after 0x");
-        given = (value->word.length - 2) / 2 / type_bytes(type->scalar);
-        given = type->scalar == T_BOOL && given == (wanted + 7) / 8 ? wanted : given;
-    }
-    REQUIRE(l, given == wanted || given == 1, "%.*s has %lld elements, and this value has %lld", WORD(type->spelling),
-            (long long)wanted, (long long)given);
-    return given;
-}
-
-static Bits hexadecimal_element(const Attribute *value, Type type, int64_t index) {
-    Bits bits = 0;
-    uint32_t bytes = type_bytes(type);
-    int64_t first = type == T_BOOL ? MIN(index / 8, (value->word.length - 4) / 2) : index * bytes;
-    for (uint32_t i = 0; i < bytes; i++) {
-        const char *pair = value->word.text + 2 + 2 * (first + i);
-        bits |= strtoull((char[]){pair[0], pair[1], 0}, NULL, 16) << 8 * i;
-    }
-    return type == T_BOOL ? bits >> index % 8 & 1 : scalar_compute(IR_BITCAST, type, type, bits, 0);
-}
-
-Bits attribute_element(Lowering *l, const Attribute *value, Type type, int64_t index) {
-    if (value->word.text)
-        return hexadecimal_element(value, type, index);
-    Number number = value->kind == ATTRIBUTE_NUMBER ? value->number : value->numbers.items[index];
-    if (number.form == NUMBER_REAL) {
-        REQUIRE(l, type_is_float(type), "%g is not an integer", number.real);
-        return bits_from_real(type, number.real);
-    }
-    REQUIRE(l, !type_is_float(type) || number.form == NUMBER_HEX, "a float needs its point, as in %lld.0",
-            (long long)number.integer);
-    int bits = type_bits(type);
-    REQUIRE(l, bits == 64 || (number.integer >= -(1ll << (bits - 1)) && number.integer < 1ll << bits),
-            "%lld does not fit in %d bits", (long long)number.integer, bits);
-    return scalar_compute(IR_BITCAST, type, type, (Bits)number.integer, 0);
-}
 
 static void lower_constant(Lowering *l, const Op *op) {
     const Attribute *value = find_attribute(op, "value");

@@ -149,7 +149,7 @@ static Instr *evaluate_affine(Lowering *l, const Affine *term, Instrs inputs) {
     }
 }
 
-Instrs apply_map(Lowering *l, const AffineMap *map, Instrs inputs) {
+static Instrs apply_map(Lowering *l, const AffineMap *map, Instrs inputs) {
     REQUIRE(l, inputs.count == map->inputs, "this map takes %u operands, and is given %u", map->inputs, inputs.count);
     Instrs results = {0};
     for (uint32_t i = 0; i < map->results.count; i++)

@@ -1,8 +1,6 @@
-/* Modules, functions and calls, the async dialect, and the translation of a whole program. */
+/* Modules, functions and calls, and the async dialect. */
 #include "mlir/lower.h"
 #include "mlir/syntax/parser.h"
-
-enum { DEFAULT_WORK_LIMIT = 500 * 1000 };
 
 Word symbol_name(const Op *op) {
     const Attribute *name = find_attribute(op, "sym_name");
@@ -15,7 +13,7 @@ static Op *symbol_in(Lowering *l, const Op *module, Word name) {
     return table_entry(l->unit, l->program->names, module->regions.items[0]->blocks.items[0], name)->meaning;
 }
 
-static const char *suggest_symbol(Lowering *l, Word name) {
+const char *suggest_symbol(Lowering *l, Word name) {
     Nearest nearest = {.word = unit_copy(l->unit, name.text, name.length)};
     for (uint32_t i = 0; i < MIN(l->program->symbols.count, 1000); i++)
         nearest_consider(&nearest, unit_format(l->unit, "%.*s", WORD(symbol_name(l->program->symbols.items[i]))));
@@ -46,7 +44,7 @@ const MlirType *function_type(Lowering *l, const Op *function) {
     return type->type;
 }
 
-static bool has_body(const Op *function) { return function->regions.count && function->regions.items[0]->blocks.count; }
+bool has_body(const Op *function) { return function->regions.count && function->regions.items[0]->blocks.count; }
 
 /* What memref.alloca takes on the host is given back at the end of this operation's region. */
 static Data lower_scope(Lowering *l, const Op *op, Data arguments, const char *terminator, Types yielded) {
@@ -114,8 +112,7 @@ void check_call(Lowering *l, const Op *function, const Values *arguments, const 
     unit_unwind(l->unit);
 }
 
-/* The leaves that the types do not fix, which are all that a routine takes or returns. */
-static Instrs open_leaves(Lowering *l, Data data) {
+Instrs open_leaves(Lowering *l, Data data) {
     Instrs leaves = {0};
     for (uint32_t i = 0; i < data.count; i++) {
         Instr **fixed = new_datum(l, data.items[i].type).leaves;
@@ -198,140 +195,3 @@ const OpInfo function_ops[] = {
     {"async.await_all", "k", "$0 @", .lower = lower_nothing},
     {0},
 };
-
-static Data unknown_arguments(Lowering *l, const Op *function) {
-    const Types *inputs = &function_type(l, function)->inputs;
-    Data arguments = {0};
-    for (uint32_t i = 0; i < inputs->count; i++)
-        PUSH(l->unit, arguments, unknown_datum(l, inputs->items[i]));
-    return arguments;
-}
-
-typedef struct {
-    Lowering *l;
-    Op *function;
-    const char *entry_result;
-} Task;
-
-static void print_entry_result(Lowering *l, Data results) {
-    if (results.count != 1 || !is_scalar(results.items[0].type))
-        return;
-    Instr *value = results.items[0].leaves[0];
-    if (type_is_float(value->type))
-        print_values(l, (PrintPiece[]){{"", "%e"}, {"\n", NULL}}, LIST(convert(l, value, T_F64)));
-    else
-        print_scalar(l, "", value, "\n");
-}
-
-static void lower_entry(void *context) {
-    const Task *task = context;
-    Lowering *l = task->l;
-    const MlirType *type = function_type(l, task->function);
-    Word name = symbol_name(task->function),
-         returned = type->results.count ? type->results.items[0]->spelling : word_of("void");
-    bool prints = !task->entry_result || strcmp(task->entry_result, "void") != 0;
-    if (type->inputs.count)
-        unit_fail_at(l->unit, task->function->loc, "signature",
-                     "@%.*s is where the program starts, so it cannot take arguments", WORD(name));
-    if (task->entry_result && prints && (type->results.count > 1 || !word_is(returned, task->entry_result)))
-        unit_fail_at(l->unit, task->function->loc, "signature", "@%.*s returns %.*s, and --entry-point-result says %s",
-                     WORD(name), WORD(returned), task->entry_result);
-    Data results = inline_function(l, task->function, (Data){0});
-    if (prints)
-        print_entry_result(l, results);
-}
-
-static void lower_routine(void *context) {
-    const Task *task = context;
-    Lowering *l = task->l;
-    Instrs results = open_leaves(l, inline_function(l, task->function, unknown_arguments(l, task->function)));
-    ir_add(&l->ir, &(Instr){.op = IR_RETURN, .operands = results.items, .count = results.count});
-}
-
-/* Whether it has an operation for kernels outside any launch. */
-static bool needs_kernel(const Op *op) {
-    if (!op->info || op->info->flags & (IN_KERNEL | ON_HOST))
-        return op->info && op->info->flags & IN_KERNEL;
-    for (uint32_t i = 0; i < op->regions.count; i++)
-        for (uint32_t j = 0; j < op->regions.items[i]->blocks.count; j++)
-            for (const Op *inner = op->regions.items[i]->blocks.items[j]->first; inner; inner = inner->next)
-                if (needs_kernel(inner))
-                    return true;
-    return op_is(op, "gpu.func");
-}
-
-static void lower_uncalled(void *context) {
-    const Task *task = context;
-    Lowering *l = task->l;
-    if (op_is(parent_of(task->function), "gpu.module") || needs_kernel(task->function))
-        launch_unknown(l, task->function);
-    else
-        inline_function(l, task->function, unknown_arguments(l, task->function));
-}
-
-static void run_task(Lowering *l, void (*work)(void *context), Task task, IrFunction *host) {
-    l->ir = (Builder){l->unit, host, NULL};
-    l->kernel = NULL;
-    l->unit->site = (Site){0};
-    if (!l->gave_up)
-        unit_protect(l->unit, work, &task);
-}
-
-static Op *find_entry_point(Lowering *l, const char *name) {
-    for (uint32_t i = 0; i < l->program->symbols.count; i++) {
-        Op *op = l->program->symbols.items[i];
-        if (op_is(op, "func.func") && !op_is(parent_of(op), "gpu.module") && word_is(symbol_name(op), name))
-            return op;
-    }
-    return NULL;
-}
-
-static void lower_routines(Lowering *l) {
-    while (l->module->routines.count < l->routines.count) {
-        Op *function = l->routines.items[l->module->routines.count];
-        IrFunction *routine = ir_function(l->unit, unit_format(l->unit, "%.*s", WORD(symbol_name(function))), NULL);
-        PUSH(l->unit, l->module->routines, routine);
-        run_task(l, lower_routine, (Task){l, function, NULL}, routine);
-    }
-}
-
-MlirTranslation *mlir_translate(Unit *unit, const MlirProgram *program, const MlirOptions *options) {
-    MlirTranslation *translation = NEW(unit, MlirTranslation);
-    IrModule *module = &translation->module;
-    const char *name = options->entry ? options->entry : "main";
-    Lowering *l = NEW(unit, Lowering);
-    *l = (Lowering){unit, program, module,
-                    .work_left = options->instruction_limit ? options->instruction_limit : DEFAULT_WORK_LIMIT};
-    *module = (IrModule){options->arch, .host = ir_function(unit, name, NULL)};
-    for (uint32_t i = 0; i < program->symbols.count; i++)
-        if (op_is(program->symbols.items[i], "func.func") && !has_body(program->symbols.items[i]))
-            check_declaration(l, program->symbols.items[i]);
-
-    Op *entry = find_entry_point(l, name);
-    if (entry)
-        run_task(l, lower_entry, (Task){l, entry, options->entry_result}, module->host);
-    else if ((!options->entry_is_optional || options->entry) && unit->status == DIRK_OK)
-        unit_report(unit, SEVERITY_ERROR, &(Site){.loc = program->source->start}, "name",
-                    "there is no function @%s to start from (-e names another)%s", name,
-                    suggest_symbol(l, word_of(name)));
-    lower_routines(l);
-    translation->can_run = entry;
-
-    /* The rest is translated for the sake of its faults. */
-    uint32_t routines = module->routines.count;
-    IrFunction *rest = entry ? ir_function(unit, name, NULL) : module->host;
-    for (int kernels = 0; kernels < 2; kernels++)
-        for (uint32_t i = 0; i < program->symbols.count; i++) {
-            Op *op = program->symbols.items[i];
-            if (find_attribute(op, "function_type") && has_body(op) && !op->was_lowered && !op->is_faulty &&
-                op_is(parent_of(op), "gpu.module") == kernels)
-                run_task(l, lower_uncalled, (Task){l, op, NULL}, rest);
-        }
-    if (!entry)
-        lower_routines(l);
-    module->routines.count = entry ? routines : module->routines.count;
-    unit->site = (Site){0};
-    if (unit->status == DIRK_OK)
-        ir_finish(unit, module);
-    return translation;
-}

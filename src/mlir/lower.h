@@ -48,7 +48,14 @@ struct Lowering {
 /* lower.c */
 #define REQUIRE(l, condition, ...) ((condition) ? (void)0 : unit_fail((l)->unit, "type", __VA_ARGS__))
 void spend(Lowering *l, uint64_t work);
+
+/* Returns the operands of its terminator, which must have this name and these types. */
+Data lower_region(Lowering *l, const Region *region, Data arguments, const char *terminator, Types yielded);
+bool holds_op(const Op *op, const char *prefix); /* itself, or at any depth */
+
+/* data.c */
 uint32_t leaf_count(const MlirType *type);
+Type leaf_type(const MlirType *type);
 Datum datum_of(Lowering *l, const Value *value);
 static inline Datum operand(Lowering *l, const Op *op, int group) { return datum_of(l, op->groups[group].items[0]); }
 static inline Instr *scalar(Lowering *l, const Op *op, int group) { return operand(l, op, group).leaves[0]; }
@@ -60,6 +67,7 @@ Datum new_datum(Lowering *l, const MlirType *type); /* with the leaves that its 
 Datum scalar_datum(Lowering *l, const MlirType *type, Instr *value);
 Datum unknown_datum(Lowering *l, const MlirType *type);
 Instr **result(Lowering *l, const Op *op, uint32_t index); /* its leaves, to fill in */
+void expect_types(Lowering *l, Types types, Data data);
 void bind_values(Lowering *l, const Values *values, Data data);
 void lower_nothing(Lowering *l, const Op *op); /* its results are zeros */
 void lower_forward(Lowering *l, const Op *op); /* its results are its operands, in types of the same leaves */
@@ -69,10 +77,7 @@ Data new_carriers(Lowering *l, Types types);
 void carry(Lowering *l, Data carriers, Data data);
 Data fetch(Lowering *l, Data carriers);
 
-/* Returns the operands of its terminator, which must have this name and these types. */
-Data lower_region(Lowering *l, const Region *region, Data arguments, const char *terminator, Types yielded);
-bool holds_op(const Op *op, const char *prefix); /* itself, or at any depth */
-
+/* attributes.c */
 int64_t integer_attribute(Lowering *l, const Op *op, const char *name, int64_t otherwise); /* DYNAMIC if it is needed */
 int choice_attribute(Lowering *l, const Op *op, const char *name, const char *choices);    /* by word or number */
 const Attribute *needed_attribute(Lowering *l, const Op *op, const char *name, AttributeKind kind);
@@ -80,6 +85,8 @@ typedef VECTOR(int64_t) Integers;
 Integers integers_of(Lowering *l, const Attribute *list);
 Integers integers_attribute(Lowering *l, const Op *op, const char *name);
 Instrs mixed_list(Lowering *l, const Op *op, const char *name, int group);
+Bits attribute_element(Lowering *l, const Attribute *value, Type type, int64_t index);
+int64_t attribute_element_count(Lowering *l, const Attribute *value, const MlirType *type); /* all, or 1 for a splat */
 
 /* build.c: shorthands for making IR. */
 static inline Instr *index_constant(Lowering *l, int64_t value) { return ir_integer(&l->ir, T_S64, value); }
@@ -121,9 +128,12 @@ void unpack_registers(Lowering *l, Instrs registers, Type type, Instr **leaves);
 /* functions.c */
 Op *find_symbol(Lowering *l, const Op *user, const Attribute *symbol);
 Word symbol_name(const Op *op);
+const char *suggest_symbol(Lowering *l, Word name); /* "; did you mean @f?" or "" */
+bool has_body(const Op *function);
 const MlirType *function_type(Lowering *l, const Op *function);
 void check_call(Lowering *l, const Op *function, const Values *arguments, const Values *results);
 Data inline_function(Lowering *l, Op *function, Data arguments);
+Instrs open_leaves(Lowering *l, Data data); /* those that the types do not fix: all that a routine takes or returns */
 
 /* library.c */
 void check_declaration(Lowering *l, Op *function);
@@ -131,19 +141,13 @@ bool call_library(Lowering *l, const Op *call, const Op *function); /* false if 
 void print_scalar(Lowering *l, const char *before, Instr *value, const char *after);
 
 /* arith.c and math.c */
-Bits attribute_element(Lowering *l, const Attribute *value, Type type, int64_t index);
-int64_t attribute_element_count(Lowering *l, const Attribute *value, const MlirType *type); /* all, or 1 for a splat */
 void lower_elementwise(Lowering *l, const Op *op);
 Instr *compute_named(Lowering *l, const char *name, Type type, Instr *a, Instr *b); /* such as "addf" */
 Instr *combine(Lowering *l, Word kind, Instr *a, Instr *b);                         /* as any dialect spells it */
 Instr *math_function(Lowering *l, const char *name, Instr *a, Instr *b, Instr *c);
 
-/* control.c */
-Instrs apply_map(Lowering *l, const AffineMap *map, Instrs inputs);
-
 /* memory.c */
 uint32_t size_in_memory(const MlirType *element);
-Space space_of(Lowering *l, Datum memref);
 void touch(Lowering *l, Datum memref, int how);
 Instr *element_address(Lowering *l, Datum memref, Instrs indexes, bool is_checked); /* an i64, whatever the space */
 Instr *narrow_address(Lowering *l, Datum memref, Instr *address);                   /* as PTX wants it */
@@ -157,8 +161,10 @@ Datum allocate_in_kernel(Lowering *l, const MlirType *type, Instrs sizes, Word n
 int64_t constant_span(Lowering *l, Datum view);                                 /* in bytes */
 const char *plain_name(Lowering *l, Word name);                                 /* for PTX */
 Instr *allocate_shared(Lowering *l, const void *key, Word name, int64_t bytes); /* key: NULL for a fresh one */
-void lower_atomic(Lowering *l, const Op *op);
 void copy_elements(Lowering *l, Datum to, Datum from, Instrs indexes);
+
+/* atomic.c */
+void lower_atomic(Lowering *l, const Op *op);
 
 /* memref.c */
 Datum allocate_on_host(Lowering *l, Datum view, BufferKind kind, int64_t alignment);
@@ -170,7 +176,6 @@ void launch_unknown(Lowering *l, Op *function); /* with unknown dimensions and a
 Instr *special_register(Lowering *l, const char *name, int dimension);
 Instr *thread_rank(Lowering *l);
 Instr *thread_count(Lowering *l);
-Datum shared_scratch(Lowering *l, const Op *op, const MlirType *element, int64_t count);
 void block_barrier(Lowering *l);
 void note_barrier(Lowering *l); /* one of the program's own */
 void assert_in_kernel(Lowering *l, const Op *op, Instr *condition, Word message);

@@ -271,7 +271,7 @@ static void lower_subgroup_reduce(Lowering *l, const Op *op) {
         leaves[i] = reduce_in_warp(l, op, operand(l, op, 0).leaves[i], size, stride);
 }
 
-Datum shared_scratch(Lowering *l, const Op *op, const MlirType *element, int64_t count) {
+static Datum shared_scratch(Lowering *l, const Op *op, const MlirType *element, int64_t count) {
     static const int64_t one = 1;
     MlirType *type = NEW(l->unit, MlirType);
     *type = (MlirType){KIND_MEMREF,      element->scalar, 1,

@@ -49,7 +49,7 @@ typedef enum {
 
 #define DYNAMIC INT64_MIN
 enum { MOST_ELEMENTS = 1 << 16 }; /* of a vector */
-enum { MEMORY_WORKGROUP = 3, MEMORY_PRIVATE = 5 };
+enum { MEMORY_WORKGROUP = 3 };
 typedef VECTOR(const MlirType *) Types;
 
 struct MlirType {
