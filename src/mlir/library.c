@@ -124,7 +124,7 @@ static void note_casts(Lowering *l, const Op *call, const Builtin *builtin, Word
 
 static void note_calls(Lowering *l, const Op *op, const Builtin *builtin, Word name) {
     const Attribute *callee = op_is(op, "func.call") && !op->is_faulty ? find_attribute(op, "callee") : NULL;
-    if (callee && callee->word.length == name.length && !memcmp(callee->word.text, name.text, name.length))
+    if (callee && words_equal(callee->word, name))
         note_casts(l, op, builtin, name);
     for (uint32_t i = 0; op->info && !op->is_faulty && i < op->regions.count; i++)
         for (uint32_t j = 0; j < op->regions.items[i]->blocks.count; j++)

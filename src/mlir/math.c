@@ -171,23 +171,25 @@ static Instr *apply(Lowering *l, Word name, Type type, Instr *const *arguments) 
     Wide sign = (Wide)1 << (type_bits(type) - 1);
     if (!l->kernel && library_row(name) >= 0)
         return call_host(l, library_row(name), type, arguments);
+    enum { DO_IF, DO_ABS, DO_FLOOR, DO_MIN, DO_MAX, DO_COPYSIGN, DO_SQRT, DO_FMA, DO_POWER, DO_EXPONENT, DO_MANTISSA };
     switch (word_index(name, "if abs floor min max copysign sqrt fma power exponent mantissa")) {
-    case 0: return choose(l, x, y, arguments[2]);
-    case 1: return ir_unary(ir, IR_ABS, x);
-    case 2: return ir_unary(ir, IR_FLOOR, x);
-    case 3: return binary(l, IR_MIN, x, y);
-    case 4: return binary(l, IR_MAX, x, y);
-    case 5:
+    case DO_IF: return choose(l, x, y, arguments[2]);
+    case DO_ABS: return ir_unary(ir, IR_ABS, x);
+    case DO_FLOOR: return ir_unary(ir, IR_FLOOR, x);
+    case DO_MIN: return binary(l, IR_MIN, x, y);
+    case DO_MAX: return binary(l, IR_MAX, x, y);
+    case DO_COPYSIGN:
         x = binary(l, IR_OR, with(l, IR_AND, ir_bitcast(ir, x, word), sign - 1),
                    with(l, IR_AND, ir_bitcast(ir, y, word), sign));
         return ir_bitcast(ir, x, type);
-    case 6: return assemble(l, FX_PURE, type, type == T_F32 ? "sqrt.rn.f32 $0, $1;" : "sqrt.rn.f64 $0, $1;", LIST(x));
-    case 7:
+    case DO_SQRT:
+        return assemble(l, FX_PURE, type, type == T_F32 ? "sqrt.rn.f32 $0, $1;" : "sqrt.rn.f64 $0, $1;", LIST(x));
+    case DO_FMA:
         return assemble(l, FX_PURE, type, type == T_F32 ? "fma.rn.f32 $0, $1, $2, $3;" : "fma.rn.f64 $0, $1, $2, $3;",
                         LIST(x, y, arguments[2]));
-    case 8: return ir_bitcast(ir, with(l, IR_SHL, with(l, IR_ADD, convert(l, x, T_S64), 1023), 52), T_F64);
-    case 9: return convert(l, with(l, IR_SUB, with(l, IR_SHR, ir_bitcast(ir, x, T_S64), 52), 1023), T_F64);
-    case 10:
+    case DO_POWER: return ir_bitcast(ir, with(l, IR_SHL, with(l, IR_ADD, convert(l, x, T_S64), 1023), 52), T_F64);
+    case DO_EXPONENT: return convert(l, with(l, IR_SUB, with(l, IR_SHR, ir_bitcast(ir, x, T_S64), 52), 1023), T_F64);
+    case DO_MANTISSA:
         return ir_bitcast(ir, with(l, IR_OR, with(l, IR_AND, ir_bitcast(ir, x, T_S64), (1ll << 52) - 1), 1023ll << 52),
                           T_F64);
     default: break;
@@ -206,20 +208,25 @@ Instr *math_function(Lowering *l, const char *name, Instr *a, Instr *b, Instr *c
     return value->type == T_BOOL ? value : convert(l, value, a->type);
 }
 
+static Instr *is_normal(Lowering *l, Instr *x) {
+    int fraction = x->type == T_F16 ? 10 : x->type == T_BF16 ? 7 : x->type == T_F32 ? 23 : 52;
+    Instr *is_large = binary(l, IR_LE, ir_constant(&l->ir, x->type, 1ull << fraction), ir_unary(&l->ir, IR_ABS, x));
+    return binary(l, IR_AND, is_large, math_function(l, "isfinite", x, NULL, NULL));
+}
+
 static Instr *compute_math(Lowering *l, Scalars s) {
+    enum { ABSF, POWF, FPOWI, SINCOS, RCP, CLAMPF, ISNORMAL };
     const char *name = strchr(s.op->info->name, '.') + 1;
-    int special = word_index(word_of(name), "absf powf fpowi sincos rcp clampf isnormal");
-    if (special == 4)
-        return binary(l, IR_DIV, ir_integer(&l->ir, s.type, 1), s.a);
-    if (special == 5)
-        return compute_named(l, "maximumf", s.type, compute_named(l, "minimumf", s.type, s.a, s.c), s.b);
-    if (special == 6) {
-        int fraction = s.a->type == T_F16 ? 10 : s.a->type == T_BF16 ? 7 : s.a->type == T_F32 ? 23 : 52;
-        Instr *is_large =
-            binary(l, IR_LE, ir_constant(&l->ir, s.a->type, 1ull << fraction), ir_unary(&l->ir, IR_ABS, s.a));
-        return binary(l, IR_AND, is_large, math_function(l, "isfinite", s.a, NULL, NULL));
+    switch (word_index(word_of(name), "absf powf fpowi sincos rcp clampf isnormal")) {
+    case ABSF: name = "abs"; break;
+    case POWF:
+    case FPOWI: name = "pow"; break;
+    case SINCOS: name = s.part ? "cos" : "sin"; break;
+    case RCP: return binary(l, IR_DIV, ir_integer(&l->ir, s.type, 1), s.a);
+    case CLAMPF: return compute_named(l, "maximumf", s.type, compute_named(l, "minimumf", s.type, s.a, s.c), s.b);
+    case ISNORMAL: return is_normal(l, s.a);
+    default: break;
     }
-    name = special < 0 ? name : !special ? "abs" : special < 3 ? "pow" : s.part ? "cos" : "sin";
     return math_function(l, name, s.a, s.b, s.c);
 }
 

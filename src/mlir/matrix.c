@@ -147,7 +147,8 @@ static void lower_each(Lowering *l, const Op *op) {
                                 "addf mulf subf maxf minf divf addi muli subi divs divu negatef negates extf truncf");
     Data inputs = data_of(l, &op->groups[0]);
     const MlirType *type = result_type(op);
-    bool is_binary = kind<(int)COUNT_OF(names), converts = kind>(int) COUNT_OF(names) + 1;
+    bool is_binary = kind < (int)COUNT_OF(names);
+    bool converts = kind > (int)COUNT_OF(names) + 1; /* past the two negations */
     REQUIRE(l, inputs.count == 1u + is_binary, "this operation takes %d matrices", 1 + is_binary);
     for (uint32_t i = 0; i < inputs.count; i++)
         REQUIRE(l,

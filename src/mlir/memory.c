@@ -14,6 +14,7 @@ static uint32_t row_bytes(const MlirType *element) {
 static uint32_t row_length(const MlirType *element) {
     return element->rank ? (uint32_t)element->shape[element->rank - 1] : 1;
 }
+
 uint32_t size_in_memory(const MlirType *element) {
     return row_bytes(element) * (leaf_count(element) / row_length(element));
 }

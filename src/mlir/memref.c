@@ -381,8 +381,8 @@ static void lower_expand(Lowering *l, const Op *op) {
         uint32_t first = i ? lasts[i - 1] + 1 : 0;
         Instr *stride = source.leaves[VIEW_STRIDES + i], *rest = source.leaves[VIEW_SIZES + i],
               *product = index_constant(l, 1);
-        for (uint32_t at = first; at <= lasts[i];
-             at++) /* before LLVM 19, one size in a group was left to be inferred */
+        /* Before LLVM 19, one size in a group was left to be inferred. */
+        for (uint32_t at = first; at <= lasts[i]; at++)
             rest = type->shape[at] > 0 ? with(l, IR_DIV, rest, type->shape[at]) : rest;
         for (uint32_t at = lasts[i] + 1; at-- > first;) {
             view[VIEW_SIZES + at] = at < given.count             ? given.items[at]

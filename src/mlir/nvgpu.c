@@ -415,8 +415,8 @@ const OpInfo nvgpu_ops[] = {
     {"nvgpu.tma.create.descriptor", "ui*>T", "$0 box [ $1 ] @ : %0 -> %r", lower_create_map, .flags = ON_HOST,
      .sm = 90},
     {"nvgpu.tma.prefetch.descriptor", "Tp?", "$0 " PREDICATE(1) " : %0", lower_prefetch, FROM(90)},
-    {"nvgpu.tma.fence.descriptor", "T", "$0 @ : %0", lower_nothing,
-     FROM(90)}, /* a map is a parameter, and needs none */
+    /* A map is a parameter, and needs no fence. */
+    {"nvgpu.tma.fence.descriptor", "T", "$0 @ : %0", lower_nothing, FROM(90)},
     {"nvgpu.tma.async.load", "mBTi*in?p?",
      "$2 [ $3 ] , $1 [ $4 ] to $0 ? multicast_mask = $5 ; " PREDICATE(6) " : %2 , %1 -> %0", lower_tma_load, FROM(90)},
     {"nvgpu.tma.async.store", "mTi*p?", "$0 to $1 [ $2 ] " PREDICATE(3) " : %0 -> %1", lower_tma_store, FROM(90)},

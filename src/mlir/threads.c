@@ -49,13 +49,31 @@ static void lower_barrier(Lowering *l, const Op *op) {
     note_barrier(l);
 }
 
-static const char *const index_registers[] = {"tid",       "ntid",       "ctaid",         "nctaid",
-                                              "clusterid", "nclusterid", "cluster_ctaid", "cluster_nctaid"};
+enum {
+    GLOBAL_ID = -1,
+    THREAD_ID,
+    BLOCK_DIM,
+    BLOCK_ID,
+    GRID_DIM,
+    CLUSTER_ID,
+    CLUSTER_DIM,
+    BLOCK_IN_CLUSTER,
+    CLUSTER_BLOCKS
+};
+static const char *const index_registers[] = {[THREAD_ID] = "tid",
+                                              [BLOCK_DIM] = "ntid",
+                                              [BLOCK_ID] = "ctaid",
+                                              [GRID_DIM] = "nctaid",
+                                              [CLUSTER_ID] = "clusterid",
+                                              [CLUSTER_DIM] = "nclusterid",
+                                              [BLOCK_IN_CLUSTER] = "cluster_ctaid",
+                                              [CLUSTER_BLOCKS] = "cluster_nctaid"};
 
 static void lower_index(Lowering *l, const Op *op) {
     int dimension = choice_attribute(l, op, "dimension", "x y z"), row = op->info->variant;
-    Instr *index = convert(l, special_register(l, index_registers[MAX(row, 0)], dimension), T_S64);
-    if (row < 0) {
+    Instr *index =
+        convert(l, special_register(l, index_registers[row == GLOBAL_ID ? THREAD_ID : row], dimension), T_S64);
+    if (row == GLOBAL_ID) {
         Instr *block = convert(l, special_register(l, "ctaid", dimension), T_S64);
         index = binary(l, IR_ADD, binary(l, IR_MUL, block, convert(l, special_register(l, "ntid", dimension), T_S64)),
                        index);
@@ -375,15 +393,15 @@ static void lower_on_lane_0(Lowering *l, const Op *op) {
     { "gpu." name, ">i", BOUND " ? : %t ; +i", lower_subgroup_index, .variant = which, .flags = IN_KERNEL }
 
 const OpInfo thread_ops[] = {
-    INDEX("thread_id", 0, 0),
-    INDEX("block_dim", 1, 0),
-    INDEX("block_id", 2, 0),
-    INDEX("grid_dim", 3, 0),
-    INDEX("cluster_id", 4, 90),
-    INDEX("cluster_dim", 5, 90),
-    INDEX("cluster_block_id", 6, 90),
-    INDEX("cluster_dim_blocks", 7, 90),
-    INDEX("global_id", -1, 0),
+    INDEX("thread_id", THREAD_ID, 0),
+    INDEX("block_dim", BLOCK_DIM, 0),
+    INDEX("block_id", BLOCK_ID, 0),
+    INDEX("grid_dim", GRID_DIM, 0),
+    INDEX("cluster_id", CLUSTER_ID, 90),
+    INDEX("cluster_dim", CLUSTER_DIM, 90),
+    INDEX("cluster_block_id", BLOCK_IN_CLUSTER, 90),
+    INDEX("cluster_dim_blocks", CLUSTER_BLOCKS, 90),
+    INDEX("global_id", GLOBAL_ID, 0),
     SUBGROUP("lane_id", LANE_ID),
     SUBGROUP("subgroup_id", SUBGROUP_ID),
     SUBGROUP("num_subgroups", SUBGROUP_COUNT),

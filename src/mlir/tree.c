@@ -96,8 +96,7 @@ Binding *table_entry(Unit *unit, Table *table, const void *owner, Word name) {
     uint32_t hash = (uint32_t)hash_mix(hash_bytes(name.text, name.length), (uintptr_t)owner);
     Binding **bucket = &table->buckets[hash & (table->size - 1)], *binding;
     for (binding = *bucket; binding; binding = binding->next)
-        if (binding->hash == hash && binding->owner == owner && binding->name.length == name.length &&
-            (!name.length || !memcmp(binding->name.text, name.text, name.length)))
+        if (binding->hash == hash && binding->owner == owner && words_equal(binding->name, name))
             return binding;
     binding = NEW(unit, Binding);
     *binding = (Binding){*bucket, name, owner, .hash = hash};

@@ -23,6 +23,9 @@ static inline Word word_of(const char *text) { return (Word){text, (uint32_t)str
 static inline bool word_is(Word word, const char *text) {
     return !strncmp(word.text ? word.text : "", text, word.length) && strlen(text) == word.length;
 }
+static inline bool words_equal(Word a, Word b) {
+    return a.length == b.length && (!a.length || !memcmp(a.text, b.text, a.length));
+}
 int word_index(Word word, const char *choices); /* among words that spaces separate; -1 if it is none of them */
 
 typedef enum {

@@ -53,7 +53,7 @@ static Affine *parse_factor(AffineScope *scope) {
     }
     Word name = scan_keyword(p);
     for (uint32_t i = 0; i < scope->names.count; i++)
-        if (scope->names.items[i].length == name.length && !memcmp(scope->names.items[i].text, name.text, name.length))
+        if (words_equal(scope->names.items[i], name))
             return node(p, (Affine){AFFINE_INPUT, .value = i});
     fail_here(p, name.text, "syntax", "expected a number, or one of this map's dimensions or symbols");
 }
@@ -174,36 +174,37 @@ static const Attribute *parse_dialect_attribute(Parser *p) {
 }
 
 static const Attribute *parse_named_attribute(Parser *p, bool takes_type) {
+    enum { MAP, SET, DENSE, ARRAY, STRIDED, IS_TRUE, IS_FALSE, UNIT, LOC, RESOURCE, SPARSE, DISTINCT };
     const char *start = p->at;
     Attribute *attribute;
     int form = word_index(scan_keyword(p), "affine_map affine_set dense array strided true false unit loc "
                                            "dense_resource sparse distinct");
     switch (form) {
-    case 0:
-    case 1: {
+    case MAP:
+    case SET: {
         expect_text(p, "<");
-        const Attribute *map = parse_map(p, form == 1);
+        const Attribute *map = parse_map(p, form == SET);
         expect_text(p, ">");
         return map;
     }
-    case 2:
-    case 3: return parse_numbers(p, form == 3, takes_type);
-    case 5:
-    case 6:
+    case DENSE:
+    case ARRAY: return parse_numbers(p, form == ARRAY, takes_type);
+    case IS_TRUE:
+    case IS_FALSE:
         attribute = new_attribute(p, ATTRIBUTE_NUMBER);
-        attribute->number.integer = form == 5;
+        attribute->number.integer = form == IS_TRUE;
         attribute->type = &bool_type;
         return attribute;
-    case 7: return new_attribute(p, ATTRIBUTE_UNIT);
-    case 8:
-    case 11:
+    case UNIT: return new_attribute(p, ATTRIBUTE_UNIT);
+    case LOC:
+    case DISTINCT:
         attribute = new_attribute(p, ATTRIBUTE_WORD);
         attribute->word = skip_brackets(p);
-        if (form == 11)
+        if (form == DISTINCT)
             skip_brackets(p);
         return attribute;
-    case 9:
-    case 10: fail_here(p, start, "unsupported", "Dirk reads a constant's elements only from dense<...>");
+    case RESOURCE:
+    case SPARSE: fail_here(p, start, "unsupported", "Dirk reads a constant's elements only from dense<...>");
     default:
         p->at = form < 0 ? start : p->at;
         attribute = new_attribute(p, ATTRIBUTE_TYPE);

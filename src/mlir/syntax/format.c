@@ -137,7 +137,7 @@ void parse_format(Parser *p, Op *op, const char *format) {
         default:
             if (is_named(directive)) {
                 parse_named(p, op, directive.text[0], rest);
-            } else if (directive.length == 5 && word_is(directive, "async")) {
+            } else if (word_is(directive, "async")) {
                 is_async = accept_text(p, "async");
                 parse_format(p, op, "? [ $0 ] ;");
             } else if (!accept_word(p, directive)) {

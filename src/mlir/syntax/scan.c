@@ -6,7 +6,9 @@
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 static bool is_letter(char c) { return ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '_'; }
 static bool continues_keyword(char c) { return is_letter(c) || is_digit(c) || c == '.' || c == '$'; }
-static int hex_digit(char c) { return is_digit(c) ? c - '0' : (c | 32) >= 'a' && (c | 32) <= 'f' ? (c | 32) - 87 : -1; }
+static int hex_digit(char c) {
+    return is_digit(c) ? c - '0' : (c | 32) >= 'a' && (c | 32) <= 'f' ? (c | 32) - 'a' + 10 : -1;
+}
 
 /* The length of one of the spaces that browsers and mail programs put into text, or 0. */
 static int unicode_blank(const unsigned char *at) {

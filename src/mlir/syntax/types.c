@@ -163,23 +163,24 @@ static void parse_memref(Parser *p, MlirType *type) {
 
 /* <key = value, ...>. Where an operation implies the type's name, the keys tell which it is. */
 static void parse_parameters(Parser *p, MlirType *type) {
+    enum { TENSOR, FRAGMENTED, MEMORY_SPACE, BARRIER_COUNT, SWIZZLE };
     expect_text(p, "<");
     for (uint32_t i = 0; list_continues(p, ">", i); i++) {
         int key = word_index(scan_keyword(p), "tensor fragmented memorySpace num_barriers swizzle oob interleave");
         expect_text(p, "=");
-        if (key == 0 || key == 1) {
-            type->kind = key ? KIND_ACCUMULATOR : KIND_DESCRIPTOR;
+        if (key == TENSOR || key == FRAGMENTED) {
+            type->kind = key == FRAGMENTED ? KIND_ACCUMULATOR : KIND_DESCRIPTOR;
             parse_element(p, type);
-            if (type->element && type->element->kind != (key ? KIND_VECTOR : KIND_MEMREF))
+            if (type->element && type->element->kind != (key == FRAGMENTED ? KIND_VECTOR : KIND_MEMREF))
                 type->kind = KIND_FOREIGN;
-        } else if (key == 2 || key == 3) {
-            int64_t count = key == 3 ? scan_integer(p) : (parse_attribute(p, true), 1);
+        } else if (key == MEMORY_SPACE || key == BARRIER_COUNT) {
+            int64_t count = key == BARRIER_COUNT ? scan_integer(p) : (parse_attribute(p, true), 1);
             *type = (MlirType){count < 1 || count > 1 << 14 ? KIND_FOREIGN : KIND_BARRIERS, .detail = (int)count};
         } else {
             Word choice = scan_keyword(p);
             int swizzle = word_index(choice, "none swizzle_32b swizzle_64b swizzle_128b");
-            bool is_known = key == 4 ? swizzle >= 0 : key < 0 || word_index(choice, "zero none") >= 0;
-            if (key == 4 && swizzle > 0)
+            bool is_known = key == SWIZZLE ? swizzle >= 0 : key < 0 || word_index(choice, "zero none") >= 0;
+            if (key == SWIZZLE && swizzle > 0)
                 type->detail = 16 << swizzle;
             type->kind = is_known && (type->kind == KIND_DESCRIPTOR || type->kind == KIND_TENSOR_MAP) ? KIND_TENSOR_MAP
                                                                                                       : KIND_FOREIGN;
@@ -249,7 +250,7 @@ const MlirType *parse_type(Parser *p) {
     const char *start = p->at;
     Word name = *start == '!' ? scan_name(p, '!') : scan_keyword(p);
     for (size_t i = 0; i < COUNT_OF(scalars); i++)
-        if (scalars[i]->spelling.length == name.length && !memcmp(scalars[i]->spelling.text, start, name.length))
+        if (words_equal(scalars[i]->spelling, name))
             return scalars[i];
     if (*start == '!' && !memchr(start, '.', name.length) && *p->at != '<') {
         const MlirType *alias = table_entry(p->unit, p->program->names, NULL, name)->meaning;
