@@ -55,7 +55,7 @@ const char *make_temporary_folder(Unit *unit, const char *prefix) {
     unit_fail(unit, NULL, "cannot make a folder in /tmp: %s; TMPDIR can name another place", strerror(errno));
 }
 
-void check_arch(const char *name) {
+static void check_arch(const char *name) {
     Arch arch;
     if (name && arch_parse(name, &arch) != DIRK_OK)
         usage_error("--arch: %s", dirk_last_error());

@@ -16,6 +16,9 @@ Command command_run, command_check, command_compile, command_gemm, command_profi
 
 int exit_status(dirk_status status);
 
+/* Sets the error for a bad input. It gives the constant itself, so that an analyser sees the failure. */
+#define REJECT(...) (error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__), DIRK_INVALID_ARGUMENT)
+
 /* Prints this thread's last error, unless status is DIRK_OK, and returns the exit status. Diagnostics with a place
  * are printed as they are; any other message follows "dirk: error: ". */
 int finish(dirk_status status);
@@ -36,9 +39,6 @@ void say(const char *severity, const char *format, ...) PRINTF_LIKE(2, 3);
         .help = "the simulator's checks for races and unwritten values (on)"       \
     }
 extern const char *checks_flag; /* choose_device acts on it */
-
-/* Exits as bad usage unless the name is NULL or a known target. */
-void check_arch(const char *name);
 
 /* Makes the options ready for dirk_create or device_open: reads DIRK_DEVICE, exits on bad usage, and settles "auto",
  * with a note if that means the simulator. */

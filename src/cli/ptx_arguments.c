@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define REJECT(...) error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__)
-
 static const struct ItemType {
     const char *name;
     char kind;

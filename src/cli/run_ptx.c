@@ -6,8 +6,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define REJECT(...) (error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__), DIRK_INVALID_ARGUMENT)
-
 static const char about[] = "Launches a kernel of a PTX file. Give an argument for each of its parameters:\n"
                             "  12, -0.5               a number\n"
                             "  A.npy                  the address of a copy of the array\n"

@@ -10,7 +10,7 @@
 typedef struct {
     dirk_routine routine;
     dirk_type type;
-    char order; /* C for column-major, or R */
+    char order; /* C for column-major, or R; 0 if CBLAS was given neither */
     char side, uplo, trans_a, trans_b, diag;
     int m, n, k, lda, ldb, ldc;
     const void *alpha, *beta, *a, *b;

@@ -169,10 +169,12 @@ void *route(Entry *entry, const Call *call, void *caller) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static atomic_bool has_warned;
     pthread_once(&once, start);
+    if (!call->order)
+        return refuse(entry, 0, caller);
     Work work;
     int bad = read_call(call, &work);
-    if (bad || (call->order != 'C' && call->order != 'R'))
-        return refuse(entry, call->order == 'C' || call->order == 'R' ? bad : 0, caller);
+    if (bad)
+        return refuse(entry, bad, caller);
     if (changes_nothing(&work)) {
         count(entry, EMPTY);
         return NULL;

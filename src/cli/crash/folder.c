@@ -33,7 +33,10 @@ void add_shell_word(Text *text, const char *word) {
     }
     text_add(text, "'");
     for (; *word; word++)
-        *word == '\'' ? text_add(text, "'\\''") : text_append(text, word, 1);
+        if (*word == '\'')
+            text_add(text, "'\\''");
+        else
+            text_append(text, word, 1);
     text_add(text, "'");
 }
 

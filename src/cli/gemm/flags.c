@@ -127,9 +127,11 @@ static void read_arithmetic(Job *job, const Given *given) {
     read_scalar("beta", given->beta ? given->beta : has_c ? "1" : "0", &args->beta, &args->beta_imaginary);
     if (!has_c && (args->beta != 0 || args->beta_imaginary != 0))
         usage_error("--beta needs a third file, C.npy");
-    for (size_t i = 0; i < COUNT_OF(job->scales); i++)
-        if (!parse_scalar(given->scales[i] ? given->scales[i] : "1", &job->scales[i]) || isinf((float)job->scales[i]))
-            usage_error("--%c-scale must be a number that f32 holds, not '%s'", "abd"[i], given -> scales[i]);
+    for (size_t i = 0; i < COUNT_OF(job->scales); i++) {
+        const char *text = given->scales[i] ? given->scales[i] : "1";
+        if (!parse_scalar(text, &job->scales[i]) || isinf((float)job->scales[i]))
+            usage_error("--%c-scale must be a number that f32 holds, not '%s'", "abd"[i], text);
+    }
 }
 
 void read_flags(Job *job, dirk_options *options, int count, char **words) {

@@ -6,7 +6,6 @@
 #include "profile/values.h"
 #include <inttypes.h>
 
-#define REJECT(...) error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__)
 #define D64 "%" PRId64
 
 typedef enum {

@@ -54,8 +54,10 @@ static void add_grid(Drawing *drawing, Grid *grid) {
     size_t longest = MAX(strlen(number_text(unit, grid->columns - 1)), 2);
     int64_t height = LINE;
     for (const Square *square = grid->squares; square < grid->squares + grid->rows * grid->columns; square++)
-        for (int i = 0; i < 2 && square->lines[i]; i++)
-            longest = MAX(longest, strlen(square->lines[i])), height = MAX(height, LINE + 12 * i);
+        for (int i = 0; i < 2 && square->lines[i]; i++) {
+            longest = MAX(longest, strlen(square->lines[i]));
+            height = MAX(height, LINE + 12 * i);
+        }
     int64_t width = grid->square_width = (int64_t)longest * CHARACTER + 8, top = drawing->height + LINE + 6;
     for (int64_t column = 0; column < grid->columns; column++)
         add_word(drawing, "axis", MARGIN + column * width + width / 2, top - 5, number_text(unit, column));
@@ -167,7 +169,8 @@ void draw_banks(Drawing *drawing, const LayoutValue *value, int element_bits, in
     add_word(drawing, "axis", MARGIN / 2, drawing->height, "ways");
     for (int64_t column = 0; column < grid.columns; column += reading.run) {
         int passes = passes_for(&reading, value->swizzle, column), plain = passes_for(&reading, (Swizzle){0}, column);
-        worst = MAX(worst, passes), worst_plain = MAX(worst_plain, plain);
+        worst = MAX(worst, passes);
+        worst_plain = MAX(worst_plain, plain);
         add_word(drawing, passes > 1 ? "ways bad" : "ways",
                  MARGIN + (column + MIN(column + reading.run, grid.columns)) * grid.square_width / 2, drawing->height,
                  number_text(unit, passes));
@@ -194,12 +197,13 @@ void draw_owners(Drawing *drawing, const char *title, const LayoutValue *value, 
                           number, thread, index, rows * columns);
             const char *lines[] = {unit_format(unit, "T%" PRId64, thread), unit_format(unit, "V%" PRId64, number)};
             Square *square = &tile.squares[index];
-            if (!tile.offsets[index]++)
+            if (!tile.offsets[index]++) {
                 *square = (Square){
                     {lines[0], lines[1]}, unit_format(unit, "%s %s", lines[0], lines[1]), (int)(thread % COLOURS)};
-            else if (tile.offsets[index] == 2)
-                square->lines[0] = unit_format(unit, "%s+", square->lines[0]),
+            } else if (tile.offsets[index] == 2) {
+                square->lines[0] = unit_format(unit, "%s+", square->lines[0]);
                 square->tip = unit_format(unit, "%s, and others", square->tip);
+            }
         }
     add_note(drawing, unit_format(unit, "%s: %s", title, value->text));
     add_grid(drawing, &tile);
