@@ -1,6 +1,7 @@
 #include "base/diagnostic.h"
 #include "base/error.h"
 #include "base/source.h"
+#include "base/utf8.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -97,7 +98,7 @@ static void print_excerpt(FILE *out, Position position) {
     uint32_t first = position.column > WIDEST_EXCERPT ? position.column - WIDEST_EXCERPT / 2 : 1, column = 0;
     fputs("    ", out);
     for (const char *at = position.line_text; *at && *at != '\n'; at++) {
-        column += (*at & 0xC0) != 0x80;
+        column += starts_character(*at);
         if (column >= first && column <= first + WIDEST_EXCERPT)
             fputc((unsigned char)*at < ' ' ? ' ' : *at, out);
     }

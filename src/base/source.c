@@ -1,21 +1,13 @@
 #include "base/source.h"
 #include "base/diagnostic.h"
 #include "base/progress.h"
-#include "base/text.h"
+#include "base/utf8.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { MOST_COUNTED_BYTES = 512 };
-
-static void add_utf8(Text *text, uint32_t code) {
-    int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    char bytes[4] = {(char)(trailing ? 0xFF80 >> trailing | code >> 6 * trailing : code)};
-    for (int i = 1; i <= trailing; i++)
-        bytes[i] = (char)(0x80 | (code >> 6 * (trailing - i) & 0x3F));
-    text_append(text, bytes, (size_t)trailing + 1);
-}
 
 static Text decode_utf16(Unit *unit, const unsigned char *bytes, size_t length) {
     Text text = {.unit = unit};
@@ -24,7 +16,7 @@ static Text decode_utf16(Unit *unit, const unsigned char *bytes, size_t length) 
     for (size_t i = 2; i + 1 < length; i += 2) {
         uint32_t code = (uint32_t)bytes[i + high] << 8 | bytes[i + 1 - high];
         if ((code & 0xFC00) != 0xD800)
-            add_utf8(&text,
+            utf8_add(&text,
                      lead && (code & 0xFC00) == 0xDC00 ? 0x10000 + ((lead & 0x3FF) << 10 | (code & 0x3FF)) : code);
         lead = (code & 0xFC00) == 0xD800 ? code : 0;
     }
@@ -147,7 +139,7 @@ Position source_position(const Unit *unit, Loc loc) {
     /* Far along a line, bytes stand for characters, or placing all that the line holds would take quadratic time. */
     uint32_t bytes = offset - source->line_starts[low], counted = MIN(bytes, MOST_COUNTED_BYTES);
     for (uint32_t i = 0; i < counted; i++)
-        position.column += (position.line_text[i] & 0xC0) != 0x80;
+        position.column += starts_character(position.line_text[i]);
     position.column += bytes - counted;
     return position;
 }

@@ -1,5 +1,6 @@
 /* Values as C expressions. They compute what scalar_compute does, with no undefined behaviour: signed arithmetic wraps
  * by way of uint64_t. */
+#include "base/utf8.h"
 #include "runtime/c_writer.h"
 #include <inttypes.h>
 #include <math.h>
@@ -262,11 +263,11 @@ const char *c_comment(Unit *unit, const char *text) {
     Text safe = {.unit = unit};
     for (const char *at = text + strspn(text, " \t"); *at && *at != '\n' && safe.length < LONGEST; at++) {
         unsigned char c = (unsigned char)*at;
-        if ((c & 0xC0) != 0x80)
+        if (starts_character(*at))
             text_append(&safe, c < ' ' ? " " : c > '~' ? "_" : at, 1);
         /* Bytes that are dropped must not bring these pairs together either. */
         const char *next = at + 1;
-        while ((*next & 0xC0) == 0x80)
+        while (!starts_character(*next))
             next++;
         if ((c == '*' && *next == '/') || (c == '/' && *next == '*') || (c == '?' && *next == '?'))
             text_add(&safe, " ");

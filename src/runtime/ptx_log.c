@@ -1,6 +1,7 @@
 #include "runtime/ptx_log.h"
 #include "base/diagnostic.h"
 #include "base/source.h"
+#include "base/utf8.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,7 +37,7 @@ static Loc read_position(const Unit *unit, const char *text) {
         return 0;
     uint32_t offset = source->line_starts[line - 1];
     while (column > 1 && offset < source->length)
-        column -= (source->text[++offset] & 0xC0) != 0x80;
+        column -= starts_character(source->text[++offset]);
     return source->start + offset;
 }
 

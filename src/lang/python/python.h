@@ -1,6 +1,7 @@
 /* python.h: what the files that give Python's own types their behaviour share. */
 #ifndef LANG_PYTHON_PYTHON_H
 #define LANG_PYTHON_PYTHON_H
+#include "base/utf8.h"
 #include "lang/evaluator.h"
 
 /* For text_value's bytes, a memmove and the like, which are far cheaper than a step each. */
@@ -63,7 +64,6 @@ extern const Builtin sequence_constructors[], tuple_methods[], list_methods[], s
 extern const Builtin table_constructors[], dict_methods[], dict_static_methods[], set_methods[];
 
 /* strings.c */
-static inline bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
 static inline bool is_space(char byte) { return byte == ' ' || (byte >= '\t' && byte <= '\r'); }
 static inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
 size_t character_count(const char *bytes, size_t length);

@@ -17,14 +17,9 @@ size_t character_offset(const char *bytes, size_t length, size_t index) {
 }
 
 void add_character(Evaluator *ev, Text *out, Wide code_point) {
-    if (code_point < 0 || code_point > 0x10FFFF)
+    if (code_point < 0 || code_point > LAST_CODE_POINT)
         raise_error(ev, "ValueError", "chr() arg not in range(0x110000)");
-    static const uint8_t lead[] = {0, 0xC0, 0xE0, 0xF0};
-    uint32_t code = (uint32_t)code_point, tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    char bytes[4] = {(char)(lead[tail] | code >> 6 * tail)};
-    for (uint32_t i = 1; i <= tail; i++)
-        bytes[i] = (char)(0x80 | (code >> 6 * (tail - i) & 0x3F));
-    text_append(out, bytes, tail + 1);
+    utf8_add(out, (uint32_t)code_point);
 }
 
 void add_repeated(Evaluator *ev, Text *out, const char *bytes, size_t length, Wide times) {

@@ -1,4 +1,5 @@
 #include "lang/syntax/lexer.h"
+#include "base/utf8.h"
 #include <string.h>
 
 enum { TAB_STOP = 8, LONGEST_QUOTED_TOKEN = 40 };
@@ -11,14 +12,11 @@ static bool is_word_byte(char c) {
 static bool is_no_break_space(const char *at) { return at[0] == '\xC2' && at[1] == '\xA0'; }
 
 uint32_t lexer_character(const Lexer *lexer, const char **at) {
-    static const uint32_t smallest[] = {UINT32_MAX, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)*at;
-    unsigned trailing = (bytes[0] >= 0xC0) + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0), length = 1;
-    uint32_t code = bytes[0] & 0x7FU >> trailing;
-    for (; length <= trailing && (bytes[length] & 0xC0) == 0x80; length++)
-        code = code << 6 | (bytes[length] & 0x3F);
-    if (length <= trailing || code < smallest[trailing] || code > 0x10FFFF || code >> 11 == 0xD800 >> 11)
-        SYNTAX_ERROR(lexer, loc_of(lexer, *at), "byte 0x%02X is not valid UTF-8; save the file as UTF-8", bytes[0]);
+    uint32_t code;
+    size_t length = utf8_decode(*at, &code);
+    if (!length)
+        SYNTAX_ERROR(lexer, loc_of(lexer, *at), "byte 0x%02X is not valid UTF-8; save the file as UTF-8",
+                     (unsigned char)**at);
     *at += length;
     return code;
 }

@@ -1,5 +1,5 @@
-/* strings.c: string literals and f-strings. Decoded text gathers in the lexer's scratch, which is empty between them.
- */
+/* strings.c: string literals and f-strings. Decoded text gathers in the lexer's scratch, empty between them. */
+#include "base/utf8.h"
 #include "lang/syntax/parser.h"
 #include <string.h>
 
@@ -10,16 +10,6 @@ typedef struct {
     bool is_dropped;
 } Literal;
 
-static void add_character(Text *text, uint32_t code) {
-    static const unsigned char leads[] = {0, 0, 0xC0, 0xE0, 0xF0};
-    char bytes[4];
-    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (size_t i = length; --i; code >>= 6)
-        bytes[i] = (char)(0x80 | (code & 0x3F));
-    bytes[0] = (char)(leads[length] | code);
-    text_append(text, bytes, length);
-}
-
 static const char *read_hex_escape(Lexer *lexer, const char *escape) {
     int digits = escape[1] == 'x' ? 2 : escape[1] == 'u' ? 4 : 8;
     uint32_t code = 0;
@@ -29,9 +19,9 @@ static const char *read_hex_escape(Lexer *lexer, const char *escape) {
                          "'\\%c' needs %d hexadecimal digits; write '\\\\' for a backslash", escape[1], digits);
         code = code << 4 | digit_value(escape[2 + i]);
     }
-    if (code > 0x10FFFF)
+    if (code > LAST_CODE_POINT)
         SYNTAX_ERROR(lexer, loc_of(lexer, escape), "Unicode has no character U+%X", code);
-    add_character(&lexer->scratch, code);
+    utf8_add(&lexer->scratch, code);
     return escape + 2 + digits;
 }
 
@@ -45,7 +35,7 @@ static const char *read_named_escape(Lexer *lexer, Literal *literal, const char 
                      "'\\N' needs a character's name in braces; write '\\\\' for a backslash");
     uint32_t code = character_named(escape + 3, (size_t)(end - escape) - 3);
     if (code)
-        add_character(&lexer->scratch, code);
+        utf8_add(&lexer->scratch, code);
     else
         literal->named_escape = loc_of(lexer, escape);
     return end + 1;
@@ -71,7 +61,7 @@ static const char *read_escape(Lexer *lexer, Literal *literal, const char *at) {
         uint32_t code = 0;
         for (int digits = 0; digit_value(*++at) < 8 && digits < 3; digits++)
             code = code << 3 | digit_value(*at);
-        add_character(text, code);
+        utf8_add(text, code);
         return at;
     }
     const char *known = strchr(letters, letter);
