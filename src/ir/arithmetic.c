@@ -220,7 +220,7 @@ Instr *ir_convert(Builder *builder, Instr *value, Type type) {
         if (is_with_constant(value, IR_ADD) && (narrows || is_exact(value)))
             return ir_binary_with(builder, IR_ADD, ir_convert(builder, value->operands[0], type),
                                   ir_integer_of(value->operands[1]));
-        if (value->op == IR_CONVERT && value->operands[0]->type == type && type_bits(type) <= type_bits(value->type))
+        if (value->op == IR_CONVERT && value->operands[0]->type == type && narrows)
             return value->operands[0];
     }
     return unary(builder, IR_CONVERT, value, type);

@@ -71,5 +71,5 @@ typedef enum { STYLE_UNRANKED, STYLE_RANKED, STYLE_SHAPE } PrintStyle;
 /* clang-format on */
 
 #define AS_SERVICE(name) SERVICE_##name,
-typedef enum { SERVICES(AS_SERVICE) SERVICE_COUNT } Service;
+typedef enum { SERVICES(AS_SERVICE) } Service;
 #endif

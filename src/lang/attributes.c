@@ -81,7 +81,6 @@ static Value find_intrinsic(Evaluator *ev, Value owner, const Name *name) {
         return !strcmp(name->text, "__self__") ? owner.sequence->items[1]
                                                : find_attribute(ev, owner.sequence->items[0], name);
     case V_MODULE: return find_submodule(ev, owner.module, name);
-    case V_FOREIGN: return owner.foreign->get ? owner.foreign->get(ev, owner.foreign, name) : UNBOUND;
     default: return call_special(ev, owner, ev->names.getattr_, &VALUE(V_STRING, string, name), 1);
     }
 }
@@ -166,8 +165,6 @@ void store_attribute(Evaluator *ev, Value owner, const Name *name, Value value) 
         change_class(ev, owner.object, value);
     else if (member.kind == V_PROPERTY && member.sequence->items[1].kind != V_NONE)
         CALL(ev, member.sequence->items[1], owner, value);
-    else if (owner.kind == V_FOREIGN && owner.foreign->set)
-        owner.foreign->set(ev, owner.foreign, name, value);
     else if (has_fields(owner) && member.kind != V_PROPERTY)
         dict_set(ev, owner.container, name_value(name), value);
     else

@@ -159,10 +159,9 @@ Value call_value(Evaluator *ev, Value callee, const Args *args) {
     case V_METHOD: return call_with_self(ev, callee.sequence->items[0], callee.sequence->items[1], args);
     case V_STATIC_METHOD: return call_value(ev, callee.sequence->items[0], args);
     case V_CLASS: return construct(ev, callee.class, args);
+    case V_FOREIGN: return callee.foreign->call(ev, callee.foreign, args);
     default: break;
     }
-    if (callee.kind == V_FOREIGN && callee.foreign->call)
-        return callee.foreign->call(ev, callee.foreign, args);
     Value method = class_lookup(ev, class_of(ev, callee), ev->names.call_);
     if (method.kind == V_UNBOUND)
         raise_error(ev, "TypeError", "%s cannot be called", type_name(ev, callee));

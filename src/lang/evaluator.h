@@ -11,7 +11,7 @@
     X(init) X(new) X(call) X(getattr) X(setattr) X(getitem) X(setitem) X(delitem) X(class_getitem) \
     X(init_subclass) X(iter) X(next) X(len) X(contains) X(bool) X(index) X(int) X(float) X(hash) X(str) X(repr) \
     X(format) X(enter) X(exit) X(condition) X(around) X(name) X(class) X(dict) X(mro) X(all) X(file) X(get) X(set_name) \
-    X(self) X(set) X(value)
+    X(set) X(value)
 /* clang-format on */
 
 typedef struct {
@@ -103,7 +103,6 @@ Value call_special(Evaluator *ev, Value self, const Name *name, const Value *oth
 /* operators.c: every operator but `and` and `or`, on values of any kind. A comparison may give a run-time Boolean. */
 Value binary_op(Evaluator *ev, Operator op, Value a, Value b);
 Value unary_op(Evaluator *ev, Operator op, Value a);
-const char *operator_spelling(Operator op);
 
 /* scalars.c: numbers of which at least one is a V_SCALAR. */
 Value scalar_binary(Evaluator *ev, Operator op, Value a, Value b);

@@ -31,8 +31,6 @@ static Instr *compute_in(Builder *ir, Type type, IntOp op, Int a, Int b) {
 
 Int compute_index(Algebra *algebra, IntOp op, Int a, Int b) {
     Evaluator *ev = algebra->context;
-    if (op >= INT_DIV && op <= INT_CEIL_DIV && !b.symbol && b.value <= 0)
-        unit_fail(ev->unit, "layout", "an index cannot be divided by an extent of %lld", (long long)b.value);
     Type type = needs_64_bits(a) || needs_64_bits(b) ? T_S64 : T_S32;
     Instr *result = compute_in(&ev->ir, type, op, a, b);
     bool may_have_wrapped = op <= INT_MUL && result->facts.low == INT32_MIN && result->facts.high == INT32_MAX;

@@ -1,7 +1,7 @@
 /* Sends each operator to typed scalars, special methods or Python's own types. */
 #include "lang/control.h"
 
-const char *operator_spelling(Operator op) {
+static const char *operator_spelling(Operator op) {
 #define AS_SPELLING(name, spelling, ...) [OP_##name] = (spelling),
     static const char *const spellings[] = {OPERATORS(AS_SPELLING)};
     return spellings[op];

@@ -155,11 +155,9 @@ struct Builtin {
     const char *keywords; /* those allowed, with spaces between; NULL for none, "*" for any */
 };
 
-/* A value of the embedder's. Any of its functions may be NULL. */
+/* A function of the embedder's. */
 struct Foreign {
     const char *name;
-    Value (*get)(Evaluator *ev, const Foreign *self, const Name *attribute); /* V_UNBOUND if it has none */
-    void (*set)(Evaluator *ev, const Foreign *self, const Name *attribute, Value value);
     Value (*call)(Evaluator *ev, const Foreign *self, const Args *args);
     void *context;
 };

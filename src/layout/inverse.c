@@ -2,11 +2,12 @@
 #include "layout/modes.h"
 #include <inttypes.h>
 
-const char *digit_text(Algebra *algebra, Digit digit) {
+static const char *digit_text(Algebra *algebra, Digit digit) {
     return mode_text(algebra, (Mode){digit.extent, tuple_leaf(algebra, digit.stride)});
 }
 
-Digits digits_of(Algebra *algebra, Layout layout, const char *operation) {
+/* The modes that move, once coalesced. Fails, naming the operation, on a basis stride or a negative one. */
+static Digits digits_of(Algebra *algebra, Layout layout, const char *operation) {
     Modes modes = modes_coalesce(algebra, modes_of(algebra, layout));
     Digits digits = {0};
     Int weight = int_constant(1);
@@ -37,7 +38,8 @@ static bool place_continuation(Algebra *algebra, Digits digits, uint32_t place) 
     return false;
 }
 
-void digits_sort(Algebra *algebra, Digits digits, Layout layout, const char *operation) {
+/* Orders them by stride. Fails if that order depends on run-time values. */
+static void digits_sort(Algebra *algebra, Digits digits, Layout layout, const char *operation) {
     for (uint32_t place = 0; place + 1 < digits.count; place++) {
         Digit *least = &digits.items[place];
         bool has_run_time = false;

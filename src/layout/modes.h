@@ -70,12 +70,6 @@ typedef struct {
 } Digit;
 typedef VECTOR(Digit) Digits;
 
-/* The modes that move, once coalesced. Fails, naming the operation, on a basis stride or a negative one. */
-Digits digits_of(Algebra *algebra, Layout layout, const char *operation);
-/* Orders them by stride. Fails if that order depends on run-time values. */
-void digits_sort(Algebra *algebra, Digits digits, Layout layout, const char *operation);
-const char *digit_text(Algebra *algebra, Digit digit);
-
 /* Exhaustive searches, for constant sorted digits that overlap or interleave. False if there is no such inverse. */
 bool search_right_inverse(Algebra *algebra, Digits digits, int64_t size, Modes *inverse);
 bool search_left_inverse(Algebra *algebra, Digits digits, Modes *inverse);

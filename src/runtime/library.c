@@ -1,8 +1,8 @@
 #include "runtime/library.h"
-#include "base/text.h"
 #include <string.h>
 
-const char *module_path(Unit *unit, const char *root, const char *name, bool is_package) {
+/* "a.b" under root is root + "a/b.py", or root + "a/b/__init__.py" for a package. */
+static const char *module_path(Unit *unit, const char *root, const char *name, bool is_package) {
     Text path = {.unit = unit};
     text_add(&path, root);
     for (const char *at = name; *at; at++)

@@ -15,7 +15,4 @@ const Source *library_find_module(Unit *unit, const char *name, bool *is_package
 
 /* The same, or else a user's file. The folder is empty or ends with a slash; NULL reads no files. */
 const Source *module_find(Unit *unit, const char *folder, const char *name, bool *is_package);
-
-/* "a.b" under root is root + "a/b.py", or root + "a/b/__init__.py" for a package. */
-const char *module_path(Unit *unit, const char *root, const char *name, bool is_package);
 #endif

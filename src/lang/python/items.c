@@ -95,17 +95,14 @@ Value length_of(Evaluator *ev, Value value) {
     return length;
 }
 
-static uint64_t wide_index(Evaluator *ev, Value owner, Value index, uint64_t length) {
+/* A negative index counts from the end. */
+static uint64_t item_index(Evaluator *ev, Value owner, Value index, uint64_t length) {
     Wide given = index.kind == V_INT ? wide_of(index) : expect_int(ev, index, "an index");
     Wide position = given < 0 ? given + length : given;
     if (position < 0 || position >= length)
         raise_error(ev, "IndexError", "%s index %s is out of range: the length is %llu", type_name(ev, owner),
                     repr_text(ev, wide_value(ev, given)), (unsigned long long)length);
     return (uint64_t)position;
-}
-
-uint32_t item_index(Evaluator *ev, Value owner, Value index, uint32_t length) {
-    return (uint32_t)wide_index(ev, owner, index, length);
 }
 
 /* An object's __index__ is run before the list is looked at, since it could change the list. */
@@ -139,7 +136,7 @@ static NOINLINE Value string_item(Evaluator *ev, Value owner, Value key) {
     const Name *string = owner.string;
     uint32_t length = (uint32_t)length_of(ev, owner).low;
     Progression chosen = key.kind == V_SLICE ? slice_progression(ev, key, length)
-                                             : (Progression){item_index(ev, owner, key, length), 1, 1};
+                                             : (Progression){(int64_t)item_index(ev, owner, key, length), 1, 1};
     if (chosen.step == 1) {
         size_t from = character_offset(string->text, string->length, (size_t)chosen.start);
         const char *first = string->text + from;
@@ -155,7 +152,7 @@ static NOINLINE Value string_item(Evaluator *ev, Value owner, Value key) {
 static NOINLINE Value range_item(Evaluator *ev, Value range, Value key) {
     Progression terms = range_progression(ev, range);
     if (key.kind != V_SLICE)
-        return wide_value(ev, term(terms, wide_index(ev, range, key, terms.count)));
+        return wide_value(ev, term(terms, item_index(ev, range, key, terms.count)));
     if (terms.count > INT64_MAX)
         raise_error(ev, "OverflowError", "the range is too long to slice");
     int64_t chosen[3];
@@ -167,7 +164,6 @@ static NOINLINE Value range_item(Evaluator *ev, Value range, Value key) {
 
 static NOINLINE Value class_item(Evaluator *ev, Value owner, Value key) {
     Value method = find_attribute(ev, owner, ev->names.class_getitem_);
-
     if (method.kind != V_UNBOUND)
         return CALL(ev, method, key);
     if (!owner.class->construct)
@@ -219,7 +215,7 @@ static NOINLINE void set_list_item(Evaluator *ev, Value list, Value key, Value v
     Span added = key.kind == V_SLICE ? iterate(ev, value) : (Span){&value, 1};
     uint32_t count = items_of(ev, list).count;
     if (key.kind != V_SLICE) {
-        uint32_t index = item_index(ev, list, key, count);
+        uint64_t index = item_index(ev, list, key, count);
         container_resize(ev, list.container, count)[index] = value;
         return;
     }
@@ -251,7 +247,7 @@ static void delete_list_item(Evaluator *ev, Value list, Value key) {
     key = plain_key(ev, key);
     uint32_t count = items_of(ev, list).count, kept = 0;
     if (key.kind != V_SLICE) {
-        list_splice(ev, list.container, item_index(ev, list, key, count), 1, (Span){0});
+        list_splice(ev, list.container, (uint32_t)item_index(ev, list, key, count), 1, (Span){0});
         return;
     }
     Progression chosen = slice_progression(ev, key, count);

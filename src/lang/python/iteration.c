@@ -28,7 +28,6 @@ static bool has_method(Evaluator *ev, Value value, const Name *name) {
 bool is_iterator(Evaluator *ev, Value value) { return has_method(ev, value, ev->names.next_); }
 
 Value advance(Evaluator *ev, Value iterator) {
-
     Container *list = iterator.kind == V_LIST ? iterator.container : pending_items(ev, iterator);
     if (!list) {
         if (!is_iterator(ev, iterator))

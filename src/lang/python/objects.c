@@ -91,8 +91,8 @@ static Value builtin_callable(Evaluator *ev, const Args *args) {
     case V_BUILTIN:
     case V_METHOD:
     case V_STATIC_METHOD:
-    case V_CLASS: return bool_value(true);
-    case V_FOREIGN: return bool_value(value.foreign->call);
+    case V_CLASS:
+    case V_FOREIGN: return bool_value(true);
     default: return bool_value(class_lookup(ev, class_of(ev, value), ev->names.call_).kind != V_UNBOUND);
     }
 }

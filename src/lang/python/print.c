@@ -93,7 +93,7 @@ static NOINLINE void add_leaf(Evaluator *ev, Text *out, Value value) {
     case V_MODULE: text_format(out, "<module '%s'>", value.module->name->text); break;
     case V_FUNCTION: text_format(out, "<function %s>", value.function->scope->name->text); break;
     case V_BUILTIN: text_format(out, "<built-in function %s>", value.builtin->name); break;
-    case V_FOREIGN: text_format(out, "<%s>", value.foreign->name ? value.foreign->name : "foreign"); break;
+    case V_FOREIGN: text_format(out, "<%s>", value.foreign->name); break;
     case V_LAYOUT: layout_print(out, *value.layout); break;
     case V_BASIS: tuple_print(out, value.basis); break;
     case V_SCALAR:

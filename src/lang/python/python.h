@@ -44,7 +44,6 @@ Value tuple_new(Evaluator *ev, Wide count, Value **items); /* for the caller to 
 Value pair_value(Evaluator *ev, Value first, Value second);
 Span items_of(Evaluator *ev, Value tuple_or_list); /* not a copy, and not yet `readable` */
 Value length_of(Evaluator *ev, Value value);
-uint32_t item_index(Evaluator *ev, Value owner, Value index, uint32_t length); /* counts from the end if negative */
 Progression slice_progression(Evaluator *ev, Value slice, int64_t length);
 void list_splice(Evaluator *ev, Container *list, uint32_t at, uint32_t removed, Span added);
 
@@ -56,7 +55,6 @@ extern const Builtin iteration_builtins[];
 
 /* sequences.c, tables.c */
 Value table_copy(Evaluator *ev, Value dict_or_set);
-Value set_of(Evaluator *ev, Value iterable);
 void dict_update(Evaluator *ev, Container *dict, Value source);
 void set_update(Evaluator *ev, Operator op, Container *set, Value iterable); /* |=, &=, -= or ^= */
 bool is_subset(Evaluator *ev, Value set, Value other);

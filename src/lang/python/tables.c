@@ -58,7 +58,7 @@ static Value table_of_keys(Evaluator *ev, ValueKind kind, Span keys, Value value
     return table;
 }
 
-Value set_of(Evaluator *ev, Value iterable) { return table_of_keys(ev, V_SET, iterate(ev, iterable), NONE); }
+static Value set_of(Evaluator *ev, Value iterable) { return table_of_keys(ev, V_SET, iterate(ev, iterable), NONE); }
 
 static Value construct_set(Evaluator *ev, const Args *args) {
     return args->count ? set_of(ev, args->items[0]) : table_new(ev, V_SET);
@@ -155,7 +155,6 @@ const Builtin dict_methods[] = {
     {"update", dict_merge, 1, 2, "*"},
     {"copy", table_duplicate, 1, 1, NULL},
     {"clear", table_clear, 1, 1, NULL},
-
     {0},
 };
 
