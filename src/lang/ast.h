@@ -59,8 +59,7 @@ typedef enum {
     N_WALRUS,        /* a := b */
     N_YIELD,         /* [a], integer: whether it is `yield from` */
     N_LAMBDA,        /* scope, whose body is one N_RETURN */
-    N_COMPREHENSION, /* a: element or N_PAIR, items: N_FOR_CLAUSE, integer: N_LIST, N_SET, N_DICT or N_TUPLE (generator)
-                      */
+    N_COMPREHENSION, /* a: element or N_PAIR, items: N_FOR_CLAUSE, integer: the kind made; N_TUPLE for a generator */
     N_FOR_CLAUSE,    /* for a in b, items: conditions */
 
     N_EXPRESSION, /* a */
@@ -89,8 +88,7 @@ typedef enum {
     N_UNSUPPORTED, /* name: what it is ("await", "match", ...). Valid Python that is an error once reached. */
 } NodeKind;
 
-/* Comprehensions make no scope: their variables get slots of their own in the enclosing one, even in a module or class.
- */
+/* Comprehensions make no scope: their variables get their own slots in the enclosing one, even in a module or class. */
 typedef enum {
     BIND_SLOT,   /* slot `index` of the frame `depth` scopes out; every Scope counts, classes too */
     BIND_GLOBAL, /* the module's, or else a builtin */
@@ -134,6 +132,9 @@ struct Scope {
     const Name **slot_names;
     uint32_t slot_count;
 };
+
+/* Of the parameters, all but *args and **kwargs. */
+static inline uint32_t named_count(const Scope *scope) { return scope->positional_count + scope->keyword_only_count; }
 
 /* Parses a module and resolves its names, or fails the unit with a [syntax] or [limit] error. */
 const Scope *parse_module(Unit *unit, const Source *source);

@@ -2,8 +2,6 @@
 #include "lang/control.h"
 #include <string.h>
 
-static bool has_fields(Value value) { return value.kind >= V_OBJECT && value.kind <= V_FUNCTION; }
-
 static Value method_of(Evaluator *ev, Value function, Value self) {
     return sequence_value(ev, V_METHOD, (Value[]){function, self}, 2);
 }

@@ -2,8 +2,6 @@
 #include "lang/control.h"
 #include <string.h>
 
-static uint32_t named_count(const Scope *scope) { return scope->positional_count + scope->keyword_only_count; }
-
 Value function_new(Evaluator *ev, Activation *act, const Scope *scope) {
     Value *fallbacks = NULL;
     ev->steps += 2 + named_count(scope) / 8;

@@ -60,9 +60,11 @@ void print_text(Evaluator *ev, const char *text, size_t length);
 /* values.c */
 Value wide_value(Evaluator *ev, Wide number); /* fails past 80 bits */
 Value text_value(Evaluator *ev, const char *bytes, size_t length);
+Sequence *sequence_new(Evaluator *ev, uint32_t count);                                   /* for the caller to fill in */
 Value sequence_value(Evaluator *ev, ValueKind kind, const Value *items, uint32_t count); /* copies the items */
 Class *class_of(Evaluator *ev, Value value);
 const char *type_name(Evaluator *ev, Value value);
+Value builtin_named(Evaluator *ev, const char *name);
 Value keyword(const Args *args, const char *name); /* V_UNBOUND if it was not passed */
 Value readable(Evaluator *ev, Value value);        /* fails if a value taken from a container is V_DEFERRED */
 

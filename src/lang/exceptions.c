@@ -16,12 +16,8 @@ static const char *kind_for(const char *class_name) {
     return "value";
 }
 
-static Value exception_class(Evaluator *ev, const char *name) {
-    return dict_get_name(ev, &ev->builtins, name_of(ev->unit, name));
-}
-
 static _Noreturn void raise_text(Evaluator *ev, const char *class_name, const char *kind, Text *message) {
-    Value class = exception_class(ev, class_name);
+    Value class = builtin_named(ev, class_name);
     if (ev->open_tries && class.kind == V_CLASS)
         ev->exception = CALL(ev, class, text_value(ev, message->bytes, message->length));
     unit_fail(ev->unit, kind, "%s", text_string(message));
@@ -48,7 +44,7 @@ void raise_error(Evaluator *ev, const char *class_name, const char *format, ...)
 static Value exception_from(Evaluator *ev, Value exception) {
     if (exception.kind == V_CLASS)
         exception = call_value(ev, exception, &(Args){0});
-    Value base = exception_class(ev, "BaseException");
+    Value base = builtin_named(ev, "BaseException");
     if (exception.kind != V_OBJECT || !is_subclass(exception.object->class, base.class))
         raise_error(ev, "TypeError", "only an exception can be raised, not %s", type_name(ev, exception));
     if (ev->ir.function && is_subclass(exception.object->class, ev->system_exit))
@@ -246,7 +242,7 @@ Value call_catching(Evaluator *ev, Value callee, const Args *args, const char *c
     Call call = {.attempt = {.ev = ev, .act = &(Activation){0}}, .callee = callee, .args = args};
     if (attempt(&call.attempt, run_call))
         return call.result;
-    if (!handles(exception_class(ev, class_name), ev->exception))
+    if (!handles(builtin_named(ev, class_name), ev->exception))
         unit_unwind(ev->unit);
     set_aside(&call.attempt);
     return UNBOUND;

@@ -7,12 +7,17 @@
 
 enum { STEPS_TO_SEARCH = 400 }; /* for a file, which the embedder may ask the system for */
 
-static Module *module_new(Evaluator *ev, const Name *name) {
+Module *module_new(Evaluator *ev, const Name *name) {
     Module *module = NEW(ev->unit, Module);
     container_init(ev, &module->globals, HOLDS_FIELDS);
     module->name = name;
     dict_set(ev, &module->globals, name_value(ev->names.name_), name_value(name));
-    /* A module stays loaded when the branch that imported it is undone. */
+    return module;
+}
+
+/* A module stays loaded when the branch that imported it is undone. */
+static Module *add_module(Evaluator *ev, const Name *name) {
+    Module *module = module_new(ev, name);
     ev->modules.born = ev->epoch;
     dict_set(ev, &ev->modules, name_value(name), VALUE(V_MODULE, module, module));
     return module;
@@ -21,7 +26,7 @@ static Module *module_new(Evaluator *ev, const Name *name) {
 static Value load(Evaluator *ev, const Name *name, const Source *source, bool is_package) {
     const Scope *scope;
     IN_STAGE(STAGE_PARSING, scope = parse_module(ev->unit, source));
-    Module *module = module_new(ev, name);
+    Module *module = add_module(ev, name);
     module->is_package = is_package;
     module->is_library = source->is_library;
     dict_set(ev, &module->globals, name_value(ev->names.file_), string_value(ev, source->path));
@@ -51,7 +56,7 @@ static Value load_builtin(Evaluator *ev, const Name *name) {
     Module *module = NULL;
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         if (!strcmp(name->text, tables[i].module)) {
-            module = module ? module : module_new(ev, name);
+            module = module ? module : add_module(ev, name);
             install_builtins(ev, &module->globals, tables[i].table);
         }
     return module ? VALUE(V_MODULE, module, module) : UNBOUND;

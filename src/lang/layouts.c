@@ -79,9 +79,9 @@ Value value_from_tuple(Evaluator *ev, const Tuple *tuple) {
                : tuple->basis_depth     ? VALUE(V_BASIS, basis, tuple)
                                         : value_from_int(tuple->number);
     unit_check_stack(ev->unit);
-    Sequence *sequence = unit_alloc(ev->unit, sizeof(Sequence) + tuple->rank * sizeof(Value));
-    for (; sequence->count < tuple->rank; sequence->count++)
-        sequence->items[sequence->count] = value_from_tuple(ev, tuple->modes[sequence->count]);
+    Sequence *sequence = sequence_new(ev, tuple->rank);
+    for (uint32_t i = 0; i < tuple->rank; i++)
+        sequence->items[i] = value_from_tuple(ev, tuple->modes[i]);
     return VALUE(V_TUPLE, sequence, sequence);
 }
 

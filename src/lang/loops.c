@@ -53,7 +53,6 @@ static Flow execute_turn(Evaluator *ev, Activation *act, const Node *node) {
     Join continues, *outer_continue = act->on_continue;
     ev->unit->site.loc = node->loc;
     count_steps(ev, 1);
-
     join_open(ev, act, &continues);
     act->on_continue = &continues;
     Flow flow = execute_block(ev, act, node->items);
@@ -256,7 +255,7 @@ static Flow unroll_for(Evaluator *ev, Activation *act, const Node *node, Value i
     bool counts = iterable.kind == V_RANGE, may_grow = iterable.kind == V_LIST;
     Progression range = counts ? range_progression(ev, iterable) : (Progression){0};
     if (is_iterator(ev, iterable)) /* its __iter__ may start it afresh */
-        iterable = CALL(ev, dict_get_name(ev, &ev->builtins, name_of(ev->unit, "iter")), iterable);
+        iterable = CALL(ev, builtin_named(ev, "iter"), iterable);
     bool is_lazy = is_iterator(ev, iterable);
     Span span = counts || is_lazy ? (Span){0} : iterate(ev, iterable);
     Flow flow = FLOW_NORMAL;

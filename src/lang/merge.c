@@ -368,7 +368,7 @@ static bool is_like(Value a, Value b) {
         return a.object->class == b.object->class;
     if (a.kind == V_DICT)
         return a.container->holds == HOLDS_PAIRS && b.container->holds == HOLDS_PAIRS;
-    return (a.kind >= V_LIST && a.kind <= V_SET) || a.kind == V_LAYOUT || a.kind == V_BASIS;
+    return is_mutable(a.kind) || a.kind == V_LAYOUT || a.kind == V_BASIS;
 }
 
 static Value merge_values(Merge *merge, const Value *values) {

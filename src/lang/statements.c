@@ -19,7 +19,7 @@ Flow execute_when(Evaluator *ev, Activation *act, Value condition, Nodes block, 
 
 static Value combine(Evaluator *ev, const Node *node, Value old, Value operand) {
     ev->unit->site.loc = node->loc;
-    Value result = old.kind >= V_LIST && old.kind <= V_SET ? python_in_place(ev, node->op, old, operand)
+    Value result = is_mutable(old.kind)   ? python_in_place(ev, node->op, old, operand)
                    : old.kind == V_OBJECT ? call_special(ev, old, ev->names.in_place[node->op], &operand, 1)
                                           : UNBOUND;
     if (result.kind == V_UNBOUND || result.kind == V_NOT_HANDLED)
@@ -56,8 +56,7 @@ static NOINLINE void execute_delete(Evaluator *ev, Activation *act, Nodes target
             delete_item(ev, owner, evaluate(ev, act, target->b));
         } else if (target->kind == N_ATTRIBUTE) {
             Value owner = evaluate(ev, act, target->a);
-            if (owner.kind < V_OBJECT || owner.kind > V_FUNCTION ||
-                !dict_delete(ev, owner.container, name_value(target->name)))
+            if (!has_fields(owner) || !dict_delete(ev, owner.container, name_value(target->name)))
                 raise_error(ev, "AttributeError", "there is no attribute '%s' to delete", target->name->text);
         } else {
             execute_delete(ev, act, target->items);

@@ -182,9 +182,10 @@ static inline bool is_python_number(Value value) { return value.kind >= V_BOOL &
 static inline bool is_number(Value value) { return is_python_number(value) || value.kind == V_SCALAR; }
 static inline bool is_run_time(Value value) { return value.kind == V_SCALAR && !ir_is_constant(value.scalar); }
 static inline bool has_sequence(Value value) { return value.kind >= V_TUPLE && value.kind <= V_SUPER; }
-static inline bool is_derivable(int kind) {
-    return (kind >= V_INT && kind <= V_TUPLE) || (kind >= V_LIST && kind <= V_SET);
-}
+static inline bool has_fields(Value value) { return value.kind >= V_OBJECT && value.kind <= V_FUNCTION; }
+static inline bool is_tuple_or_list(Value value) { return value.kind == V_TUPLE || value.kind == V_LIST; }
+static inline bool is_mutable(int kind) { return kind >= V_LIST && kind <= V_SET; }
+static inline bool is_derivable(int kind) { return (kind >= V_INT && kind <= V_TUPLE) || is_mutable(kind); }
 static inline bool is_identical(Value a, Value b) { return a.kind == b.kind && a.low == b.low && a.high == b.high; }
 
 /* Of a V_BOOL or V_INT. */

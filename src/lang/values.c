@@ -14,9 +14,14 @@ Value text_value(Evaluator *ev, const char *bytes, size_t length) {
 }
 Value string_value(Evaluator *ev, const char *text) { return name_value(name_of(ev->unit, text)); }
 
-Value sequence_value(Evaluator *ev, ValueKind kind, const Value *items, uint32_t count) {
+Sequence *sequence_new(Evaluator *ev, uint32_t count) {
     Sequence *sequence = unit_alloc(ev->unit, sizeof(Sequence) + count * sizeof(Value));
     sequence->count = count;
+    return sequence;
+}
+
+Value sequence_value(Evaluator *ev, ValueKind kind, const Value *items, uint32_t count) {
+    Sequence *sequence = sequence_new(ev, count);
     for (uint32_t i = 0; i < count; i++)
         sequence->items[i] = items[i];
     return VALUE(kind, sequence, sequence);
@@ -35,6 +40,10 @@ Class *class_of(Evaluator *ev, Value value) {
 
 const char *type_name(Evaluator *ev, Value value) {
     return value.kind == V_FOREIGN ? value.foreign->name : class_of(ev, value)->name->text;
+}
+
+Value builtin_named(Evaluator *ev, const char *name) {
+    return dict_get_name(ev, &ev->builtins, name_of(ev->unit, name));
 }
 
 Value keyword(const Args *args, const char *name) {

@@ -1,15 +1,11 @@
 /* What lets one script rebuild functions that CPython made, each with the globals and defaults that it had there. */
+#include "lang/control.h"
 #include "lang/core/core.h"
-#include "lang/store.h"
 #include <string.h>
 
 /* namespace(name): an empty module, which no import finds. */
 static Value namespace(Evaluator *ev, const Args *args) {
-    Module *module = NEW(ev->unit, Module);
-    container_init(ev, &module->globals, HOLDS_FIELDS);
-    module->name = expect_string(ev, args->items[0], "a module's name");
-    dict_set(ev, &module->globals, name_value(ev->names.name_), name_value(module->name));
-    return VALUE(V_MODULE, module, module);
+    return VALUE(V_MODULE, module, module_new(ev, expect_string(ev, args->items[0], "a module's name")));
 }
 
 /* rebind(function, globals, defaults, the class that super() starts after): a copy of a function that was defined at
@@ -21,7 +17,7 @@ static Value rebind(Evaluator *ev, const Args *args) {
     const Scope *scope = given[0].function->scope, *home = given[0].function->closure->scope;
     if (home->kind == SCOPE_FUNCTION || (home->kind == SCOPE_CLASS && given[0].function->closure->parent->parent))
         raise_error(ev, "TypeError", "a nested function cannot be rebound");
-    uint32_t count = scope->positional_count + scope->keyword_only_count;
+    uint32_t count = named_count(scope);
     Value *fallbacks = NEW_ARRAY(ev->unit, Value, count);
     for (uint32_t i = 0; i < count; i++)
         fallbacks[i] = dict_get_name(ev, given[2].container, scope->parameters[i].name);

@@ -24,7 +24,7 @@ typedef VECTOR(Instr *) Instrs;
 
 /* Adds an operand, and returns how the text refers to it. A tuple stands for its items, with commas between. */
 static void add_operand(Evaluator *ev, Value value, Instrs *operands, uint32_t first_number, Text *reference) {
-    Span span = value.kind == V_TUPLE || value.kind == V_LIST ? iterate(ev, value) : (Span){&value, 1};
+    Span span = is_tuple_or_list(value) ? iterate(ev, value) : (Span){&value, 1};
     for (uint32_t i = 0; i < span.count; i++) {
         Value item = span.items[i];
         text_add(reference, i ? ", $" : "$");

@@ -77,10 +77,11 @@ static Value offsets(Evaluator *ev, const Args *args) {
     uint32_t count =
         (uint32_t)expect_in_range(ev, extent, 0, INT32_MAX, "the size of a tensor that is read or written whole");
     count_steps(ev, count / 4);
-    Sequence *sequence = unit_alloc(ev->unit, sizeof(Sequence) + (count + 1) * sizeof(Value));
-    sequence->count = count;
+    if (!count)
+        return tuple_value(ev, NULL, 0);
+    Sequence *sequence = sequence_new(ev, count);
     sequence->items[0] = int_value(0);
-    if (count && !extend_offsets(ev, layout.shape, layout.stride, &(Values){sequence->items, 1, count}))
+    if (!extend_offsets(ev, layout.shape, layout.stride, &(Values){sequence->items, 1, count}))
         for (uint32_t i = 0; i < count; i++)
             sequence->items[i] =
                 offset_at(ev, layout, tuple_leaf(&ev->algebra, int_constant(i)), expect_truth(ev, args->items[1]));
@@ -99,7 +100,7 @@ static Value ceil_div(Evaluator *ev, const Args *args) {
 
 static bool has_any(Evaluator *ev, Value coord) {
     unit_check_stack(ev->unit);
-    Span span = coord.kind == V_TUPLE || coord.kind == V_LIST ? iterate(ev, coord) : (Span){0};
+    Span span = is_tuple_or_list(coord) ? iterate(ev, coord) : (Span){0};
     count_steps(ev, span.count);
     for (uint32_t i = 0; i < span.count; i++)
         if (has_any(ev, span.items[i]))

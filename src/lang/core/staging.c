@@ -160,7 +160,7 @@ static Value parameters(Evaluator *ev, const Args *args) {
     const Function *function = expect_function(ev, args->items[0]);
     const Scope *scope = function->scope;
     Values pairs = {0};
-    for (uint32_t i = 0; i < scope->positional_count + scope->keyword_only_count; i++) {
+    for (uint32_t i = 0; i < named_count(scope); i++) {
         const Node *node = scope->parameters[i].annotation;
         Value annotation =
             node ? evaluate_if_defined(ev, function->closure, node->kind == N_SUBSCRIPT ? node->a : node) : NONE;

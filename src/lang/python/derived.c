@@ -9,8 +9,6 @@ Value underlying(Evaluator *ev, Value value) {
     return held.kind == value.object->class->derives_from || held.kind == V_SCALAR ? held : value;
 }
 
-static bool is_mutable(ValueKind kind) { return kind >= V_LIST && kind <= V_SET; }
-
 static Value construct_underlying(Evaluator *ev, ValueKind kind, const Args *args) {
     Args rest = {args->items + 1, args->count - 1, args->keywords, args->keyword_count};
     return call_value(ev, VALUE(V_CLASS, class, ev->classes[kind]), &rest);

@@ -15,10 +15,6 @@ Value self_of(Evaluator *ev, const Args *args, ValueKind kind) {
     return self;
 }
 
-Value builtin_named(Evaluator *ev, const char *name) {
-    return dict_get_name(ev, &ev->builtins, name_of(ev->unit, name));
-}
-
 static Value arguments(Evaluator *ev, const Args *args) {
     (void)args;
     Value list = list_value(ev, NULL, 0);

@@ -11,9 +11,7 @@ uint32_t checked_count(Evaluator *ev, Wide count) {
 }
 
 Value tuple_new(Evaluator *ev, Wide count, Value **items) {
-    uint32_t length = checked_count(ev, count);
-    Sequence *sequence = unit_alloc(ev->unit, sizeof(Sequence) + length * sizeof(Value));
-    sequence->count = length;
+    Sequence *sequence = sequence_new(ev, checked_count(ev, count));
     *items = sequence->items;
     return VALUE(V_TUPLE, sequence, sequence);
 }

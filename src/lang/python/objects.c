@@ -72,13 +72,11 @@ static Value builtin_setattr(Evaluator *ev, const Args *args) {
     return NONE;
 }
 
-static bool has_own_attributes(Value value) { return value.kind >= V_OBJECT && value.kind <= V_FUNCTION; }
-
 static Value builtin_delattr(Evaluator *ev, const Args *args) {
     Value owner = args->items[0];
     const Name *name = attribute_name(ev, args);
     bool is_built_in = owner.kind == V_CLASS && !owner.class->frame;
-    if (!has_own_attributes(owner) || is_built_in || !dict_delete(ev, owner.container, name_value(name)))
+    if (!has_fields(owner) || is_built_in || !dict_delete(ev, owner.container, name_value(name)))
         raise_error(ev, "AttributeError", "'%s' object has no attribute '%s' to delete", type_name(ev, owner),
                     name->text);
     return NONE;
@@ -111,7 +109,7 @@ static Value builtin_vars(Evaluator *ev, const Args *args) {
 
 static Value builtin_dir(Evaluator *ev, const Args *args) {
     Value value = args->items[0], names = VALUE(V_SET, container, container_new(ev, V_SET));
-    if (has_own_attributes(value))
+    if (has_fields(value))
         dict_update(ev, names.container, VALUE(V_DICT, container, value.container));
     const Class *class = value.kind == V_CLASS ? value.class : class_of(ev, value);
     for (uint32_t i = 0; i < class->order.count && value.kind != V_MODULE; i++)

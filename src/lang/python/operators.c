@@ -191,7 +191,7 @@ static NOINLINE Value combine(Evaluator *ev, Operator op, Value a, Value b) {
 static bool is_set_operator(Operator op) { return op == OP_SUB || (op >= OP_AND && op <= OP_XOR); }
 
 static bool is_collection(Value value) {
-    return (value.kind >= V_STRING && value.kind <= V_RANGE) || (value.kind >= V_LIST && value.kind <= V_SET);
+    return (value.kind >= V_STRING && value.kind <= V_RANGE) || is_mutable(value.kind);
 }
 
 Value python_binary(Evaluator *ev, Operator op, Value a, Value b) {

@@ -7,13 +7,11 @@
 /* For text_value's bytes, a memmove and the like, which are far cheaper than a step each. */
 static inline void count_bytes(Evaluator *ev, uint64_t bytes) { count_steps(ev, bytes / 8 + 1); }
 static inline bool is_given(Value value) { return value.kind != V_UNBOUND && value.kind != V_NONE; }
-static inline bool is_tuple_or_list(Value value) { return value.kind == V_TUPLE || value.kind == V_LIST; }
 static inline Value finish_text(Evaluator *ev, Text *text) { return text_value(ev, text_string(text), text->length); }
 
 /* install.c */
 Value option(const Args *args, uint32_t index, const char *name); /* passed by position or by name */
 Value self_of(Evaluator *ev, const Args *args, ValueKind kind);   /* fails if it is of another kind */
-Value builtin_named(Evaluator *ev, const char *name);
 
 /* numbers.c */
 Value number_binary(Evaluator *ev, Operator op, Value a, Value b);

@@ -183,7 +183,7 @@ static void resolve_body(Resolver *r, Scope *scope) {
 }
 
 static NOINLINE void resolve_scope(Resolver *r, Scope *scope) {
-    uint32_t count = scope->positional_count + scope->keyword_only_count + scope->has_star + scope->has_double_star;
+    uint32_t count = named_count(scope) + scope->has_star + scope->has_double_star;
     for (uint32_t i = 0; i < count; i++) {
         resolve(r, scope->parameters[i].annotation);
         resolve(r, scope->parameters[i].fallback);
