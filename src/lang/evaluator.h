@@ -120,7 +120,7 @@ Value python_number_of(Evaluator *ev, const Instr *constant);
 
 /* Fills in ev->builtins, and the methods and `construct` of ev->classes, which exist already. */
 void python_install(Evaluator *ev);
-extern const Builtin math_builtins[], system_builtins[]; /* the modules _math and _sys */
+extern const Builtin math_builtins[]; /* the module _math */
 
 /* On Python's numbers, strings and collections, OP_IN too. NOT_HANDLED if the kinds do not fit. */
 Value python_binary(Evaluator *ev, Operator op, Value a, Value b);

@@ -4,12 +4,17 @@
 #include "lang/evaluator.h"
 
 extern const Builtin staging_builtins[], scalar_builtins[], memory_builtins[], instruction_builtins[],
-    layout_builtins[], file_builtins[], environment_builtins[], embedding_builtins[];
+    printf_builtins[], tensor_map_builtins[], reflection_builtins[], layout_builtins[], file_builtins[],
+    environment_builtins[], embedding_builtins[];
+extern const Builtin system_builtins[]; /* the module _sys */
 
+/* arguments.c */
 Type expect_type(Evaluator *ev, Value class);      /* of Int32 and its like */
 Instr *expect_number(Evaluator *ev, Value number); /* in its natural type */
 Span expect_items(Evaluator *ev, Value items, uint32_t count, const char *what);
 int64_t expect_in_range(Evaluator *ev, Value number, int64_t low, int64_t high, const char *what);
+Function *expect_function(Evaluator *ev, Value value);
+Arch expect_arch(Evaluator *ev, Value name);
 IrFunction *expect_kernel(Evaluator *ev, const char *what);
 const char *identifier_from(Evaluator *ev, const char *text, size_t length); /* anything else becomes _ */
 

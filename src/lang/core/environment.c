@@ -1,4 +1,4 @@
-/* What the module os knows of the process. */
+/* What the modules os and sys know of the process. */
 #include "lang/core/core.h"
 #include <limits.h>
 #include <string.h>
@@ -26,3 +26,13 @@ const Builtin environment_builtins[] = {
     {"current_folder", current_folder, 0, 0, NULL},
     {0},
 };
+
+static Value arguments(Evaluator *ev, const Args *args) {
+    (void)args;
+    Value list = list_value(ev, NULL, 0);
+    for (int i = 0; i < ev->embedder.argument_count; i++)
+        list_append(ev, list.container, string_value(ev, ev->embedder.arguments[i]));
+    return list;
+}
+
+const Builtin system_builtins[] = {{"arguments", arguments, 0, 0, NULL}, {0}};

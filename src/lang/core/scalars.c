@@ -2,32 +2,6 @@
 #include "lang/core/core.h"
 #include <string.h>
 
-Type expect_type(Evaluator *ev, Value class) {
-    if (class.kind != V_CLASS || !class.class->scalar_type)
-        raise_error(ev, "TypeError", "a numeric type such as Int32 is needed here, not %s",
-                    class.kind == V_CLASS ? class.class->name->text : type_name(ev, class));
-    return class.class->scalar_type;
-}
-
-Instr *expect_number(Evaluator *ev, Value number) {
-    return scalar_of(ev, number, is_number(number) ? natural_type(number) : T_S32);
-}
-
-Span expect_items(Evaluator *ev, Value items, uint32_t count, const char *what) {
-    Span span = iterate(ev, items);
-    if (span.count != count)
-        raise_error(ev, "ValueError", "%s needs %u values, not %u", what, count, span.count);
-    return span;
-}
-
-int64_t expect_in_range(Evaluator *ev, Value number, int64_t low, int64_t high, const char *what) {
-    int64_t value = expect_int(ev, number, what);
-    if (value < low || value > high)
-        raise_as(ev, "ValueError", "limit", "%s must be from %lld to %lld, not %lld", what, (long long)low,
-                 (long long)high, (long long)value);
-    return value;
-}
-
 /* bind_class(class, what): makes it the class of a scalar type, of "Layout" or of "ScaledBasis". */
 static Value bind_class(Evaluator *ev, const Args *args) {
     Value class = args->items[0];

@@ -1,24 +1,9 @@
-/* Compiling host functions and kernels, and what the library needs to know of functions and classes. */
+/* Compiling host functions and kernels. */
 #include "lang/control.h"
 #include "lang/core/core.h"
-#include <ctype.h>
 #include <string.h>
 
 enum { MOST_THREADS = 1024, LARGEST_CLUSTER = 16 };
-
-const char *identifier_from(Evaluator *ev, const char *text, size_t length) {
-    char *name = unit_copy(ev->unit, length ? text : "_", MAX(length, 1));
-    for (size_t i = 0; i < length; i++)
-        if ((unsigned char)name[i] > 'z' || !isalnum((unsigned char)name[i]))
-            name[i] = '_';
-    return name;
-}
-
-static Function *expect_function(Evaluator *ev, Value value) {
-    if (value.kind != V_FUNCTION)
-        raise_error(ev, "TypeError", "a function is needed here, not %s", type_name(ev, value));
-    return value.function;
-}
 
 static Value staged(Evaluator *ev, const Args *args) {
     Function *function = NEW(ev->unit, Function);
@@ -40,10 +25,7 @@ static Value target(Evaluator *ev, const Args *args) {
 }
 
 static Value shared_capacity(Evaluator *ev, const Args *args) {
-    Arch arch;
-    if (arch_parse(expect_string(ev, args->items[0], "an architecture")->text, &arch) != DIRK_OK)
-        raise_error(ev, "ValueError", "%s", dirk_last_error());
-    return int_value(arch_shared_limit(arch));
+    return int_value(arch_shared_limit(expect_arch(ev, args->items[0])));
 }
 
 /* compile(name, body): evaluates body() as a host function, and returns what runs it. */
@@ -155,54 +137,6 @@ static Value hinted_range(Evaluator *ev, const Args *args) {
     return sequence_value(ev, V_RANGE, (Value[]){bounds[0], bounds[1], bounds[2], hint}, 4);
 }
 
-/* ((name, annotation or None), ...) of the named parameters. Only a plain or dotted annotation is looked up. */
-static Value parameters(Evaluator *ev, const Args *args) {
-    const Function *function = expect_function(ev, args->items[0]);
-    const Scope *scope = function->scope;
-    Values pairs = {0};
-    for (uint32_t i = 0; i < named_count(scope); i++) {
-        const Node *node = scope->parameters[i].annotation;
-        Value annotation =
-            node ? evaluate_if_defined(ev, function->closure, node->kind == N_SUBSCRIPT ? node->a : node) : NONE;
-        Value pair[2] = {name_value(scope->parameters[i].name), annotation.kind == V_CLASS ? annotation : NONE};
-        PUSH(ev->unit, pairs, tuple_value(ev, pair, 2));
-    }
-    return tuple_value(ev, pairs.items, pairs.count);
-}
-
-static bool is_class_variable(const Node *annotation) {
-    const Node *head = annotation->kind == N_SUBSCRIPT ? annotation->a : annotation;
-    return (head->kind == N_NAME || head->kind == N_ATTRIBUTE) && !strcmp(head->name->text, "ClassVar");
-}
-
-static Value annotations_of(Evaluator *ev, Value of, bool with_values) {
-    if (of.kind != V_CLASS)
-        raise_error(ev, "TypeError", "a class is needed here, not %s", type_name(ev, of));
-    Values items = {0};
-    Loc loc = ev->unit->site.loc;
-    for (uint32_t i = 0; i < of.class->annotations.count; i++) {
-        const Node *node = of.class->annotations.items[i];
-        if (is_class_variable(node->b))
-            continue;
-        Value pair[2] = {name_value(node->a->name),
-                         with_values ? evaluate(ev, &(Activation){.frame = of.class->frame, .class = of.class}, node->b)
-                                     : NONE};
-        PUSH(ev->unit, items, with_values ? tuple_value(ev, pair, 2) : pair[0]);
-    }
-    ev->unit->site.loc = loc;
-    return tuple_value(ev, items.items, items.count);
-}
-
-static Value annotations(Evaluator *ev, const Args *args) { return annotations_of(ev, args->items[0], true); }
-static Value annotated_names(Evaluator *ev, const Args *args) { return annotations_of(ev, args->items[0], false); }
-
-/* drive(on_yield, generator function, *args, **kwargs): runs it, calling on_yield with each value that it yields. */
-static Value drive(Evaluator *ev, const Args *args) {
-    Args rest = {args->items + 2, args->count - 2, args->keywords, args->keyword_count};
-    call_generator(ev, expect_function(ev, args->items[1]), &rest, args->items[0]);
-    return NONE;
-}
-
 static Value multiprocessors(Evaluator *ev, const Args *args) {
     (void)args;
     if (!ev->embedder.sm_count)
@@ -226,10 +160,6 @@ const Builtin staging_builtins[] = {
     {"launch", launch, 4, 4, "grid block cluster shared stream min_blocks dependent"},
     {"block_shape", block_shape, 0, 0, NULL},
     {"range", hinted_range, 2, 2, NULL},
-    {"parameters", parameters, 1, 1, NULL},
-    {"annotations", annotations, 1, 1, NULL},
-    {"annotated_names", annotated_names, 1, 1, NULL},
-    {"drive", drive, 2, ANY_NUMBER, "*"},
     {"multiprocessors", multiprocessors, 0, 0, NULL},
     {"fail", fail, 2, 2, NULL},
     {0},

@@ -15,16 +15,6 @@ Value self_of(Evaluator *ev, const Args *args, ValueKind kind) {
     return self;
 }
 
-static Value arguments(Evaluator *ev, const Args *args) {
-    (void)args;
-    Value list = list_value(ev, NULL, 0);
-    for (int i = 0; i < ev->embedder.argument_count; i++)
-        list_append(ev, list.container, string_value(ev, ev->embedder.arguments[i]));
-    return list;
-}
-
-const Builtin system_builtins[] = {{"arguments", arguments, 0, 0, NULL}, {0}};
-
 static void define(Evaluator *ev, const char *name, Value value) {
     dict_set(ev, &ev->builtins, string_value(ev, name), value);
 }
