@@ -72,7 +72,7 @@ static const Name *without_alias(Evaluator *ev, const Name *name) {
 
 /* Along sys.path, which only a script has. A folder without an __init__.py is an empty package. */
 static const Source *search_path(Evaluator *ev, const Name *name, bool *is_package) {
-    if (!ev->embedder.read_file || !strncmp(name->text, "dirk.", strlen("dirk.")))
+    if (!ev->embedder.reads_files || !strncmp(name->text, "dirk.", strlen("dirk.")))
         return NULL;
     Value sys = import_module(ev, name_of(ev->unit, "sys"));
     Span paths = iterate(ev, CALL(ev, get_attribute(ev, sys, name_of(ev->unit, "_candidates")), name_value(name)));

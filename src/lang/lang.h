@@ -20,8 +20,8 @@ typedef struct {
     void (*read)(void *context, void *to, DeviceAddress from, size_t bytes);
     void (*write)(void *context, DeviceAddress to, const void *from, size_t bytes);
 
-    /* A script's files. What is read lives in the unit. These may be NULL. */
-    Text (*read_file)(void *context, const char *path);
+    /* A script's files: tensors, and modules along sys.path. write_file may be NULL. */
+    bool reads_files;
     void (*write_file)(void *context, const char *path, const Text *contents);
 
     int sm_count;           /* 0 if there is no device to ask */

@@ -2,7 +2,6 @@
 #include "base/source.h"
 #include "lang/control.h"
 #include "runtime/library.h"
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,13 +46,6 @@ static void print(void *context, const char *text, size_t length) {
     text_append(&((Dialogue *)context)->output, text, length);
 }
 
-static Text read_file(void *context, const char *path) {
-    Text contents = {.unit = &((Dialogue *)context)->unit};
-    if (!file_read(path, SIZE_MAX, &contents))
-        unit_fail(contents.unit, "file", "cannot read %s: %s", path, strerror(errno));
-    return contents;
-}
-
 static Value compiled(Evaluator *ev, void *context, const IrModule *module) {
     Dialogue *dialogue = context;
     program_free(&dialogue->program);
@@ -69,7 +61,7 @@ static void start(Dialogue *dialogue) {
                                                    .find_module = find_module,
                                                    .compiled = compiled,
                                                    .print = print,
-                                                   .read_file = read_file,
+                                                   .reads_files = true,
                                                    .sm_count = info->sm_count});
     dialogue->main = evaluator_run(dialogue->ev, source_add(unit, "<python>", "", 0)).module;
 }

@@ -1,5 +1,6 @@
 /* A program's buffers: making and freeing them, reaching them from either side, and copying between them. */
 #include "runtime/host.h"
+#include "runtime/program.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,15 +9,7 @@
 enum { QUARANTINE = 4096, MOST_BUFFERS = 1 << 22 };
 #define LARGEST_BUFFER (1ll << 38)
 
-void check_device(Host *host, dirk_status status) {
-    if (status == DIRK_OK)
-        return;
-    host->unit->status = status;
-    if (status != DIRK_KERNEL_FAULT || !device_info(host->device)->is_simulator)
-        unit_fail(host->unit, status == DIRK_OUT_OF_MEMORY ? "limit" : "device", "%s", dirk_last_error());
-    unit_pass_on(host->unit, dirk_last_error());
-    unit_unwind(host->unit);
-}
+void check_device(Host *host, dirk_status status) { check_device_status(host->unit, host->device, status); }
 
 int64_t offset_of(int64_t pointer) { return (pointer & ((1ll << HOST_OFFSET_BITS) - 1)) - HOST_OFFSET_BIAS; }
 HostWindow *window_of(Host *host, const Buffer *buffer) {

@@ -56,6 +56,16 @@ dirk_status program_load(Program *program, Device *device) {
     return DIRK_OK;
 }
 
+void check_device_status(Unit *unit, const Device *device, dirk_status status) {
+    if (status == DIRK_OK)
+        return;
+    unit->status = status;
+    if (status != DIRK_KERNEL_FAULT || !device_info(device)->is_simulator)
+        unit_fail(unit, status == DIRK_OUT_OF_MEMORY ? "limit" : "device", "%s", dirk_last_error());
+    unit_pass_on(unit, dirk_last_error());
+    unit_unwind(unit);
+}
+
 static void report_spills(Unit *unit, const Program *program) {
     int registers, local_bytes;
     for (uint32_t i = 0; i < program->kernel_count; i++)
@@ -79,8 +89,7 @@ void program_load_reporting(Unit *unit, Program *program, Device *device) {
             unit_pass_on(unit, dirk_last_error());
         }
     } else if (!program->ptx || status == DIRK_UNSUPPORTED || !ptx_log_report(unit, program, dirk_last_error())) {
-        unit->status = status;
-        unit_fail(unit, status == DIRK_OUT_OF_MEMORY ? "limit" : "device", "%s", dirk_last_error());
+        check_device_status(unit, device, status);
     }
     unit_unwind(unit);
 }

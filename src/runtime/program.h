@@ -25,4 +25,7 @@ dirk_status program_load(Program *program, Device *device);
 /* The same, in the unit that compiled the program, which gets what the JIT says and fails if the load does. */
 void program_load_reporting(Unit *unit, Program *program, Device *device);
 void program_free(Program *program);
+
+/* Unless status is DIRK_OK, fails the unit with the device's error. A simulator's report has its own place already. */
+void check_device_status(Unit *unit, const Device *device, dirk_status status);
 #endif

@@ -24,15 +24,8 @@ typedef struct Session {
     bool skipped_launch, stopped;
 } Session;
 
-/* Fails the unit with the device's error. A simulator's report has its own place already. */
 static void check(Session *session, dirk_status status) {
-    if (status == DIRK_OK)
-        return;
-    session->unit.status = status;
-    if (status != DIRK_KERNEL_FAULT || !device_info(session->script->device)->is_simulator)
-        unit_fail(&session->unit, status == DIRK_OUT_OF_MEMORY ? "limit" : "device", "%s", dirk_last_error());
-    unit_pass_on(&session->unit, dirk_last_error());
-    unit_unwind(&session->unit);
+    check_device_status(&session->unit, session->script->device, status);
 }
 
 static _Noreturn void stop(Session *session, Loc loc) {
@@ -71,13 +64,6 @@ static void read_memory(void *context, void *to, DeviceAddress from, size_t byte
 static void write_memory(void *context, DeviceAddress to, const void *from, size_t bytes) {
     Session *session = context;
     check(session, device_upload(session->script->device, to, from, bytes));
-}
-
-static Text read_file(void *context, const char *path) {
-    Text contents = {.unit = &((Session *)context)->unit};
-    if (!file_read(path, SIZE_MAX, &contents))
-        unit_fail(contents.unit, "file", "cannot read %s: %s", path, strerror(errno));
-    return contents;
 }
 
 static void write_file(void *context, const char *path, const Text *contents) {
@@ -144,8 +130,8 @@ static Value compiled(Evaluator *ev, void *context, const IrModule *module) {
     callable->value = (Foreign){.name = "compiled function", .call = call_program, .context = callable};
     PUSH(ev->unit, session->callables, callable);
     program_build(ev->unit, module, &callable->program);
-    ev->unit->allocated +=
-        callable->program.memory.allocated; /* it lasts as long as the script, so the limit counts it */
+    /* It lasts as long as the script, so the limit counts it. */
+    ev->unit->allocated += callable->program.memory.allocated;
     if (session->script->inspect)
         session->script->inspect(session->script->context, ev->unit, module, &callable->program);
     return VALUE(V_FOREIGN, foreign, &callable->value);
@@ -164,21 +150,21 @@ static void evaluate_script(void *context) {
     }
     const char *slash = strrchr(script->path, '/');
     session->folder = unit_copy(unit, script->path, slash ? (size_t)(slash + 1 - script->path) : 0);
-    Embedder embedder = {session,
-                         device_info(script->device)->arch,
-                         script->step_limit,
-                         script->instruction_limit,
-                         find_module,
-                         compiled,
-                         print,
-                         allocate,
-                         read_memory,
-                         write_memory,
-                         read_file,
-                         write_file,
-                         device_info(script->device)->sm_count,
-                         script->arguments,
-                         script->argument_count};
+    Embedder embedder = {.context = session,
+                         .arch = device_info(script->device)->arch,
+                         .step_limit = script->step_limit,
+                         .instruction_limit = script->instruction_limit,
+                         .find_module = find_module,
+                         .compiled = compiled,
+                         .print = print,
+                         .allocate = allocate,
+                         .read = read_memory,
+                         .write = write_memory,
+                         .reads_files = true,
+                         .write_file = write_file,
+                         .sm_count = device_info(script->device)->sm_count,
+                         .arguments = script->arguments,
+                         .argument_count = script->argument_count};
     IN_STAGE(STAGE_EVALUATING, evaluator_run(session->evaluator = evaluator_new(unit, &embedder), source));
 }
 

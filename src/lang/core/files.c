@@ -1,6 +1,7 @@
 /* A script's tensors to and from .npy files. */
 #include "base/npy.h"
 #include "lang/core/core.h"
+#include <errno.h>
 #include <string.h>
 
 /* NumPy's letter for a type, or 0 if it has no such type. */
@@ -18,7 +19,7 @@ static Type type_in(const Npy *array) {
 }
 
 static const char *expect_path(Evaluator *ev, Value path) {
-    if (ev->ir.function || !ev->embedder.read_file || !ev->embedder.allocate)
+    if (ev->ir.function || !ev->embedder.reads_files || !ev->embedder.allocate)
         unit_fail(ev->unit, "unsupported", "only a script can load and save tensors");
     const Name *name = expect_string(ev, path, "a path");
     if (strlen(name->text) != name->length)
@@ -37,7 +38,9 @@ static Bits item_of(const Npy *array, size_t index, Type type) {
 /* load_npy(path, type or None) gives (type, address, shape, whether it is in Fortran order). */
 static Value load_npy(Evaluator *ev, const Args *args) {
     const char *path = expect_path(ev, args->items[0]);
-    Text contents = ev->embedder.read_file(ev->embedder.context, path);
+    Text contents = {.unit = ev->unit};
+    if (!file_read(path, SIZE_MAX, &contents))
+        unit_fail(ev->unit, "file", "cannot read %s: %s", path, strerror(errno));
     Npy *array = NEW(ev->unit, Npy);
     if (npy_parse(text_string(&contents), contents.length, array) != DIRK_OK)
         raise_as(ev, "ValueError", "file", "%s: %s", path, dirk_last_error());
