@@ -42,3 +42,10 @@ void ir_finish(Unit *unit, IrModule *module) {
     finish_host(unit, module, module->host);
     progress_enter(outer);
 }
+
+uint32_t ir_kernel_number(const IrModule *module, const IrFunction *kernel) {
+    uint32_t number = 0;
+    while (module->kernels.items[number] != kernel)
+        number++;
+    return number;
+}

@@ -137,12 +137,21 @@ static inline Wide ir_integer_of(const Instr *constant) { return bits_to_integer
 static inline Effects ir_effects(const Instr *instr) {
     return instr->op == IR_ASM ? instr->code->effects : ir_op_info[instr->op].effects;
 }
+static inline uint32_t ir_cluster_blocks(const IrFunction *kernel) { /* 0 if known only at run time */
+    return kernel->cluster[0] * kernel->cluster[1] * kernel->cluster[2];
+}
 static inline bool ir_same(const Instr *a, const Instr *b) {
     return a == b || (ir_is_constant(a) && ir_is_constant(b) && a->type == b->type && a->bits == b->bits);
 }
 
 /* Splits an integer into a constant and the rest, which is NULL if there is none. */
 Instr *ir_split_offset(Instr *value, Wide *offset);
+
+/* A PRINT's pieces as one format for C's printf. */
+const char *ir_printf_format(Unit *unit, const Instr *print);
+
+/* Its place among the kernels of a finished module. */
+uint32_t ir_kernel_number(const IrModule *module, const IrFunction *kernel);
 
 /* Turns arrays into registers, drops dead code and unused kernel parameters, and verifies the result. */
 void ir_finish(Unit *unit, IrModule *module);

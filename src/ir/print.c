@@ -1,6 +1,7 @@
 #include "base/source.h"
 #include "ir/ir.h"
 #include "ir/services.h"
+#include <string.h>
 
 static void print_value(Text *out, const Instr *value) {
     if (!ir_is_constant(value))
@@ -123,5 +124,19 @@ void ir_print(Text *out, const IrModule *module) {
     for (uint32_t i = 0; i < module->kernels.count; i++) {
         text_add(out, "\n");
         print_function(out, module->kernels.items[i]);
+    }
+}
+
+const char *ir_printf_format(Unit *unit, const Instr *print) {
+    Text format = {.unit = unit};
+    for (uint32_t i = 0;; i++) {
+        for (const char *at = print->pieces[i].text; *at; at++)
+            text_append(&format, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
+        if (i == print->count)
+            return text_string(&format);
+        const char *field = print->pieces[i].format;
+        int last = (int)strlen(field) - 1;
+        Type type = print->operands[i]->type;
+        text_format(&format, "%.*s%s%c", last, field, type == T_S64 || type == T_U64 ? "ll" : "", field[last]);
     }
 }

@@ -92,38 +92,31 @@ void emit_asm(Emitter *emitter, const Instr *instr) {
 }
 
 /* As numbers, so that no text can break out of it. */
-static const char *add_string(Emitter *emitter, const Text *text) {
+static const char *add_string(Emitter *emitter, const char *text) {
     const char *name = unit_format(emitter->unit, "$text%u", emitter->string_count++);
-    text_format(&emitter->globals, ".global .align 1 .b8 %s[%zu] = {", name, text->length + 1);
-    for (size_t i = 0; i < text->length; i++)
-        text_format(&emitter->globals, "%u, ", (unsigned char)text->bytes[i]);
+    text_format(&emitter->globals, ".global .align 1 .b8 %s[%zu] = {", name, strlen(text) + 1);
+    for (; *text; text++)
+        text_format(&emitter->globals, "%u, ", (unsigned char)*text);
     text_add(&emitter->globals, "0};\n");
     return name;
 }
 
-void emit_print(Emitter *emitter, const PrintPiece *pieces, Instr *const *values, uint32_t count) {
+void emit_print(Emitter *emitter, const Instr *instr) {
     const char *format = new_register(emitter, T_U64), *buffer = new_register(emitter, T_U64);
     const char *storage = unit_format(emitter->unit, "$values%u", emitter->string_count);
-    Text text = {.unit = emitter->unit};
     uint32_t offset = 0;
     emit(emitter, "mov.u64 @, @;", buffer, storage);
-    for (uint32_t i = 0;; i++) {
-        for (const char *at = pieces[i].text; *at; at++)
-            text_append(&text, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
-        if (i == count)
-            break;
-        uint32_t bytes = (uint32_t)type_bits(values[i]->type) / 8;
-        size_t last = strlen(pieces[i].format) - 1;
-        text_format(&text, "%.*s%s%c", (int)last, pieces[i].format, bytes == 8 && values[i]->type != T_F64 ? "ll" : "",
-                    pieces[i].format[last]);
+    for (uint32_t i = 0; i < instr->count; i++) {
+        const Instr *value = instr->operands[i];
+        uint32_t bytes = type_bytes(value->type);
         offset = (uint32_t)round_up(offset, bytes);
-        emit(emitter, "st.local.@ [@+@], @;", bits_suffix(values[i]->type), buffer,
-             unit_format(emitter->unit, "%u", offset), register_of(emitter, values[i]));
+        emit(emitter, "st.local.@ [@+@], @;", bits_suffix(value->type), buffer,
+             unit_format(emitter->unit, "%u", offset), register_of(emitter, value));
         offset += bytes;
     }
     text_format(&emitter->declarations, "\t.local .align 8 .b8 %s[%u];\n", storage, MAX(offset, 8));
     emit(emitter, "cvta.local.u64 @, @;", buffer, buffer);
-    emit(emitter, "mov.u64 @, @;", format, add_string(emitter, &text));
+    emit(emitter, "mov.u64 @, @;", format, add_string(emitter, ir_printf_format(emitter->unit, instr)));
     emit(emitter, "cvta.global.u64 @, @;", format, format);
     emit(emitter, "{\n\t.param .b64 format;\n\t.param .b64 values;\n\t.param .b32 status;");
     emit(emitter, "st.param.b64 [format], @;\n\tst.param.b64 [values], @;", format, buffer);

@@ -41,5 +41,5 @@ const char *memory_suffix(Type type);
 void emit_arithmetic(Emitter *emitter, const Instr *instr);
 void emit_access(Emitter *emitter, const Instr *instr);
 void emit_asm(Emitter *emitter, const Instr *instr);
-void emit_print(Emitter *emitter, const PrintPiece *pieces, Instr *const *values, uint32_t count);
+void emit_print(Emitter *emitter, const Instr *instr);
 #endif

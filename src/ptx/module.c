@@ -85,7 +85,7 @@ static void emit_instr(Emitter *emitter, const Instr *instr) {
     case IR_LOAD:
     case IR_STORE: emit_access(emitter, instr); break;
     case IR_ASM: emit_asm(emitter, instr); break;
-    case IR_PRINT: emit_print(emitter, instr->pieces, operands, instr->count); break;
+    case IR_PRINT: emit_print(emitter, instr); break;
     case IR_FAIL: emit_failure(emitter, instr->message); break;
     default: emit_arithmetic(emitter, instr); break;
     }
@@ -124,7 +124,7 @@ static void emit_kernel(Emitter *emitter, Text *out) {
     text_add(out, ")\n");
     if (kernel->block[0])
         text_format(out, ".reqntid %u, %u, %u\n", kernel->block[0], kernel->block[1], kernel->block[2]);
-    if (kernel->cluster[0] * kernel->cluster[1] * kernel->cluster[2] > 1) /* for a reader: the launch sets it */
+    if (ir_cluster_blocks(kernel) > 1) /* for a reader: the launch sets it */
         text_format(out, "// cluster %u, %u, %u\n", kernel->cluster[0], kernel->cluster[1], kernel->cluster[2]);
     if (kernel->block[0] && kernel->min_blocks_per_sm)
         text_format(out, ".minnctapersm %u\n", kernel->min_blocks_per_sm);

@@ -184,7 +184,7 @@ static void write_loading(Text *out, const CWriter *w) {
         const char *set =
             unit_format(w->unit, "    DIRK_TRY(cuFuncSetAttribute(module->kernels[%u], CU_FUNC_ATTRIBUTE", i);
         uint64_t shared = most_shared_bytes(w->module, kernel);
-        uint32_t cluster = kernel->cluster[0] * kernel->cluster[1] * kernel->cluster[2];
+        uint32_t cluster = ir_cluster_blocks(kernel);
         text_format(out, "    DIRK_TRY(cuModuleGetFunction(&module->kernels[%u], module->handle, %s));\n", i,
                     c_string(w->unit, kernel->name, strlen(kernel->name)));
         if (shared)

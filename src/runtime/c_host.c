@@ -164,9 +164,7 @@ static const char *stream_of(CWriter *w, const Instr *launch) {
 }
 
 static void write_launch(CWriter *w, const Instr *instr) {
-    uint32_t kernel = 0;
-    while (w->module->kernels.items[kernel] != instr->kernel)
-        kernel++;
+    uint32_t kernel = ir_kernel_number(w->module, instr->kernel);
     c_line(w, "{");
     w->depth++;
     c_line(w, "const int64_t grid[] = {%s}, block[] = {%s}, cluster[] = {%s};",
@@ -216,21 +214,14 @@ static void write_access(CWriter *w, const Instr *instr) {
 }
 
 static void write_print(CWriter *w, const Instr *instr) {
-    Text format = {.unit = w->unit}, values = {.unit = w->unit};
-    for (uint32_t i = 0; i <= instr->count; i++) {
-        for (const char *at = instr->pieces[i].text; *at; at++)
-            text_append(&format, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
-        if (i == instr->count)
-            break;
-        const char *field = instr->pieces[i].format;
-        int last = (int)strlen(field) - 1;
+    Text values = {.unit = w->unit};
+    for (uint32_t i = 0; i < instr->count; i++) {
         Type type = instr->operands[i]->type;
-        bool is_long = type == T_S64 || type == T_U64;
-        text_format(&format, "%.*s%s%c", last, field, is_long ? "ll" : "", field[last]);
-        text_format(&values, is_long ? ", (long long)(%s)" : ", %s", c_value(w, instr->operands[i]).text);
+        text_format(&values, type == T_S64 || type == T_U64 ? ", (long long)(%s)" : ", %s",
+                    c_value(w, instr->operands[i]).text);
     }
-    c_line(w, "%s(%s%s);", c_helper(w, HELPER_PRINT), c_string(w->unit, text_string(&format), format.length),
-           text_string(&values));
+    const char *format = ir_printf_format(w->unit, instr);
+    c_line(w, "%s(%s%s);", c_helper(w, HELPER_PRINT), c_string(w->unit, format, strlen(format)), text_string(&values));
 }
 
 static void write_control(CWriter *w, const Instr *instr, Constructs *open) {

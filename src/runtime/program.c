@@ -30,7 +30,7 @@ static void keep_results(void *context) {
         program->kernel_names[i] = unit_format(memory, "%s", kernel->name);
         memcpy(shape->block, kernel->block, sizeof shape->block);
         memcpy(shape->grid, kernel->cluster, sizeof shape->grid);
-        if (kernel->cluster[0] * kernel->cluster[1] * kernel->cluster[2] > 1)
+        if (ir_cluster_blocks(kernel) > 1)
             memcpy(shape->cluster, kernel->cluster, sizeof shape->cluster);
         shape->shared_bytes = kernel->shared_bytes;
     }

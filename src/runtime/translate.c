@@ -110,8 +110,7 @@ static void add_step(Translation *t, const Instr *instr) {
     case IR_FAIL: step.message = keep(t, instr->message); break;
     case IR_PRINT: describe_print(t, instr, &step); break;
     case IR_LAUNCH:
-        while (t->module->kernels.items[step.launch.kernel] != instr->kernel)
-            step.launch.kernel++;
+        step.launch.kernel = ir_kernel_number(t->module, instr->kernel);
         step.launch.dependent = instr->kernel->dependent;
         break;
     default: break;
