@@ -136,7 +136,7 @@ Instr *ir_add(Builder *builder, const Instr *pattern) {
         instr->facts = facts_derive(instr);
     if (bucket)
         make_available(builder->unit, function, instr, bucket);
-    if (ir_effects(instr) != FX_FLOATS) {
+    if (ir_effects(instr) != FX_OUTSIDE) {
         instr->next = builder->before ? builder->before : &function->head;
         instr->previous = instr->next->previous;
         instr->previous->next = instr->next->previous = instr;

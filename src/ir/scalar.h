@@ -32,17 +32,17 @@ typedef enum {
     FX_READS,   /* dropped if unused */
     FX_WRITES,
     FX_CONTROL,
-    FX_FLOATS   /* stands outside the list of instructions, and is valid everywhere in its function */
+    FX_OUTSIDE  /* stands outside the list of instructions, and is valid everywhere in its function */
 } Effects;
 
 enum { ANY_COUNT = -1 };
 
 /*  name        spelling      operands   effects */
 #define IR_OPS(X) \
-    X(CONSTANT,   "constant",   0,         FX_FLOATS)  \
-    X(PARAMETER,  "parameter",  0,         FX_FLOATS)  \
-    X(VARIABLE,   "variable",   0,         FX_FLOATS)  \
-    X(ARRAY,      "array",      0,         FX_FLOATS)  /* the address of a thread's own array */ \
+    X(CONSTANT,   "constant",   0,         FX_OUTSIDE) \
+    X(PARAMETER,  "parameter",  0,         FX_OUTSIDE) \
+    X(VARIABLE,   "variable",   0,         FX_OUTSIDE) \
+    X(ARRAY,      "array",      0,         FX_OUTSIDE) /* the address of a thread's own array */ \
     X(ADD,        "add",        2,         FX_PURE)    \
     X(SUB,        "sub",        2,         FX_PURE)    \
     X(MUL,        "mul",        2,         FX_PURE)    \

@@ -71,7 +71,7 @@ void ir_verify(Unit *unit, const IrFunction *function) {
         for (uint32_t i = 0; i < instr->count; i++) {
             const Instr *operand = instr->operands[i];
             bool is_here =
-                operand->function == function && (ir_effects(operand) == FX_FLOATS || verifier.defined[operand->id]);
+                operand->function == function && (ir_effects(operand) == FX_OUTSIDE || verifier.defined[operand->id]);
             require(&verifier, instr, ir_is_constant(operand) || is_here, "an operand is not defined before it");
         }
         require(&verifier, instr, types_agree(instr), "its types do not agree");

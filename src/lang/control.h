@@ -92,7 +92,7 @@ typedef struct RunTimeLoop {
     jmp_buf unroll;
 } RunTimeLoop;
 
-/* expressions.c, statements.c, loops.c, calls.c, classes.c, imports.c */
+/* Statements and expressions, and the calls, classes, attributes and modules that they reach. */
 Value evaluate(Evaluator *ev, Activation *act, const Node *node);
 Value evaluate_test(Evaluator *ev, Activation *act, const Node *node);          /* its truth, as condition_of */
 Value evaluate_if_defined(Evaluator *ev, Frame *frame, const Node *annotation); /* a.b.c alone; else V_UNBOUND */

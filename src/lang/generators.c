@@ -65,13 +65,12 @@ bool execute_around(Evaluator *ev, Activation *act, const Node *with, Value mana
     if (class_lookup(ev, class_of(ev, manager), ev->names.around_).kind == V_UNBOUND)
         return false;
     Body *body = NEW(ev->unit, Body);
-    *body = (Body){{.name = "with body", .call = run_with_body, .context = body},
-                   act,
-                   with,
-                   ev->ir.function,
-                   ev->open_regions,
-                   FLOW_NORMAL,
-                   {0}};
+    *body = (Body){.callable = {.name = "with body", .call = run_with_body, .context = body},
+                   .act = act,
+                   .with = with,
+                   .function = ev->ir.function,
+                   .open_regions = ev->open_regions,
+                   .flow = FLOW_NORMAL};
     Site site = body->site = ev->unit->site;
     ev->unit->site.caller = &body->site;
     call_special(ev, manager, ev->names.around_, &VALUE(V_FOREIGN, foreign, &body->callable), 1);

@@ -204,8 +204,8 @@ const char *layout_expression_evaluate(Unit *unit, const Source *source) {
 
 static Layout rows_for(Algebra *algebra, Swizzle swizzle) {
     int distance = swizzle.shift < 0 ? -swizzle.shift : swizzle.shift;
-    int64_t rows = INT64_C(1) << MAX(MIN(swizzle.bits, 31), 3), columns = INT64_C(1)
-                                                                          << MIN(swizzle.base + distance, 31);
+    int64_t rows = INT64_C(1) << MAX(MIN(swizzle.bits, 31), 3);
+    int64_t columns = INT64_C(1) << MIN(swizzle.base + distance, 31);
     const int64_t modes[2][2] = {{rows, columns}, {columns, 1}};
     Layout *layouts = NEW_ARRAY(algebra->unit, Layout, 2);
     for (int i = 0; i < 2; i++)

@@ -37,10 +37,10 @@ typedef enum {
 } Quick;
 
 typedef struct {
-    uint8_t form;   /* a Quick, or op */
-    uint8_t unused; /* the bits of a slot that lie above the type's */
-    uint32_t a, b;  /* the first two operands */
-    IrOp op;        /* IF jumps when false, and EXIT always; GET copies */
+    uint8_t form;       /* a Quick, or op */
+    uint8_t spare_bits; /* of a slot: those that lie above the type's */
+    uint32_t a, b;      /* the first two operands */
+    IrOp op;            /* IF jumps when false, and EXIT always; GET copies */
     Type type, operand_type;
     uint32_t result; /* a slot, the first of several for a load or tensor map; or the step to jump to */
     uint32_t count;

@@ -12,18 +12,16 @@ typedef struct {
 
 /* C's and C++'s keywords that Python allows as names, macros of the headers, and names that the function uses. */
 static const char taken_names[] =
-    " alignas alignof and_eq asm auto bitand bitor bool case catch char co_await co_return co_yield compl concept const"
-    " const_cast consteval constexpr constinit decltype default delete do double dynamic_cast enum explicit export"
-    " extern false float friend goto inline int long mutable namespace new noexcept not_eq nullptr operator or_eq "
-    "private"
-    " protected public register reinterpret_cast requires restrict short signed sizeof static static_assert static_cast"
-    " struct switch template this thread_local throw true try typedef typeid typename typeof union unsigned using "
-    "virtual"
-    " void volatile xor xor_eq and break class continue else for if not or return while"
+    " alignas alignof and_eq asm auto bitand bitor bool case catch char co_await co_return co_yield compl concept"
+    " const const_cast consteval constexpr constinit decltype default delete do double dynamic_cast enum explicit"
+    " export extern false float friend goto inline int long mutable namespace new noexcept not_eq nullptr operator"
+    " or_eq private protected public register reinterpret_cast requires restrict short signed sizeof static"
+    " static_assert static_cast struct switch template this thread_local throw true try typedef typeid typename"
+    " typeof union unsigned using virtual void volatile xor xor_eq and break class continue else for if not or return"
+    " while"
     " errno i386 linux math_errhandling stderr stdin stdout unix"
-    " arguments block box cluster dirk_result extents fabs fabsf floor floorf fmax fmaxf fmin fminf fmod fmodf grid "
-    "local"
-    " memcpy module sqrt sqrtf strides ";
+    " arguments block box cluster dirk_result extents fabs fabsf floor floorf fmax fmaxf fmin fminf fmod fmodf grid"
+    " local memcpy module sqrt sqrtf strides ";
 
 static bool is_taken(const CFile *file, const char *name) {
     size_t length = strlen(name), prefix = strlen(file->w.name);

@@ -32,7 +32,7 @@ static CValue real_constant(CWriter *w, Type type, Bits bits) {
     if (!isfinite(real))
         return ATOM("%s(0x%" PRIx64 "u)", c_helper(w, type == T_F32 ? HELPER_F32_FROM_BITS : HELPER_F64_FROM_BITS),
                     bits);
-    /* Decimals depend on the locale and on rounding; a hexadecimal float needs C++17. */
+    /* Enough decimals to give the same bits back, since a hexadecimal float needs C++17. */
     const char *digits = unit_format(w->unit, "%.*g", type == T_F32 ? 9 : 17, real);
     CValue value = ATOM("%s%s%s", digits, strpbrk(digits, ".e") ? "" : ".0", type == T_F32 ? "f" : "");
     value.is_compound = *digits == '-';

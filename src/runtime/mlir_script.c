@@ -22,10 +22,10 @@ static void run_program(Session *session) {
     if (!script->skips_launches)
         program_load_reporting(host->unit, &session->program, script->device);
     host_open(host);
-    Run run = {script->device,
-               script->skips_launches ? NULL : session->program.kernels,
-               script->output ? print : NULL,
-               script->output,
+    Run run = {.device = script->device,
+               .kernels = script->skips_launches ? NULL : session->program.kernels,
+               .print = script->output ? print : NULL,
+               .context = script->output,
                .services = &host->services,
                .step_limit = script->step_limit || !script->skips_launches ? script->step_limit : CHECKED_STEP_LIMIT};
     dirk_status status = bytecode_run(&session->program.code, NULL, &run);

@@ -153,7 +153,9 @@ static NOINLINE dirk_status serve(const Step *step, Bits *slots, const Run *run)
     return run->services->serve(run->services, step, arguments, &slots[step->result]) ? DIRK_OK : DIRK_INVALID_ARGUMENT;
 }
 
-static inline Bits extend_sign(Bits bits, unsigned unused) { return (Bits)((int64_t)(bits << unused) >> unused); }
+static inline Bits extend_sign(Bits bits, unsigned spare_bits) {
+    return (Bits)((int64_t)(bits << spare_bits) >> spare_bits);
+}
 
 /* Each width has a variable of its own: a wide read of a narrow write would stall. */
 static inline Bits read_scalar(const uint8_t *from, size_t bytes) {
@@ -180,11 +182,11 @@ static inline void write_scalar(uint8_t *to, Bits bits, size_t bytes) {
 
 static inline bool access_host(const Step *step, Bits *slots, HostServices *services, bool stores) {
     Bits address = slots[step->a], number = address >> HOST_OFFSET_BITS;
-    uint64_t offset = address - (number << HOST_OFFSET_BITS) - HOST_OFFSET_BIAS, bytes = 8 - step->unused / 8;
+    uint64_t offset = address - (number << HOST_OFFSET_BITS) - HOST_OFFSET_BIAS, bytes = 8 - step->spare_bits / 8;
     const HostWindow *window = &services->windows.items[number < services->windows.count ? number : 0];
     uint64_t open = stores ? window->writable : window->readable;
     bool is_plain = offset < open && bytes <= open - offset &&
-                    (stores || read_scalar(window->written + offset, bytes) == UINT64_MAX >> step->unused);
+                    (stores || read_scalar(window->written + offset, bytes) == UINT64_MAX >> step->spare_bits);
     if (!is_plain && !services->reach(services, step, address))
         return false;
     if (stores) {
@@ -192,7 +194,7 @@ static inline bool access_host(const Step *step, Bits *slots, HostServices *serv
         write_scalar(window->written + offset, UINT64_MAX, bytes);
     } else {
         Bits bits = read_scalar(window->bytes + offset, bytes);
-        slots[step->result] = type_is_signed(step->type) ? extend_sign(bits, step->unused) : bits;
+        slots[step->result] = type_is_signed(step->type) ? extend_sign(bits, step->spare_bits) : bits;
     }
     return true;
 }
@@ -237,9 +239,9 @@ static dirk_status interpret(const Bytecode *code, Bits *slots, CallStack *stack
                 return DIRK_OK;
             next = leave(code, step, slots, stack);
             break;
-        case QUICK_ADD: slots[step->result] = extend_sign(a + b, step->unused); break;
-        case QUICK_SUB: slots[step->result] = extend_sign(a - b, step->unused); break;
-        case QUICK_MUL: slots[step->result] = extend_sign(a * b, step->unused); break;
+        case QUICK_ADD: slots[step->result] = extend_sign(a + b, step->spare_bits); break;
+        case QUICK_SUB: slots[step->result] = extend_sign(a - b, step->spare_bits); break;
+        case QUICK_MUL: slots[step->result] = extend_sign(a * b, step->spare_bits); break;
         case QUICK_AND: slots[step->result] = a & b; break;
         case QUICK_OR: slots[step->result] = a | b; break;
         case QUICK_XOR: slots[step->result] = a ^ b; break;
@@ -248,8 +250,8 @@ static dirk_status interpret(const Bytecode *code, Bits *slots, CallStack *stack
         case QUICK_LT: slots[step->result] = (int64_t)a < (int64_t)b; break;
         case QUICK_LE: slots[step->result] = (int64_t)a <= (int64_t)b; break;
         case QUICK_BELOW: slots[step->result] = a < b; break;
-        case QUICK_SIGNED: slots[step->result] = extend_sign(a, step->unused); break;
-        case QUICK_UNSIGNED: slots[step->result] = a << step->unused >> step->unused; break;
+        case QUICK_SIGNED: slots[step->result] = extend_sign(a, step->spare_bits); break;
+        case QUICK_UNSIGNED: slots[step->result] = a << step->spare_bits >> step->spare_bits; break;
         case QUICK_TO_F32: slots[step->result] = f32_to_bits((float)(int64_t)a); break;
         case QUICK_ADD_F32: slots[step->result] = f32_to_bits(single(a) + single(b)); break;
         case QUICK_SUB_F32: slots[step->result] = f32_to_bits(single(a) - single(b)); break;
@@ -266,7 +268,9 @@ static dirk_status interpret(const Bytecode *code, Bits *slots, CallStack *stack
             else
                 slots[step->result] = (Bits)(step->op == IR_DIV ? (int64_t)a / (int64_t)b : (int64_t)a % (int64_t)b);
             break;
-        case QUICK_SHL: slots[step->result] = (uint32_t)b > 63 ? 0 : extend_sign(a << (uint32_t)b, step->unused); break;
+        case QUICK_SHL:
+            slots[step->result] = (uint32_t)b > 63 ? 0 : extend_sign(a << (uint32_t)b, step->spare_bits);
+            break;
         case QUICK_SHR: slots[step->result] = (Bits)((int64_t)a >> MIN((uint32_t)b, 63)); break;
         case QUICK_HOST_LOAD:
         case QUICK_HOST_STORE:

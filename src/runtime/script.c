@@ -102,10 +102,10 @@ static Value call_program(Evaluator *ev, const Foreign *self, const Args *args) 
     if (script->output)
         fflush(script->output);
 
-    Run run = {script->device,
-               callable->kernels,
-               print,
-               session,
+    Run run = {.device = script->device,
+               .kernels = callable->kernels,
+               .print = print,
+               .context = session,
                .skipped_launch = session->skipped_launch,
                .steps = ev->steps,
                .step_limit = script->skips_launches ? ev->embedder.step_limit : 0};

@@ -116,7 +116,7 @@ static void add_step(Translation *t, const Instr *instr) {
     default: break;
     }
     step.form = form_of(&step);
-    step.unused = (uint8_t)(64 - MAX(type_bits(step.type), 1));
+    step.spare_bits = (uint8_t)(64 - MAX(type_bits(step.type), 1));
     step.a = step.operands[0];
     step.b = instr->count ? step.operands[1] : 0;
     PUSH(t->keeper, t->code.steps, step);

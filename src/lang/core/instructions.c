@@ -77,14 +77,14 @@ static Value emit_asm(Evaluator *ev, const Args *args) {
 
     Instrs operands = {0};
     IrAsm *code = NEW(ev->unit, IrAsm);
-    *code = (IrAsm){expand(ev, text, args, classes.count, &operands),
-                    !strcmp(stated, "none")    ? FX_PURE
-                    : !strcmp(stated, "reads") ? FX_READS
-                                               : FX_WRITES,
-                    classes.count,
-                    types,
-                    version.kind == V_UNBOUND ? 0 : (int)expect_in_range(ev, version, 10, 99, "a PTX version"),
-                    ROLE_NONE};
+    *code = (IrAsm){.text = expand(ev, text, args, classes.count, &operands),
+                    .effects = !strcmp(stated, "none")    ? FX_PURE
+                               : !strcmp(stated, "reads") ? FX_READS
+                                                          : FX_WRITES,
+                    .result_count = classes.count,
+                    .results = types};
+    if (version.kind != V_UNBOUND)
+        code->ptx_version = (int)expect_in_range(ev, version, 10, 99, "a PTX version");
     code->role = role_of(text, &operands);
     Instr *instr =
         ir_add(&ev->ir, &(Instr){.op = IR_ASM, .code = code, .operands = operands.items, .count = operands.count});

@@ -63,15 +63,15 @@ static Access access_from(Evaluator *ev, const Args *args) {
     Instr *anchor = swizzle.kind == V_TUPLE && swizzle.sequence->count == 4
                         ? scalar_of(ev, swizzle.sequence->items[3], base->type)
                         : NULL;
-    return (Access){ev,
-                    (Space)space,
-                    type,
-                    stored,
-                    (uint32_t)type_bits(stored) / 8,
-                    base,
-                    swizzle_from(ev, swizzle),
-                    anchor,
-                    iterate(ev, args->items[4])};
+    return (Access){.ev = ev,
+                    .space = (Space)space,
+                    .type = type,
+                    .stored = stored,
+                    .bytes = type_bytes(stored),
+                    .base = base,
+                    .swizzle = swizzle_from(ev, swizzle),
+                    .anchor = anchor,
+                    .offsets = iterate(ev, args->items[4])};
 }
 
 static Instr *address_at(const Access *access, uint32_t index) {

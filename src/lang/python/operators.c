@@ -224,8 +224,8 @@ Value python_in_place(Evaluator *ev, Operator op, Value a, Value b) {
         list_splice(ev, a.container, 0, items_of(ev, a).count, repeated);
     } else if (a.kind == V_DICT && op == OP_OR) {
         dict_update(ev, a.container, b);
-    } else if (a.kind == V_SET && is_set_operator(op) &&
-               (b.kind == V_SET || is_tuple_or_list(b))) { /* as dict keys allow */
+    } else if (a.kind == V_SET && is_set_operator(op) && (b.kind == V_SET || is_tuple_or_list(b))) {
+        /* A dict's keys are a set here, and Python lets those meet a sequence. */
         set_update(ev, op, a.container, b);
     } else {
         return NOT_HANDLED;

@@ -191,8 +191,11 @@ static NOINLINE void resolve_scope(Resolver *r, Scope *scope) {
     Block outer = r->block;
     if (outer.level == UINT16_MAX)
         unit_fail_at(r->unit, scope->loc, "limit", "functions nest more than %d deep", UINT16_MAX);
-    r->block = (Block){scope,          outer.level + 1, r->bindings.count,
-                       r->slots.count, false,           scope->kind == SCOPE_CLASS ? scope->name : outer.class};
+    r->block = (Block){.scope = scope,
+                       .level = outer.level + 1,
+                       .first_binding = r->bindings.count,
+                       .first_slot = r->slots.count,
+                       .class = scope->kind == SCOPE_CLASS ? scope->name : outer.class};
     if (scope->kind == SCOPE_CLASS)
         add_slot(r, (Declaration){r->class_name, scope->loc, DECLARED_LOCAL}, SEEN_IN_METHODS);
     const Loc *locs = ((ParsedScope *)scope)->parameter_locs;
