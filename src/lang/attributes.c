@@ -174,6 +174,13 @@ void set_attribute(Evaluator *ev, Value owner, const Name *name, Value value) {
         store_attribute(ev, owner, name, value);
 }
 
+void delete_attribute(Evaluator *ev, Value owner, const Name *name) {
+    bool is_built_in = owner.kind == V_CLASS && (owner.class->construct || owner.class == ev->classes[V_OBJECT]);
+    if (!has_fields(owner) || is_built_in || !dict_delete(ev, owner.container, name_value(name)))
+        raise_error(ev, "AttributeError", "'%s' object has no attribute '%s' to delete", type_name(ev, owner),
+                    name->text);
+}
+
 void install_builtins(Evaluator *ev, Container *into, const Builtin *table) {
     for (; table->name; table++)
         dict_set(ev, into, string_value(ev, table->name), VALUE(V_BUILTIN, builtin, table));

@@ -97,7 +97,8 @@ Value class_lookup(Evaluator *ev, const Class *class, const Name *name); /* unbo
 Value object_new(Evaluator *ev, Class *class);
 Value find_attribute(Evaluator *ev, Value owner, const Name *name);              /* V_UNBOUND if missing */
 void store_attribute(Evaluator *ev, Value owner, const Name *name, Value value); /* without __setattr__ */
-void install_builtins(Evaluator *ev, Container *into, const Builtin *table);     /* the table ends with no name */
+void delete_attribute(Evaluator *ev, Value owner, const Name *name);
+void install_builtins(Evaluator *ev, Container *into, const Builtin *table); /* the table ends with no name */
 
 /* Calls a special method that the language, not C, defines for the value's class; V_UNBOUND if there is none. */
 Value call_special(Evaluator *ev, Value self, const Name *name, const Value *others, uint32_t count);
@@ -138,6 +139,7 @@ uint64_t value_hash(Evaluator *ev, Value value); /* a string's is its Name's */
 bool keys_equal(Evaluator *ev, Value a, Value b);
 void value_str(Evaluator *ev, Text *out, Value value);
 void value_repr(Evaluator *ev, Text *out, Value value);
+Value value_converted(Evaluator *ev, Value value, char conversion); /* a str, as after a field's !s, !r or !a */
 void value_format(Evaluator *ev, Text *out, Value value, const Name *specification);
 
 /* The tuple, int or the like inside an instance of a class derived from one; any other value as it is. */

@@ -160,11 +160,8 @@ static NOINLINE Value evaluate_fstring(Evaluator *ev, Activation *act, const Nod
         Value value = evaluate(ev, act, part->kind == N_FORMATTED ? part->a : part);
         const Name *specification = part->b ? evaluate(ev, act, part->b).string : name_of(ev->unit, "");
         ev->unit->site.loc = part->loc;
-        if (part->integer) {
-            Text converted = {.unit = ev->unit};
-            (part->integer == 's' ? value_str : value_repr)(ev, &converted, value);
-            value = text_value(ev, converted.bytes, converted.length);
-        }
+        if (part->integer)
+            value = value_converted(ev, value, (char)part->integer);
         value_format(ev, &text, value, specification);
     }
     return text_value(ev, text.bytes, text.length);

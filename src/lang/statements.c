@@ -55,9 +55,7 @@ static NOINLINE void execute_delete(Evaluator *ev, Activation *act, Nodes target
             Value owner = evaluate(ev, act, target->a);
             delete_item(ev, owner, evaluate(ev, act, target->b));
         } else if (target->kind == N_ATTRIBUTE) {
-            Value owner = evaluate(ev, act, target->a);
-            if (!has_fields(owner) || !dict_delete(ev, owner.container, name_value(target->name)))
-                raise_error(ev, "AttributeError", "there is no attribute '%s' to delete", target->name->text);
+            delete_attribute(ev, evaluate(ev, act, target->a), target->name);
         } else {
             execute_delete(ev, act, target->items);
         }

@@ -115,8 +115,10 @@ void list_append(Evaluator *ev, Container *list, Value item) {
     container_resize(ev, list, count + 1)[count] = item;
 }
 
+static inline uint32_t first_bucket(uint64_t hash) { return (uint32_t)hash_mix(0, hash); }
+
 static uint32_t hash_of(Evaluator *ev, Value key) {
-    return key.kind == V_STRING ? key.string->hash : (uint32_t)hash_mix(0, value_hash(ev, key));
+    return first_bucket(key.kind == V_STRING ? key.string->hash : value_hash(ev, key));
 }
 
 static void index_key(Evaluator *ev, Store *store, uint32_t position) {
@@ -130,8 +132,10 @@ static void index_key(Evaluator *ev, Store *store, uint32_t position) {
     store->index[bucket & (store->capacity - 1)] = position + 1;
 }
 
+/* A string equals only itself, or an object such as an instance of a class derived from str. */
 static inline bool is_key(Evaluator *ev, Value held, Value key) {
-    return is_identical(held, key) || (held.kind != V_STRING && keys_equal(ev, held, key));
+    bool may_be_equal = held.kind == V_STRING ? key.kind == V_OBJECT : key.kind != V_STRING || held.kind == V_OBJECT;
+    return is_identical(held, key) || (may_be_equal && keys_equal(ev, held, key));
 }
 
 /* Every attribute is looked up here, so it calls nothing. */
@@ -143,7 +147,8 @@ static inline uint32_t find_string(Evaluator *ev, const Store *store, const Name
             position += 2;
         return position;
     }
-    for (uint32_t bucket = key->hash, entry; (entry = store->index[bucket & (store->capacity - 1)]); bucket++) {
+    for (uint32_t bucket = first_bucket(key->hash), entry; (entry = store->index[bucket & (store->capacity - 1)]);
+         bucket++) {
         if (items[entry - 1].string == key && items[entry - 1].kind == V_STRING)
             return entry - 1;
         ev->steps += bucket % 4 == 0;
@@ -153,8 +158,6 @@ static inline uint32_t find_string(Evaluator *ev, const Store *store, const Name
 
 /* The position of the key, or the count if it is missing. */
 static uint32_t find(Evaluator *ev, const Store *store, Value key) {
-    if (key.kind == V_STRING)
-        return find_string(ev, store, key.string);
     if (!store->index) {
         uint32_t position = 0;
         while (position < store->count && !is_key(ev, store->items[position], key))

@@ -68,10 +68,11 @@ static void add_padded(Evaluator *ev, Text *out, const Format *format, const cha
     add_repeated(ev, out, format->fill, format->fill_length, room - before);
 }
 
-static void format_text(Evaluator *ev, Text *out, const Format *format, Text *body) {
+static void format_text(Evaluator *ev, Text *out, const Format *format, const Name *string) {
+    Text body = {.bytes = (char *)string->text, .length = string->length};
     if (format->precision >= 0)
-        body->length = character_offset(body->bytes, body->length, (size_t)format->precision);
-    add_padded(ev, out, format, "", body, format->align ? format->align : '<');
+        body.length = character_offset(body.bytes, body.length, (size_t)format->precision);
+    add_padded(ev, out, format, "", &body, format->align ? format->align : '<');
 }
 
 static void make_upper(char *bytes, size_t length) {
@@ -172,7 +173,7 @@ static NOINLINE void format_plain(Evaluator *ev, Text *out, Value value, const N
         add_padded(ev, out, &format, "", &body, format.align ? format.align : '>');
     } else if (value.kind == V_STRING && (!format.type || format.type == 's') && !format.sign && !format.grouping &&
                !format.is_alternate && format.align != '=') {
-        format_text(ev, out, &format, &(Text){.bytes = (char *)value.string->text, .length = value.string->length});
+        format_text(ev, out, &format, value.string);
     } else if (is_python_number(value) &&
                (is_one_of(format.type, "eEfFgG%") || (value.kind == V_FLOAT && (!format.type || format.type == 'n')))) {
         format_real(ev, out, &format, real_of(ev, value, "the value"));
@@ -250,10 +251,8 @@ static Value field_value(Evaluator *ev, Fields *fields, const char **at, const c
     }
     if (end - *at < 2 || **at != '!' || !is_one_of((*at)[1], "rsa"))
         return value;
-    Text text = {.unit = ev->unit};
-    ((*at)[1] == 's' ? value_str : value_repr)(ev, &text, value);
     *at += 2;
-    return finish_text(ev, &text);
+    return value_converted(ev, value, (*at)[-1]);
 }
 
 static const char *closing_brace(Evaluator *ev, const char *at, const char *end) {
@@ -340,9 +339,8 @@ static Format parse_percent(Evaluator *ev, const char **at, Span *operands) {
 
 static void add_percent_field(Evaluator *ev, Text *out, const Format *format, Value value) {
     if (is_one_of(format->type, "rsa") || is_run_time(value) || (format->type == 'c' && value.kind == V_STRING)) {
-        Text body = {.unit = ev->unit};
-        (is_one_of(format->type, "ra") ? value_repr : value_str)(ev, &body, value);
-        format_text(ev, out, format, &body);
+        format_text(ev, out, format,
+                    value_converted(ev, value, is_one_of(format->type, "ra") ? format->type : 's').string);
     } else if (is_one_of(format->type, "eEfFgG")) {
         format_real(ev, out, format, real_of(ev, value, "the value to format"));
     } else {

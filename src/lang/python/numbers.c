@@ -318,6 +318,7 @@ static Value construct_int(Evaluator *ev, const Args *args) {
 
 static Value construct_float(Evaluator *ev, const Args *args) {
     Value value = args->count ? args->items[0] : float_value(0);
+    value = underlying(ev, value).kind == V_STRING ? underlying(ev, value) : value;
     if (value.kind != V_STRING)
         return float_value(real_of(ev, converted(ev, value, ev->names.float_), "the argument of float()"));
     double number = 0;

@@ -23,7 +23,7 @@ static NOINLINE bool is_adopted(Evaluator *ev, Class *class, Value base) {
 static bool belongs_to(Evaluator *ev, Class *class, Value bases) {
     if (bases.kind == V_NONE) /* of `int | None` */
         return class == ev->classes[V_NONE];
-    if (bases.kind != V_TUPLE) {
+    if (underlying(ev, bases).kind != V_TUPLE) {
         const Class *base = expect_class(ev, bases, "the second argument of isinstance() or issubclass()");
         return is_subclass(class, base) || (!base->construct && is_adopted(ev, class, bases));
     }
@@ -73,12 +73,7 @@ static Value builtin_setattr(Evaluator *ev, const Args *args) {
 }
 
 static Value builtin_delattr(Evaluator *ev, const Args *args) {
-    Value owner = args->items[0];
-    const Name *name = attribute_name(ev, args);
-    bool is_built_in = owner.kind == V_CLASS && !owner.class->frame;
-    if (!has_fields(owner) || is_built_in || !dict_delete(ev, owner.container, name_value(name)))
-        raise_error(ev, "AttributeError", "'%s' object has no attribute '%s' to delete", type_name(ev, owner),
-                    name->text);
+    delete_attribute(ev, args->items[0], attribute_name(ev, args));
     return NONE;
 }
 

@@ -142,6 +142,20 @@ void value_str(Evaluator *ev, Text *out, Value value) {
         value_repr(ev, out, value);
 }
 
+static void value_ascii(Evaluator *ev, Text *out, Value value) {
+    const Name *repr = text_of(ev, value_repr, value).string;
+    for (size_t at = 0, length; at < repr->length; at += length) {
+        for (length = 1; !starts_character(repr->text[at + length]);)
+            length++;
+        uint32_t code = character_code(repr->text + at, length);
+        text_format(out, code < 0x80 ? "%c" : code < 0x100 ? "\\x%02x" : code < 0x10000 ? "\\u%04x" : "\\U%08x", code);
+    }
+}
+
+Value value_converted(Evaluator *ev, Value value, char conversion) {
+    return text_of(ev, conversion == 'r' ? value_repr : conversion == 'a' ? value_ascii : value_str, value);
+}
+
 const char *repr_text(Evaluator *ev, Value value) {
     Text text = {.unit = ev->unit};
     value_repr(ev, &text, value);

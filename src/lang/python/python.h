@@ -64,6 +64,7 @@ static inline bool is_space(char byte) { return byte == ' ' || (byte >= '\t' && 
 static inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
 size_t character_count(const char *bytes, size_t length);
 size_t character_offset(const char *bytes, size_t length, size_t index); /* `length` if there are too few */
+uint32_t character_code(const char *bytes, size_t length);               /* of just one */
 void add_character(Evaluator *ev, Text *out, Wide code_point);
 void add_repeated(Evaluator *ev, Text *out, const char *bytes, size_t length, Wide times);
 const char *find_bytes(Evaluator *ev, const char *from, const char *end, const Name *part);

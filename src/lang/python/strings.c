@@ -16,6 +16,13 @@ size_t character_offset(const char *bytes, size_t length, size_t index) {
     return length;
 }
 
+uint32_t character_code(const char *bytes, size_t length) {
+    uint32_t code = (uint8_t)bytes[0] & (length == 1 ? 0x7F : 0x7F >> MIN(length, 7));
+    for (size_t i = 1; i < length; i++)
+        code = code << 6 | (bytes[i] & 0x3F);
+    return code;
+}
+
 void add_character(Evaluator *ev, Text *out, Wide code_point) {
     if (code_point < 0 || code_point > LAST_CODE_POINT)
         raise_error(ev, "ValueError", "chr() arg not in range(0x110000)");
@@ -117,7 +124,8 @@ static Value string_count(Evaluator *ev, const Args *args) {
 
 static Value has_any_affix(Evaluator *ev, const Args *args, bool at_end) {
     Piece text = searched_text(ev, args);
-    Span affixes = args->items[1].kind == V_TUPLE ? iterate(ev, args->items[1]) : (Span){args->items + 1, 1};
+    Span affixes =
+        underlying(ev, args->items[1]).kind == V_TUPLE ? iterate(ev, args->items[1]) : (Span){args->items + 1, 1};
     for (uint32_t i = 0; i < affixes.count; i++) {
         const Name *affix = expect_string(ev, affixes.items[i], at_end ? "a suffix" : "a prefix");
         count_bytes(ev, affix->length);
@@ -407,10 +415,7 @@ static Value builtin_ord(Evaluator *ev, const Args *args) {
     const Name *string = string_argument(ev, args, 0);
     if (string->length > 4 || character_count(string->text, string->length) != 1)
         raise_error(ev, "TypeError", "ord() expected a single character");
-    uint32_t code = (uint8_t)string->text[0] & (string->length == 1 ? 0x7F : 0x7F >> string->length);
-    for (uint32_t i = 1; i < string->length; i++)
-        code = code << 6 | (string->text[i] & 0x3F);
-    return int_value(code);
+    return int_value(character_code(string->text, string->length));
 }
 
 const Builtin string_builtins[] = {{"chr", builtin_chr, 1, 1, NULL}, {"ord", builtin_ord, 1, 1, NULL}, {0}};
