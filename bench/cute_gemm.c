@@ -72,8 +72,8 @@ int main(void) {
     Operation operation = gemm_operation;
     steps.call = launch, operation.steps = &steps;
     int64_t size = is_timed ? 4096 : 512;
-    const TensorKind rows = {element_type_of(DIRK_F16), DIRK_ROW_MAJOR, false},
-                     columns = {rows.element, DIRK_COLUMN_MAJOR, false};
+    const TensorKind rows = {element_type_of(DIRK_F16), DIRK_ROW_MAJOR, false, 0},
+                     columns = {rows.element, DIRK_COLUMN_MAJOR, false, 0};
     for (size_t i = 0; i < COUNT_OF(entries); i++) {
         current = (Example){{size, size, 1}, {size, 1, size * size}, NULL};
         compile(bench.handle, folder, entries[i], &current);

@@ -1,13 +1,12 @@
 """dirk_blas. DIRK_BLAS_CASES sets how many random problems each target gets."""
 
-import ctypes
 import os
 from ctypes import byref
 from dataclasses import replace
 from random import Random
 
 import pytest
-from gemm.tilings import Tiling, TilingHandle
+from gemm.tilings import Tiling, TilingHandle, launch, plan_of
 from level3 import ROUTINES, BlasArgs, Case, check, workspace_size
 from libdirk import COMPILE_ERROR, INVALID_ARGUMENT, LAYOUTS, MATHS, OK, TYPES, UNSUPPORTED, Handle, Matrix
 
@@ -56,14 +55,8 @@ def random_case(random, routine, kind, shape, **fixed):
     return Case(routine, kind, shape, **{**chosen, **fixed})
 
 
-def kernel_name(handle, args):
-    name = ctypes.create_string_buffer(256)
-    handle.check(handle.library.tilings_blas_name(handle.pointer, byref(args), name))
-    return name.value.decode()
-
-
 def check_with(handle, case, tiling):
-    return check(handle, case, lambda args: handle.library.tilings_blas(handle.pointer, byref(args), byref(tiling)))
+    return check(handle, case, lambda args: launch(handle, "blas", args, tiling))
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=" ".join)
@@ -93,7 +86,7 @@ def test_random_problems(arch):
 def test_f32_takes_the_hopper_kernel(tuned, routine, math):
     case = random_case(Random(routine + math), routine, "f32", (150, 70), math=math, workspace=True)
     for upper in (False, True):
-        assert kernel_name(tuned, check(tuned, replace(case, upper=upper))).startswith("dirk_sm90_gemm_")
+        assert plan_of(tuned, "blas", check(tuned, replace(case, upper=upper))).has_wgmma
 
 
 HOPPER_TILINGS = [
@@ -150,7 +143,7 @@ def test_trmm_in_place(tuned, kind, math, workspace):
 @pytest.mark.parametrize("routine", ["syr2k", "her2k"])
 def test_alike_factors_share_one_launch(tuned, routine):
     case = Case(routine, "cf64", (70, 21), alpha=0.5, conjugates="ab", batches=2, broadcasts="b")
-    assert "_void_" in kernel_name(tuned, check(tuned, case))  # a second launch would have a C
+    assert plan_of(tuned, "blas", check(tuned, case)).launches == 1
 
 
 @pytest.mark.parametrize("math", ["default", "gaussian"])
@@ -169,7 +162,7 @@ def unlaunched(routine="syrk", kind="f64", **fields):
 def test_the_benchmarks_f32_problems_fit_its_workspace(tuned, routine, side):
     args = unlaunched(routine, "f32", m=4096, n=4096, k=4096, side=side, math=MATHS["3xtf32"])
     args.workspace, args.workspace_bytes = 9 << 32, 128 << 20
-    assert kernel_name(tuned, args).startswith("dirk_sm90_gemm_") and workspace_size(tuned, args) > 128 << 20
+    assert plan_of(tuned, "blas", args).has_wgmma and workspace_size(tuned, args) > 128 << 20
 
 
 def f64_at(address, layout="column", ld=0):

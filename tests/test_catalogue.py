@@ -190,6 +190,46 @@ def test_a_name_outside_the_list(dirk, name):
     assert re.search(rf"[x_]{row['stages']}_[nt]", name)
 
 
+@pytest.mark.parametrize("steps", ["stride1x1_dilation2x2", "stride2x2_dilation1x1"])
+def test_a_depthwise_name_may_fix_its_stride_and_dilation(dirk, steps):
+    name = f"cutlass_simt_hfprop_fixed_stride_dilation_64x32x25_1x8x8x32_4_filter5x5_{steps}_nhwc_depthwise_align8"
+    sweep = [f"--{step}_{axis}=1,2" for step in ("stride", "dilation") for axis in "hw"]
+    (row,) = console_rows(dirk("profile", f"--kernels={name}", "--r=5", "--s=5", "--c=32", "--k=32", *sweep))
+    assert "stride{stride_h}x{stride_w}_dilation{dilation_h}x{dilation_w}".format(**row) == steps
+    assert row["Disposition"] == "passed"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--m=40 --n=56 --k=8000 --A=bf16",
+        "--m=3,70 --n=901 --k=333",
+        "--m=72 --n=80 --k=256 --A=s4,b1,tf32,f32,cf64:h",
+        "--m=72 --n=80 --k=256 --A=bf16 --B=s8 --D=f32:column",
+        "--m=72 --n=80 --k=256 --A=fe4m3 --math=default,fast_accum",
+        "--m=72 --n=80 --k=256 --A=s8:nk32,s8:row --B=s8:tk32 --D=s8:nk32 --arch=sm_80",
+        "--m=72 --n=80 --k=64 --A=f16,s8,tf32 --arch=sm_52",
+        "--m=72 --n=80 --k=64 --gemm_kind=planar_complex,grouped --arch=sm_75",
+        "--operation=spgemm --m=72 --n=80 --k=256",
+        "--operation=trmm --m=72 --n=80 --side_mode=right --diag_type=unit --math=fma,3xtf32",
+        "--operation=rank_2k --n=72 --k=80 --A=cf64 --blas_mode=hermitian --fill_mode=upper",
+        "--operation=conv2d --h=9 --w=7 --c=3 --k=24 --conv_kind=fprop,dgrad,wgrad",
+        "--operation=conv2d --h=9 --w=7 --g=64 --conv_kind=fprop,wgrad",
+        "--operation=conv3d --d=3 --h=4 --w=5 --c=64 --Activation=bf16:ncdhw",
+        "--operation=conv2d --n=64 --h=56 --w=56 --conv_kind=fprop,wgrad --mode=dry_run",
+    ],
+)
+def test_the_name_of_the_librarys_choice_asks_for_it_again(dirk, tmp_path, flags):
+    same = "Operation cta_m cta_n cta_k cluster_m cluster_n stages inst_m inst_n inst_k split_k_slices".split()
+    mode = [flag for flag in flags.split() if flag.startswith("--mode")]
+    for row in console_rows(dirk("profile", *flags.split(), *["--mode=dry_run"] * (not mode))):
+        (tmp_path / "row.csv").write_text("\n".join(",".join(line) for line in (row.keys(), row.values())))
+        named = f"--kernels={row['Operation']}", f"--problems={tmp_path}/row.csv", "--format=blocks", *mode
+        again = console_rows(dirk("profile", *named, "--profiling-enabled=false"))
+        assert cells(again, *same) == cells([row], *same)
+        assert cells(again, "Disposition") == ["not_run" if mode else "passed"]
+
+
 def test_a_name_is_compiled_for_an_architecture_with_room(dirk):
     names = "simt_sgemm_256x128_16x2_nn_align1", "tensorop_s16816gemm_f16_256x128_64x4_tn_align8"
     kernels = f"--kernels={','.join(f'cutlass_{x}' for x in names)}"
@@ -285,6 +325,11 @@ def test_filters(dirk, flags, expected):
         ("--kernels=dirk_tensorop_s8_i16832gemm_s8_64x64_64x3_n64t64_align16", "8-bit types are interleaved by 32"),
         ("--kernels=dirk_tensorop_s4_i8832fprop_optimized_s4_64x64_128x2_nc32hw32_align32", "4-bit ones by 64"),
         ("--kernels=dirk_tensorop_s16816andgemm_f16_64x64_32x3_nn_align8", "only b1 has the variants"),
+        ("--kernels=dirk_sm100_simt_sgemm_f32_f32_f32_f32_f32_64x64x8_1x1x1_2_nnn_align1", "from sm50 to sm90"),
+        (
+            f"--kernels={HOPPER}s64x64x16gemm_f16_s8_f32_f16_f16_64x64x64_1x1x1_0_tnn_align16",
+            "end the name with _swapped",
+        ),
         ("--kernels=dirk_simt_gzgemm_32x32_8x2_nn_align1", "(gz) need tensorop"),
         (f"--kernels={HOPPER}s64x64x16gemm_f16_f16_f32_f16_f16_64x64x64_1x1x1_15_nnn_align8", "shared memory holds 13"),
         (f"--kernels={HOPPER}s64x64x32gemm_f16_f16_f32_f16_f16_64x64x64_1x1x1_0_nnn_align8", "wgmma's k is 16"),

@@ -58,7 +58,7 @@ def test_drawn_problems(arch, request):
     ids=["odd", "groups", "long", "rgb", "channels-first", "shortcut"],
 )
 def test_tma_takes_it(hopper, kind, sizes, axes, options):
-    assert f"dirk_sm90_{kind}" in check(hopper, halves(kind, sizes, axes, **options))
+    assert check(hopper, halves(kind, sizes, axes, **options)).has_wgmma
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -95,13 +95,13 @@ def test_tiling(hopper, kind, tiling):
 )
 def test_taps_slide(hopper, kind, channels, width, tile, options):
     problem = halves(kind, (2, *channels), (Axis(17, 2, 1, 0), width), whole=True, **options)
-    assert tile in check(hopper, problem) or os.environ["DIRK_DEVICE"] != "sim"
+    assert repr(check(hopper, problem).tiling).startswith(tile) or os.environ["DIRK_DEVICE"] != "sim"
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_depthwise(hopper, kind):
     axes = (Axis(31, 3, 1, 1, 2), Axis(50, 3, 1, 1))
-    assert "depthwise" in check(hopper, halves(kind, (3, 24, 24), axes, group_count=24, whole=True, **EPILOGUE))
+    assert check(hopper, halves(kind, (3, 24, 24), axes, group_count=24, whole=True, **EPILOGUE)).is_depthwise
 
 
 @pytest.mark.parametrize(("arch", "groups"), [("sm_80", 1), ("sm_90a", 8)])

@@ -111,9 +111,9 @@ def test_every_size_has_a_tiling(handle, layouts, types):
     ("shape", "part"),
     [
         ((40, 56, 8000), "_splitk"),
-        ((70, 90, 333), "_repack"),
-        ((3, 9000, 256), "_tnn_"),
-        ((70, 91, 256), "_epi_direct"),
+        ((70, 90, 333), "_align1_"),
+        ((3, 9000, 256), "_swapped"),
+        ((70, 91, 256), "_cooperative\n"),
     ],
 )
 def test_these_shapes_reach_each_schedule(dirk, shape, part):

@@ -1,12 +1,10 @@
 """The portable GEMM, where drawn problems do not reach: tilings that are not chosen, many groups, accuracy, and the
 conversions that old GPUs lack."""
 
-from ctypes import byref
-
 import numpy as np
 import pytest
 from gemm import Problem, Storage, check
-from gemm.tilings import Tiling
+from gemm.tilings import Tiling, launch
 from libdirk import LAYOUTS, MATHS, TYPES, CallFailed, GemmArgs, Handle, Matrix, load
 from numerics import FP8_VALUES, from_bits, rounded
 from tools import built
@@ -18,7 +16,7 @@ class ForcedHandle(Handle):
         self.tiling = Tiling(*tile, warps_m=warps[0], warps_n=warps[1], stages=stages)
 
     def gemm(self, args, stream=None):
-        self.check(self.library.tilings_gemm(self.pointer, byref(args), byref(self.tiling)))
+        self.check(launch(self, "gemm", args, self.tiling))
 
 
 def product(kind, layouts, shape, **more):

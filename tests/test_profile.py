@@ -4,6 +4,7 @@ import re
 
 import pytest
 from conftest import ROOT
+from profiler import cells, console_rows
 
 TABLE = """\
 set type m n k A B D note
@@ -230,3 +231,22 @@ def test_bad_tables(from_table, content, message):
 def test_the_benchmark_reads(profile):
     result = profile(f"--problems={ROOT}/bench/gemm.tsv", "--set=none", status=1)
     assert "it has large, medium, decode, ragged, types, batched, modes" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--A=s8:nk64 --B=s8:tk32", "A is s8, which is interleaved by 32, not 64"),
+        ("--operation=conv2d --Activation=s4:nc32hw32", "A is s4, which is interleaved by 64, not 32"),
+        ("--operation=rank_k --accum=f16", "the accumulator is f16; level 3 sums f32 in f32"),
+        ("--operation=trmm --A=cf64 --accum=f32", "the accumulator is f32; level 3 sums cf64 in f64"),
+    ],
+)
+def test_a_flag_that_cannot_be_honoured_is_refused(dirk, flags, message):
+    assert message in dirk("profile", "--mode=dry_run", *flags.split(), status=1).stderr
+
+
+def test_random_sizes_are_the_same_in_either_case(dirk):
+    words = "randlg2", "RANDLG2", "rand"
+    drawn = [cells(console_rows(dirk("profile", "--mode=dry_run", f"--m={word}:1:4096:5")), "m") for word in words]
+    assert drawn[0] == drawn[1] != drawn[2]

@@ -70,53 +70,10 @@ static dirk_status copy_aside(GemmRun *run, Gemm *gemm) {
     return status;
 }
 
-static dirk_status dispatch_problem(GemmRun *run, const void *valid) {
-    const BlasProblem *problem = valid;
+dirk_status blas_dispatch(GemmRun *run, const BlasProblem *problem) {
     Gemm gemm = problem->gemm;
     TRY(gemm_check_types(run->device, &gemm));
     if (gemm.is_in_place)
         TRY(copy_aside(run, &gemm));
     return problem->adds_transpose ? update_twice(run, &gemm) : gemm_dispatch(run, &gemm);
-}
-
-dirk_status blas_dispatch(GemmRun *run, const dirk_blas_args *args) {
-    BlasProblem problem;
-    TRY(blas_validate(args, &problem));
-    return dispatch_problem(run, &problem);
-}
-
-static dirk_status start(dirk_handle *handle, const dirk_blas_args *args, BlasProblem *problem, Request *request) {
-    TRY(require_handle(handle));
-    TRY(blas_validate(args, problem));
-    *request = (Request){dispatch_problem, problem, args->workspace, args->workspace_bytes};
-    return DIRK_OK;
-}
-
-dirk_status blas_with_tiling(dirk_handle *handle, const dirk_blas_args *args, const Tiling *tiling,
-                             dirk_stream stream) {
-    BlasProblem problem;
-    Request request;
-    TRY(start(handle, args, &problem, &request));
-    return request_launch(handle, &request, tiling, stream);
-}
-
-dirk_status dirk_blas(dirk_handle *handle, const dirk_blas_args *args, dirk_stream stream) {
-    return blas_with_tiling(handle, args, NULL, stream);
-}
-
-dirk_status dirk_blas_workspace_size(dirk_handle *handle, const dirk_blas_args *args, size_t *bytes) {
-    if (!bytes)
-        return error_set(DIRK_INVALID_ARGUMENT, "dirk_blas_workspace_size has nowhere to put the size");
-    *bytes = 0;
-    BlasProblem problem;
-    Request request;
-    TRY(start(handle, args, &problem, &request));
-    return request_workspace_size(handle, &request, bytes);
-}
-
-dirk_status blas_kernel_name(dirk_handle *handle, const dirk_blas_args *args, char *name, size_t capacity) {
-    BlasProblem problem;
-    Request request;
-    TRY(start(handle, args, &problem, &request));
-    return request_kernel_name(handle, &request, name, capacity);
 }

@@ -17,13 +17,5 @@ typedef struct {
 } BlasProblem;
 
 dirk_status blas_validate(const dirk_blas_args *args, BlasProblem *problem);
-
-/* Validates, and hands the kernel calls to the run, whose workspace it uses in place of the arguments'. */
-dirk_status blas_dispatch(GemmRun *run, const dirk_blas_args *args);
-
-/* dirk_blas, with a given tiling unless that is NULL. */
-dirk_status blas_with_tiling(dirk_handle *handle, const dirk_blas_args *args, const Tiling *tiling, dirk_stream stream);
-
-/* The name of the main kernel that dirk_blas would launch. */
-dirk_status blas_kernel_name(dirk_handle *handle, const dirk_blas_args *args, char *name, size_t capacity);
+dirk_status blas_dispatch(GemmRun *run, const BlasProblem *problem);
 #endif

@@ -1,11 +1,5 @@
 /* Reads dirk_blas's arguments as a GEMM, and refuses those that describe no problem. */
 #include "ops/blas.h"
-#include <inttypes.h>
-
-#define INVALID(...) error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__)
-#define D64 "%" PRId64
-
-enum { MOST_BATCHES = 1 << 30 };
 
 const char *const routine_names[] = {"", "syrk", "herk", "syr2k", "her2k", "symm", "hemm", "trmm", NULL};
 
@@ -25,7 +19,7 @@ static dirk_status check_choices(const dirk_blas_args *args) {
     if ((args->a_flags | args->b_flags) & ~(unsigned)DIRK_CONJUGATE)
         return INVALID("a_flags is %u and b_flags %u; each must be 0 or DIRK_CONJUGATE", args->a_flags, args->b_flags);
     if (args->reserved)
-        return error_set(DIRK_UNSUPPORTED, "this dirk_blas_args sets fields that Dirk " DIRK_VERSION " does not know");
+        return UNSUPPORTED("this dirk_blas_args sets fields that Dirk " DIRK_VERSION " does not know");
     return DIRK_OK;
 }
 
@@ -36,8 +30,8 @@ static dirk_status check_numbers(const dirk_blas_args *args) {
     if (first < 0 || second < 0)
         return INVALID("%s's %s are " D64 " and " D64 "; neither may be negative", name, pair, first, second);
     if (MAX(first, args->n) > LARGEST_EXTENT / 2)
-        return error_set(DIRK_UNSUPPORTED, "%s's %s are " D64 " and " D64 "; D may have at most 2^29 rows and columns",
-                         name, pair, first, second);
+        return UNSUPPORTED("%s's %s are " D64 " and " D64 "; D may have at most 2^29 rows and columns", name, pair,
+                           first, second);
     if (args->batches < 0 || args->batches > MOST_BATCHES)
         return INVALID("batches is " D64 "; it must be from 0 to 2^30", args->batches);
     if (!args->workspace && args->workspace_bytes)
@@ -61,13 +55,12 @@ static dirk_status read_matrix(const dirk_blas_args *args, const Given *given, O
     TRY(read_strided(given->name, given->matrix, given->is_used ? given->rows : 0, given->is_used ? given->columns : 0,
                      MAX(args->batches, 1), given->stride, x));
     if (x->type != DIRK_F32 && x->type != DIRK_F64 && !is_complex(x))
-        return error_set(DIRK_UNSUPPORTED, "%s is %s; level-3 BLAS takes f32, f64, cf32 or cf64", given->name,
-                         element_name(x->type));
+        return UNSUPPORTED("%s is %s; level-3 BLAS takes f32, f64, cf32 or cf64", given->name, element_name(x->type));
     if (x->type != args->a.type)
-        return error_set(DIRK_UNSUPPORTED, "A is %s and %s is %s; all the matrices must have one type",
-                         element_name(args->a.type), given->name, element_name(x->type));
+        return UNSUPPORTED("A is %s and %s is %s; all the matrices must have one type", element_name(args->a.type),
+                           given->name, element_name(x->type));
     if (x->layout > DIRK_COLUMN_MAJOR)
-        return error_set(DIRK_UNSUPPORTED, "%s is interleaved; it must be row- or column-major", given->name);
+        return UNSUPPORTED("%s is interleaved; it must be row- or column-major", given->name);
     x->is_conjugate = given->flags && is_complex(x);
     return DIRK_OK;
 }

@@ -17,7 +17,14 @@ typedef enum {
 } OperationKind;
 
 typedef enum { GEMM_UNIVERSAL, GEMM_PLANAR, GEMM_PLANAR_ARRAY, GEMM_GROUPED, GEMM_SPARSE } GemmKind;
-typedef enum { ITERATOR_NONE, ITERATOR_ANALYTIC, ITERATOR_OPTIMIZED, ITERATOR_FIXED, ITERATOR_FEW } Iterator;
+typedef enum {
+    ITERATOR_NONE,
+    ITERATOR_ANALYTIC,
+    ITERATOR_OPTIMIZED,
+    ITERATOR_FIXED,
+    ITERATOR_FEW,
+    ITERATOR_FIXED_STEPS
+} Iterator;
 typedef enum { GROUPS_NONE, GROUPS_SINGLE, GROUPS_MULTIPLE, GROUPS_DEPTHWISE } GroupMode;
 
 /* Which of an operation's forms is meant. Each field is an int, so that tables can reach it. */
@@ -26,10 +33,12 @@ typedef struct {
     int is_right, is_upper, is_unit, is_hermitian;
 } Variant;
 
+enum { KERNEL_NAME_BYTES = 192 };
+
 /* All that a name says. A convolution's A, B and C are those of its equivalent GEMM, and are row-major if their
  * channels are last. */
 typedef struct {
-    char name[GEMM_NAME_BYTES], cutlass_name[GEMM_NAME_BYTES];
+    char name[KERNEL_NAME_BYTES], cutlass_name[KERNEL_NAME_BYTES];
     OperationKind operation;
     Variant variant;
     Arch arch; /* the first that has its instructions */
@@ -40,8 +49,8 @@ typedef struct {
     bool conjugates[2];
     GroupMode groups;
     bool has_unity_stride;
-    bool has_other_schedule; /* it gets the plain warp-specialized one */
-    int filter[2];           /* of a depthwise kernel */
+    bool has_other_schedule;               /* it gets the plain warp-specialized one */
+    int filter[2], stride[2], dilation[2]; /* that a depthwise kernel is for; 0 for any */
     Tiling tiling;
     Demands demands;
 } NamedKernel;
@@ -51,6 +60,20 @@ bool looks_like_kernel_name(const char *text);
 
 /* Reads any well-formed name, listed or not. */
 dirk_status kernel_from_name(const char *name, NamedKernel *kernel);
+
+/* The reverse: writes `name` from the other fields, in the form that lists all the types and layouts. */
+void kernel_write_name(NamedKernel *kernel);
+
+/* catalogue_choices.c. What a name leaves open: the first architecture that can run the kernel, and its warps. */
+int first_architecture(const NamedKernel *kernel);
+void choose_warps(NamedKernel *kernel);
+
+static inline bool has_wgmma(const NamedKernel *kernel) { return kernel->demands.instruction[0] == WGMMA_ROWS; }
+
+/* The accumulator's type, or the complex one of such parts. */
+static inline dirk_type kernel_sums(const NamedKernel *kernel) {
+    return elements[kernel->types[0]].kind == ELEMENT_COMPLEX ? kernel->types[0] : kernel->accumulator;
+}
 
 /* Visits the names of the catalogue, which has the kernels of CUTLASS 3.5's default library. */
 void each_catalogue_name(void (*visit)(void *context, const char *name), void *context);

@@ -134,7 +134,7 @@ static const char *const rules[] = {
 typedef struct {
     void (*visit)(void *context, const char *name);
     void *context;
-    char name[GEMM_NAME_BYTES];
+    char name[KERNEL_NAME_BYTES];
 } Expansion;
 
 /* The comma or closing brace that ends the alternative at `at`. */

@@ -1,8 +1,6 @@
 /* dirk_conv: cuts a valid problem into products, and hands each to the kernel that suits it. */
 #include "ops/conv.h"
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { SPLIT_TILE = 128, BLOCKS_PER_SM = 2, FEWEST_SPLIT_PIXELS = 512, MOST_SPLITS = 1024 };
 
@@ -73,7 +71,7 @@ static dirk_status portable_conv(GemmRun *run, const Conv *conv, const Walk *wal
 
 static dirk_status multiply(GemmRun *run, const Conv *conv, const Walk *walks) {
     bool is_done = false;
-    if (is_depthwise(conv) && (!run->tiling || (run->demands && run->demands->is_depthwise)))
+    if (is_depthwise(conv) && (!run->tiling || (run->demands && run->demands->depthwise)))
         TRY(depthwise_conv(run, conv, walks, &is_done));
     if (is_done)
         return DIRK_OK;
@@ -131,26 +129,14 @@ static dirk_status check_types(const GemmRun *run, const Conv *conv) {
                   : DIRK_OK;
 }
 
-static void rename_kernel(char *name, const Conv *conv) {
-    static const char *const kinds[] = {"fprop", "dgrad", "wgrad"};
-    char old[GEMM_NAME_BYTES];
-    snprintf(old, sizeof old, "%s", name);
-    const char *word = strstr(old, "gemm");
-    if (word)
-        snprintf(name, GEMM_NAME_BYTES, "%.*s%s%s", (int)(word - old), old, kinds[conv->kind], word + strlen("gemm"));
-    else if (is_depthwise(conv))
-        snprintf(name, GEMM_NAME_BYTES, "dirk_depthwise_%s_%s", kinds[conv->kind], element_name(conv->whole.a.type));
-}
-
-static dirk_status dispatch(GemmRun *run, const void *problem) {
-    const Conv *given = problem;
+dirk_status conv_dispatch(GemmRun *run, const Conv *given) {
     TRY(check_types(run, given));
     if (!given->whole.m || !given->whole.n)
         return DIRK_OK;
     Conv conv = *given;
     Tensor sums = {0};
-    if (conv.whole.k && !run->tiling)
-        TRY(is_depthwise(given) ? depthwise_repack(run, &conv) : conv_repack(run, &conv, &sums));
+    if (conv.whole.k && (!run->tiling || (run->demands && run->demands->instruction[0] == WGMMA_ROWS)))
+        TRY(is_depthwise(given) && !run->tiling ? depthwise_repack(run, &conv) : conv_repack(run, &conv, &sums));
     Walk walks[MOST_AXES];
     for (int i = 0; i < MOST_AXES; i++) {
         walks[i] = walk_along(&conv, i);
@@ -160,49 +146,5 @@ static dirk_status dispatch(GemmRun *run, const void *problem) {
     if (!conv.whole.k)
         return conv_fill(run, &conv, walks);
     TRY(each_phase(run, &conv, walks, conv.kind == DIRK_CONV_DATA_GRADIENT ? conv.rank : 0, run->workspace_used));
-    if (run->name)
-        rename_kernel(run->name, given);
     return sums.type ? conv_finish(run, given, &sums, &(Form){0}) : DIRK_OK;
-}
-
-dirk_status conv_dispatch(GemmRun *run, const dirk_conv_args *args) {
-    Conv conv;
-    TRY(conv_validate(args, &conv));
-    return dispatch(run, &conv);
-}
-
-static dirk_status start(dirk_handle *handle, const dirk_conv_args *args, Conv *conv, Request *request) {
-    TRY(require_handle(handle));
-    TRY(conv_validate(args, conv));
-    *request = (Request){dispatch, conv, args->workspace, args->workspace_bytes};
-    return DIRK_OK;
-}
-
-dirk_status conv_with_tiling(dirk_handle *handle, const dirk_conv_args *args, const Tiling *tiling,
-                             dirk_stream stream) {
-    Conv conv;
-    Request request;
-    TRY(start(handle, args, &conv, &request));
-    return request_launch(handle, &request, tiling, stream);
-}
-
-dirk_status dirk_conv(dirk_handle *handle, const dirk_conv_args *args, dirk_stream stream) {
-    return conv_with_tiling(handle, args, NULL, stream);
-}
-
-dirk_status dirk_conv_workspace_size(dirk_handle *handle, const dirk_conv_args *args, size_t *bytes) {
-    if (!bytes)
-        return error_set(DIRK_INVALID_ARGUMENT, "dirk_conv_workspace_size has nowhere to put the size");
-    *bytes = 0;
-    Conv conv;
-    Request request;
-    TRY(start(handle, args, &conv, &request));
-    return request_workspace_size(handle, &request, bytes);
-}
-
-dirk_status conv_kernel_name(dirk_handle *handle, const dirk_conv_args *args, char *name, size_t capacity) {
-    Conv conv;
-    Request request;
-    TRY(start(handle, args, &conv, &request));
-    return request_kernel_name(handle, &request, name, capacity);
 }

@@ -104,12 +104,6 @@ dirk_status conv_fill(GemmRun *run, const Conv *conv, const Walk *walks);
 /* Copies a view of a tensor to the rows of a matrix, which it fills out with zeros. */
 dirk_status conv_copy(GemmRun *run, const Tensor *from, View view, DeviceAddress to, int64_t ld);
 
-/* Validates the arguments, and hands each kernel call to the run. With a tiling, nothing is repacked. */
-dirk_status conv_dispatch(GemmRun *run, const dirk_conv_args *args);
-
-/* dirk_conv, with a given tiling unless that is NULL. */
-dirk_status conv_with_tiling(dirk_handle *handle, const dirk_conv_args *args, const Tiling *tiling, dirk_stream stream);
-
-/* The name of the last product's kernel. */
-dirk_status conv_kernel_name(dirk_handle *handle, const dirk_conv_args *args, char *name, size_t capacity);
+/* With a tiling, nothing is repacked, unless the demands are for wgmma. */
+dirk_status conv_dispatch(GemmRun *run, const Conv *conv);
 #endif

@@ -1,19 +1,8 @@
-/* The launches of lib/kernels/combine.py: copies, sums of a weight gradient's splits, and products without terms. */
+/* A convolution's uses of lib/kernels/combine.py: copies, sums of a weight gradient's splits, and products without
+ * terms. */
 #include "ops/conv.h"
 
-enum { WIDEST_ACCESS = 16, LONGEST_RUN = 8, MOST_TERMS = 32 /* that one thread adds */ };
-
-dirk_status launch_combine(GemmRun *run, const Gemm *gemm, const char *task, int64_t terms, int64_t term_stride) {
-    KernelCall call;
-    call_start(&call, "dirk.kernels.combine");
-    call_set_text(&call, "task", task);
-    int64_t longest = MIN(WIDEST_ACCESS / element_bytes(gemm->d.type), terms ? 4 : LONGEST_RUN);
-    call_set_number(&call, "run", longest);
-    call_add_problem(&call, gemm);
-    call_add_argument(&call, (Bits)terms);
-    call_add_argument(&call, (Bits)(term_stride * element_bytes(gemm->a.type)));
-    return run->launch(run, &call);
-}
+enum { WIDEST_ACCESS = 16, MOST_TERMS = 32 /* that one thread adds */ };
 
 static Operand rows_at(dirk_type type, DeviceAddress data, int64_t ld) {
     return (Operand){.type = type, .layout = DIRK_ROW_MAJOR, .data = data, .ld = ld};
@@ -45,17 +34,6 @@ dirk_status conv_fill(GemmRun *run, const Conv *conv, const Walk *walks) {
     /* combine.py has no second half for the gates to multiply, but a GEMM whose k is 0 does. */
     product.gemm.a = conv->whole.a, product.gemm.b = conv->whole.b, product.gemm.k = 0;
     return portable_gemm(run, &product.gemm);
-}
-
-dirk_type type_of_sums(const Gemm *gemm) {
-    return is_complex(&gemm->a) ? gemm->a.type : gemm->accumulator == DIRK_F16 ? DIRK_F32 : gemm->accumulator;
-}
-
-Gemm without_epilogue(const Gemm *gemm) {
-    Gemm plain = {.m = gemm->m, .n = gemm->n, .k = gemm->k, .batches = {1, 1}, .alpha = {1}, .math = gemm->math};
-    plain.accumulator = gemm->accumulator;
-    plain.a = gemm->a, plain.b = gemm->b;
-    return plain;
 }
 
 bool conv_redirect(GemmRun *run, Conv *conv, Form *form) {

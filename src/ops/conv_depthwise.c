@@ -10,32 +10,37 @@ static int64_t run_length(const Conv *conv) {
     return run;
 }
 
-/* A kernel that is asked for by name has a block for each tile of pixels and channels. */
+/* A block for each tile of pixels and channels. */
 static dirk_status take_tile(GemmRun *run, const Conv *conv, KernelCall *call) {
     Tiling tiling = *run->tiling;
     int64_t threads = tiling.tile_m / PIXELS * (tiling.tile_n / run_length(conv));
     if (tiling.tile_m % PIXELS || tiling.tile_n % LONGEST_RUN || threads > 1024)
-        return error_set(DIRK_UNSUPPORTED, "a depthwise tile must be a multiple of 4 x 8, for at most 1024 threads");
+        return UNSUPPORTED("a depthwise tile must be a multiple of 4 x 8, for at most 1024 threads");
     call_set_number(call, "tile_m", tiling.tile_m);
     call_set_number(call, "tile_n", tiling.tile_n);
     call_set_number(call, "taps", tiling.tile_k);
     tiling.stages = tiling.warps_n = 1, tiling.warps_m = (int)(threads + 31) / 32;
     if (run->chosen)
-        *run->chosen = (Chosen){tiling, {1, 1, 1}, false};
+        *run->chosen = (Chosen){tiling, {1, 1, 1}, .is_depthwise = true};
     return DIRK_OK;
 }
 
 static dirk_status multiply(GemmRun *run, const Conv *conv, const Walk *walks, const Form *form) {
     bool sums_pixels = conv->kind == DIRK_CONV_WEIGHT_GRADIENT;
+    const Tiling own = {sums_pixels ? TAPS : PIXELS, (int)run_length(conv), .tile_k = 1, .splits = 1};
     Product product;
     conv_product(conv, walks, form, &product);
     KernelCall call;
     call_start(&call, "dirk.kernels.depthwise");
-    call_set_number(&call, "rows", sums_pixels ? TAPS : PIXELS);
-    call_set_number(&call, "run", run_length(conv));
+    call_set_number(&call, "rows", own.tile_m);
+    call_set_number(&call, "run", own.tile_n);
     call_set_number(&call, "sums_pixels", sums_pixels);
-    if (run->demands)
+    if (run->demands && run->demands->depthwise == DEPTHWISE_BY_BLOCKS)
         TRY(take_tile(run, conv, &call));
+    else if (run->demands && (run->tiling->tile_m != own.tile_m || run->tiling->tile_n != own.tile_n))
+        return UNSUPPORTED("for this problem, a thread's tile must be %d x %d", own.tile_m, own.tile_n);
+    else if (run->chosen)
+        *run->chosen = (Chosen){own, {1, 1, 1}, .is_depthwise = true};
     call_add_problem(&call, &product.gemm);
     return run->launch(run, &call);
 }

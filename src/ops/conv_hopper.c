@@ -4,10 +4,7 @@
 #include <stdlib.h>
 
 enum {
-    TMA_ALIGNMENT = 16,
-    LINE_BYTES = 128,
     NARROWEST_BOX = 32, /* bytes */
-    HALO = 8,           /* as in lib/kernels/hopper/boxes.py */
     MOST_SLIDING_TAPS = 4,
     MOST_FETCHED = 32, /* registers that the epilogue may load beside a sliding tile's sums */
     WIDEST_TILE = 256
@@ -90,20 +87,20 @@ static Tiling sliding_tiling(const GemmRun *run, const Conv *conv, const Walk *w
     int64_t others = conv->kind == DIRK_CONV_DATA_GRADIENT ? conv->c : conv->k, sm_count = run->device->sm_count;
     int64_t widths = walks[0].pixels / ((taps - 1) * walks[0].read.tap_step), pixels = pixel_count(conv, walks);
     Tiling tiling = {.cluster_m = 1, .cluster_n = 1, .splits = 1};
-    if (others > (widths >= 12 && (sums_pixels(conv) || taps == 3) ? 2 : 1) * (int64_t)MMA_ROWS || widths < 6 ||
+    if (others > (widths >= 12 && (sums_pixels(conv) || taps == 3) ? 2 : 1) * (int64_t)WGMMA_ROWS || widths < 6 ||
         pixels < WIDEST_TILE * sm_count)
         return tiling;
     if (sums_pixels(conv)) {
         int64_t tiles = conv->groups * conv->c / box * walks[1].taps * walks[2].taps;
-        tiling.tile_m = others > MMA_ROWS ? 2 * MMA_ROWS : MMA_ROWS, tiling.tile_n = taps * box;
-        tiling.tile_k = others > MMA_ROWS ? 64 : 128;
+        tiling.tile_m = others > WGMMA_ROWS ? 2 * WGMMA_ROWS : WGMMA_ROWS, tiling.tile_n = taps * box;
+        tiling.tile_k = others > WGMMA_ROWS ? 64 : 128;
         tiling.splits = (int)MAX(sm_count / tiles, 1);
-    } else if (others > MMA_ROWS) {
-        tiling.tile_m = tiling.tile_n = 2 * MMA_ROWS, tiling.tile_k = taps * 32;
+    } else if (others > WGMMA_ROWS) {
+        tiling.tile_m = tiling.tile_n = 2 * WGMMA_ROWS, tiling.tile_k = taps * 32;
         tiling.alternates = true;
         tiling.cluster_m = sm_count > 1 ? 2 : 1;
-    } else if (others > MMA_ROWS / 2) {
-        tiling.tile_m = MMA_ROWS, tiling.tile_n = WIDEST_TILE, tiling.tile_k = taps * (taps > 3 ? 32 : box);
+    } else if (others > WGMMA_ROWS / 2) {
+        tiling.tile_m = WGMMA_ROWS, tiling.tile_n = WIDEST_TILE, tiling.tile_k = taps * (taps > 3 ? 32 : box);
         tiling.transposes = tiling.alternates = true;
         tiling.cluster_n = sm_count > 1 ? 2 : 1;
     } else {

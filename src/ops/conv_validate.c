@@ -1,10 +1,5 @@
 /* Reads dirk_conv's arguments, and refuses those that describe no problem. */
 #include "ops/conv.h"
-#include <inttypes.h>
-
-#define INVALID(...) error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__)
-#define UNSUPPORTED(...) error_set(DIRK_UNSUPPORTED, __VA_ARGS__)
-#define D64 "%" PRId64
 
 enum { LONGEST_AXIS = 1 << 28 };
 static const int64_t largest_span = 1ll << 56; /* elements */

@@ -54,6 +54,7 @@ static inline int64_t triangle_tiles(int64_t n, int64_t height, int64_t width) {
 #define AS_OPERAND(name) Operand name;
 #define AS_ADDRESS(name) DeviceAddress name;
 
+enum { WGMMA_ROWS = 64, TMA_ALIGNMENT = 16, LINE_BYTES = 128 };
 enum { OPERAND_COUNT = 12, LARGEST_EXTENT = 1 << 30 /* a kernel counts rows and columns in 32 bits */ };
 
 /* A valid problem. k is 0 if A and B are not to be read. */
@@ -151,7 +152,11 @@ typedef struct {
     int instruction[3]; /* the MMA's shape */
     int alignment;      /* bytes that the caller promises of A's and B's lines; no load takes more */
     int band;           /* rows of tiles that are walked together; 0 for the usual */
-    bool is_depthwise;  /* the tile is pixels by channels */
+    enum {
+        NOT_DEPTHWISE,
+        DEPTHWISE_BY_BLOCKS,
+        DEPTHWISE_BY_THREADS
+    } depthwise; /* who has a tile of pixels by channels */
     /* The rest is for Hopper. */
     bool copies_by_threads; /* cp.async in place of TMA */
     bool has_one_consumer;  /* and a block for each tile */
@@ -162,10 +167,10 @@ typedef struct {
 typedef struct {
     Tiling tiling;      /* with nothing left to choose */
     int instruction[3]; /* 1 x 1 x k without tensor cores */
-    bool repacks;
+    bool repacks, stores_by_tma, is_depthwise;
 } Chosen;
 
-enum { GEMM_NAME_BYTES = 160, WORKSPACE_ALIGNMENT = 256, METADATA_ALIGNMENT = 16 };
+enum { WORKSPACE_ALIGNMENT = 256, METADATA_ALIGNMENT = 16 };
 
 typedef struct Survey Survey;
 
@@ -177,12 +182,14 @@ typedef struct GemmRun {
     DeviceAddress workspace;
     size_t workspace_bytes, workspace_used;
     const Tiling *tiling;   /* if set, replaces the cost model's choice */
-    char *name;             /* if set, receives the main kernel's name */
     const Demands *demands; /* may come with a tiling */
     Chosen *chosen;         /* if set, is filled in */
     const Tuning *tuning;   /* may be NULL */
     Survey *survey;         /* likewise */
 } GemmRun;
+
+/* One that launches nothing, until it is given another `launch`. */
+GemmRun run_on(const dirk_handle *handle, DeviceAddress workspace, size_t workspace_bytes);
 
 size_t workspace_room(const GemmRun *run);
 DeviceAddress workspace_take(GemmRun *run, size_t bytes); /* at most the room */
@@ -199,22 +206,4 @@ dirk_status multiply_in_splits(GemmRun *run, const Gemm *gemm); /* as many as th
 dirk_type type_of_sums(const Gemm *gemm);
 Gemm without_epilogue(const Gemm *gemm);
 dirk_status launch_combine(GemmRun *run, const Gemm *gemm, const char *task, int64_t terms, int64_t term_stride);
-
-/* A public call's valid problem, the function that turns it into kernel calls, and the caller's workspace. */
-typedef struct {
-    dirk_status (*dispatch)(GemmRun *run, const void *problem);
-    const void *problem;
-    void *workspace;
-    size_t workspace_bytes;
-} Request;
-
-dirk_status request_launch(dirk_handle *handle, const Request *request, const Tiling *tiling, dirk_stream stream);
-dirk_status request_workspace_size(dirk_handle *handle, const Request *request, size_t *bytes);
-dirk_status request_kernel_name(dirk_handle *handle, const Request *request, char *name, size_t capacity);
-
-/* dirk_gemm, with a given tiling unless that is NULL. */
-dirk_status gemm_with_tiling(dirk_handle *handle, const dirk_gemm_args *args, const Tiling *tiling, dirk_stream stream);
-
-/* The name of the kernel that dirk_gemm would launch. */
-dirk_status gemm_kernel_name(dirk_handle *handle, const dirk_gemm_args *args, char *name, size_t capacity);
 #endif

@@ -63,7 +63,7 @@ static double depth(const Model *model) {
 }
 
 static double shared_reads(const Model *model) {
-    return depth(model) * model->a.tile / MMA_ROWS * (MMA_ROWS + model->b.tile);
+    return depth(model) * model->a.tile / WGMMA_ROWS * (WGMMA_ROWS + model->b.tile);
 }
 
 /* In a loop whose steps do not overlap, what a consumer spends on one slab besides its MMAs. */
@@ -82,7 +82,7 @@ static double step_time(const Model *model, double busy_sms) {
     double mma = COST(MMA) * a->tile * b->tile * depth(model) *
                  (1 + COST(MMA_ALONE) * (consumers == 1) + COST(MMA_THREE_CONSUMERS) * (consumers == 3));
     double multicast = requests(model, a) * (a->sharers > 1) + requests(model, b) * (b->sharers > 1);
-    double waits = slab_wait(model) * a->tile / MMA_ROWS;
+    double waits = slab_wait(model) * a->tile / WGMMA_ROWS;
     /* Two SMs share a port, and blocks fill the ports before they share any. */
     double line = COST(TMA_LINE) + COST(SHARED_PORT_LINE) * (2 * busy_sms > model->problem->sm_count);
     double tma = line * (requests(model, a) + requests(model, b)) + COST(TMA_MULTICAST_LINE) * multicast +
@@ -97,7 +97,7 @@ static double step_time(const Model *model, double busy_sms) {
 static double store_time(const Model *model) {
     const TilingProblem *problem = model->problem;
     int columns = model->b.tile >> problem->is_gated,
-        slabs = model->a.tile / MMA_ROWS / sharing_consumers(model->tiling);
+        slabs = model->a.tile / WGMMA_ROWS / sharing_consumers(model->tiling);
     int pieces = slabs * columns / MIN((int)gcd((uint64_t)columns, 64), 128 / problem->d_bytes);
     return (COST(STORE_BYTE) * model->a.tile * columns * problem->d_bytes + COST(STORE_PIECE) * pieces) *
            (problem->stores_by_tma ? 1 : COST(DIRECT_STORE));

@@ -24,12 +24,14 @@ static dirk_status check(const Demands *demands, const TilingProblem *problem, c
             shape[2]);
     REQUIRE(shape[1] && shape[1] % 8 == 0 && shape[1] <= WIDEST_MMA, "wgmma's n is a multiple of 8 up to 256, not %d",
             shape[1]);
-    REQUIRE(tiling->tile_m % MMA_ROWS == 0 && tiling->tile_m <= 4 * MMA_ROWS && tiling->tile_n % shape[1] == 0 &&
+    REQUIRE(tiling->tile_m % WGMMA_ROWS == 0 && tiling->tile_m <= 4 * WGMMA_ROWS && tiling->tile_n % shape[1] == 0 &&
                 tiling->tile_n % 16 == 0 && tiling->tile_k % shape[2] == 0,
             "the tile must be a multiple of the instruction, with an m up to 256 and an n that 16 divides");
     REQUIRE(rows * tiling->tile_n / 128 <= 2 * MOST_SUMS,
             "a consumer's %d x %d sums are far more than its registers hold", rows, tiling->tile_n);
-    REQUIRE(!problem->must_transpose, "with wgmma, the narrower factor must be A");
+    REQUIRE(tiling->transposes || !problem->must_transpose,
+            "here B goes through registers, which wgmma allows of A alone; end the name with _swapped");
+    REQUIRE(!tiling->transposes || problem->may_transpose, "these factors cannot be swapped");
     REQUIRE(!demands->copies_by_threads ||
                 (demands->alignment >= WORD && problem->loop <= LOOP_PROMOTING && !problem->is_sparse),
             "cp.async needs an alignment of 4 bytes, and dense factors that wgmma takes as they are");
@@ -45,7 +47,8 @@ dirk_status hopper_meet_demands(GemmRun *run, const Gemm *gemm, const TilingProb
     if (!demands && !run->chosen)
         return DIRK_OK;
     int depth = 32 / MAX(problem->bytes[0], problem->bytes[1]) << problem->is_sparse;
-    Chosen chosen = {*tiling, {MMA_ROWS, tiling->tile_n, depth}, run->workspace_used > 0};
+    Chosen chosen = {
+        *tiling, {WGMMA_ROWS, tiling->tile_n, depth}, run->workspace_used > 0, problem->stores_by_tma, false};
     if (demands) {
         TRY(check(demands, problem, tiling, &chosen));
         chosen.tiling.stages = tiling->stages ? tiling->stages : stages_that_fit(demands, problem, tiling);

@@ -2,11 +2,8 @@
 #include "ops/gemm_tiling.h"
 #include "ops/tuning.h"
 #include "ops/view.h"
-#include <stdio.h>
 
 enum {
-    TMA_ALIGNMENT = 16,
-    LINE_BYTES = 128,
     LONGEST_K = 1 << 30,
     SMALLEST_REPACKED_K = 32, /* below it, another launch costs more than it gains */
     BAND_ROWS = 2048          /* of D, in a band of tiles */
@@ -170,28 +167,12 @@ static TilingProblem tiling_problem(const GemmRun *run, const Plan *plan) {
         problem.copies[side] =
             (x->batch_strides[0] ? gemm->batches[0] : 1) * (x->batch_strides[1] ? gemm->batches[1] : 1);
         problem.repeats[side] = x->view ? x->view->repeats : 0;
+        problem.slides[side] = x->view ? x->view->slides : 0;
         problem.bytes[side] = (int)element_bytes(x->type);
         problem.is_k_major[side] = is_k_major(x, side);
         problem.splits_lines[side] = operand_alignment(x) < LINE_BYTES;
     }
     return problem;
-}
-
-static void write_name(char *name, const Gemm *gemm, const Tiling *tiling, bool repacks) {
-    char layouts[4] = "", sharing[24] = "";
-    const Operand *matrices[] = {&gemm->operands[tiling->transposes], &gemm->operands[!tiling->transposes], &gemm->d};
-    for (size_t i = 0; i < COUNT_OF(matrices); i++)
-        layouts[i] = "nt"[(matrices[i]->layout == DIRK_ROW_MAJOR) != tiling->transposes];
-    if (tiling->splits > 1)
-        snprintf(sharing, sizeof sharing, "_splitk%d", tiling->splits);
-    bool is_mixed = gemm->a.type != gemm->b.type;
-    snprintf(name, GEMM_NAME_BYTES, "dirk_sm90_%sgemm_%s%s%s_%s_%s_%dx%dx%d_%dx%dx1_%s_%s_epi_%s%s%s%s%s",
-             is_sparse(gemm) ? "sp" : "", element_name(gemm->a.type), is_mixed ? "_" : "",
-             is_mixed ? element_name(gemm->b.type) : "", element_name(gemm->c.type), element_name(gemm->d.type),
-             tiling->tile_m, tiling->tile_n, tiling->tile_k, tiling->cluster_m, tiling->cluster_n, layouts,
-             repacks ? "repack" : "tma", stores_by_tma(&gemm->d) ? "tma" : "direct", gemm->math ? "_" : "",
-             gemm->math ? math_name(gemm->math) : "", tiling->alternates ? "_pingpong" : "",
-             tiling->streams ? "_streamk" : sharing);
 }
 
 typedef struct {
@@ -225,10 +206,7 @@ static dirk_status multiply(GemmRun *run, const Plan *plan) {
     const Tiling tiling = tiling_for(run, &plan->product, &problem);
     const Schedule schedule = schedule_of(&problem, &tiling);
     if (schedule.partials_bytes > workspace_room(run))
-        return error_set(DIRK_INVALID_ARGUMENT, "this tiling needs %zu more bytes of workspace",
-                         schedule.partials_bytes);
-    if (run->name)
-        write_name(run->name, &plan->product, &tiling, run->workspace_used);
+        return INVALID("this tiling needs %zu more bytes of workspace", schedule.partials_bytes);
 
     KernelCall call;
     call_start(&call, "dirk.kernels.hopper.gemm");
@@ -254,7 +232,7 @@ static dirk_status multiply(GemmRun *run, const Plan *plan) {
     int once = demands ? 0 : is_read_once(&problem, &tiling, 0) | is_read_once(&problem, &tiling, 1) << 1;
     call_set_number(&call, "read_once", once);
     call_set_number(&call, "prefetches",
-                    once & 1 && !plan->product.a.view && tiling.tile_m > MMA_ROWS && tiling.tile_n <= 32);
+                    once & 1 && !plan->product.a.view && tiling.tile_m > WGMMA_ROWS && tiling.tile_n <= 32);
     if (plan->loop == LOOP_THREE_PRODUCT) {
         const int64_t words[] = {(int64_t)plan->low.data, plan->low.ld, plan->low.batch_strides[0],
                                  plan->low.batch_strides[1]};
@@ -279,7 +257,7 @@ dirk_status hopper_gemm(GemmRun *run, const Gemm *gemm) {
     if (!has_kernel(gemm) || !arrange_factors(run, gemm, &plan)) {
         run->workspace_used = used;
         if (run->demands)
-            return error_set(DIRK_UNSUPPORTED, "no kernel with wgmma can do this problem");
+            return UNSUPPORTED("no kernel with wgmma can do this problem");
         return portable_gemm(run, gemm);
     }
     for (int side = 0; side < 2; side++)

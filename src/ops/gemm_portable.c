@@ -1,6 +1,5 @@
 /* Chooses the instructions, tile and stages of lib/kernels/portable/, the kernel that any GPU can run. */
 #include "ops/tuning.h"
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -214,8 +213,8 @@ static dirk_status meet_demands(const Choice *choice, const int wanted[3], int s
     int per_byte = MAX(8 / (int)element_bits(choice->gemm->a.type), 1);
     if (shape[0] == 1 || wanted[1] != 8 || wanted[2] % per_byte || choice->device->arch.sm < 75 ||
         is_sparse(choice->gemm))
-        return error_set(DIRK_UNSUPPORTED, "the instruction is %dx%dx%d, and for this problem it must be %dx%dx%d",
-                         wanted[0], wanted[1], wanted[2], shape[0], shape[1], shape[2]);
+        return UNSUPPORTED("the instruction is %dx%dx%d, and for this problem it must be %dx%dx%d", wanted[0],
+                           wanted[1], wanted[2], shape[0], shape[1], shape[2]);
     memcpy(shape, wanted, 3 * sizeof *shape);
     call_set_number(call, "mma_m", wanted[0]);
     call_set_number(call, "mma_k", wanted[2] / per_byte);
@@ -228,18 +227,6 @@ static int stages_for(const Choice *choice, const Tiling *tiling) {
         return 2;
     int64_t room = choice->device->shared_limit / MAX(RESIDENT_THREADS / thread_count(tiling), 1);
     return (int)MIN(MAX(room / stage_bytes(choice, tiling), 2), MOST_STAGES);
-}
-
-static char order_letter(const Operand *x) { return runs_along_rows(x) ? 't' : 'n'; }
-
-static void write_name(char *name, const Choice *choice, const Tiling *tiling) {
-    const Gemm *gemm = choice->gemm;
-    const char *kind = is_sparse(gemm) ? "mma_spgemm" : choice->arithmetic.uses_tensor_cores ? "mma_gemm" : "fma_gemm";
-    snprintf(name, GEMM_NAME_BYTES, "dirk_sm%d_%s_%s_%s_%s_%s_%dx%dx%d_%dx%d_%d_%c%c%c_align%dx%d",
-             choice->device->arch.sm, kind, element_name(gemm->a.type), element_name(gemm->b.type),
-             element_name(gemm->c.type), element_name(gemm->d.type), tiling->tile_m, tiling->tile_n, tiling->tile_k,
-             tiling->warps_m, tiling->warps_n, tiling->stages, order_letter(&gemm->a), order_letter(&gemm->b),
-             order_letter(&gemm->d), choice->accesses[0], choice->accesses[1]);
 }
 
 dirk_status portable_gemm(GemmRun *run, const Gemm *gemm) {
@@ -255,8 +242,6 @@ dirk_status portable_gemm(GemmRun *run, const Gemm *gemm) {
     Tiling tiling = tiling_for(run, &choice);
     tiling.tile_k = tiling.tile_k ? tiling.tile_k : choice.arithmetic.tile_k;
     tiling.stages = tiling.stages ? tiling.stages : stages_for(&choice, &tiling);
-    if (run->name)
-        write_name(run->name, &choice, &tiling);
 
     KernelCall call;
     call_start(&call, "dirk.kernels.portable.gemm");

@@ -1,7 +1,6 @@
 /* dirk_gemm_prepare: asks each problem in a range which kernels it would launch, and then compiles those. */
 #include "base/parallel.h"
-#include "ops/gemm.h"
-#include <inttypes.h>
+#include "ops/request.h"
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,15 +74,9 @@ static dirk_status collect_problem(Preparation *p, int64_t number) {
         *extents[i] = p->sizes[i].first + number % p->sizes[i].count * p->sizes[i].step;
     if (args.epilogue.activation == DIRK_SWIGLU && args.n % 2 && p->sizes[1].count > 1)
         return DIRK_OK; /* no call can have this n */
-    Gemm gemm;
-    TRY(gemm_validate(&args, &gemm));
-    GemmRun run = {.device = device_info(p->handle->device),
-                   .launch = collect,
-                   .context = p,
-                   .workspace = (uintptr_t)args.workspace,
-                   .workspace_bytes = args.workspace_bytes,
-                   .tuning = p->handle->tuning};
-    return gemm_dispatch(&run, &gemm);
+    GemmRun run = run_on(p->handle, (uintptr_t)args.workspace, args.workspace_bytes);
+    run.launch = collect, run.context = p;
+    return request_dispatch(REQUEST_GEMM, &args, &run);
 }
 
 static void collect_task(void *context, size_t task) {
@@ -118,18 +111,16 @@ static dirk_status read_range(const dirk_gemm_range *given, Preparation *p) {
     for (size_t i = 0; i < COUNT_OF(spans); i++) {
         const dirk_sizes span = spans[i];
         if (span.first < 0 || span.last < span.first || span.step < 0)
-            return error_set(DIRK_INVALID_ARGUMENT,
-                             "the range's %c goes from %" PRId64 " to %" PRId64 " in steps of %" PRId64
-                             "; none may be negative, nor the last below the first",
-                             "mnk"[i], span.first, span.last, span.step);
+            return INVALID("the range's %c goes from %" PRId64 " to %" PRId64 " in steps of %" PRId64
+                           "; none may be negative, nor the last below the first",
+                           "mnk"[i], span.first, span.last, span.step);
         int64_t step = MAX(span.step, 1), count = MIN((span.last - span.first) / step, MOST_PROBLEMS) + 1;
         p->sizes[i] = (Sizes){span.last ? span.first : own[i], step, count};
         p->problem_count *= count;
         if (p->problem_count > MOST_PROBLEMS)
-            return error_set(DIRK_UNSUPPORTED,
-                             "the range has more than %d combinations of m, n and k; give it steps, or prepare each "
-                             "n and k by itself",
-                             MOST_PROBLEMS);
+            return UNSUPPORTED("the range has more than %d combinations of m, n and k; give it steps, or prepare each "
+                               "n and k by itself",
+                               MOST_PROBLEMS);
     }
     return DIRK_OK;
 }

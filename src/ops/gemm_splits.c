@@ -37,7 +37,7 @@ dirk_status multiply_in_splits(GemmRun *run, const Gemm *gemm) {
     sums.batch_strides[0] = sums.ld * gemm->m;
     int64_t bytes = sums.batch_strides[0] * element_bytes(sums.type);
     if ((Wide)bytes * count > workspace_room(run))
-        return error_set(DIRK_UNSUPPORTED, "the workspace has no room for the sums of %d splits", (int)count);
+        return UNSUPPORTED("the workspace has no room for the sums of %d splits", (int)count);
     sums.data = workspace_take(run, (size_t)(bytes * count));
 
     Tiling unsplit = *asked;

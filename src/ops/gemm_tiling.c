@@ -47,7 +47,7 @@ Schedule schedule_of(const TilingProblem *problem, const Tiling *tiling) {
     return schedule;
 }
 
-static int slabs_of(const Tiling *tiling) { return tiling->tile_m / sharing_consumers(tiling) / MMA_ROWS; }
+static int slabs_of(const Tiling *tiling) { return tiling->tile_m / sharing_consumers(tiling) / WGMMA_ROWS; }
 
 /* What a consumer's thread has left, after its sums and 40 for addresses and arithmetic. */
 static int registers_beside_sums(const Tiling *tiling) {
@@ -96,11 +96,17 @@ bool is_read_once(const TilingProblem *problem, const Tiling *tiling, int side) 
            x.copies == problem->batches && x.extent * x.copies > other.extent * other.copies;
 }
 
+static double stage_bytes(const TilingProblem *problem, const Tiling *tiling, int side) {
+    const Factor x = factor_of(problem, tiling, side);
+    int slides = problem->slides[side ^ tiling->transposes], k = tiling->tile_k;
+    int elements = !slides ? x.tile * k : x.is_k_major ? (x.tile + HALO) * (k / slides) : x.tile / slides * (k + HALO);
+    return elements * x.bytes;
+}
+
 int stages_in(int shared_bytes, int storing_consumers, const TilingProblem *problem, const Tiling *tiling) {
-    const Factor a = factor_of(problem, tiling, 0), b = factor_of(problem, tiling, 1);
-    int piece = MIN((int)gcd((uint64_t)(b.tile >> problem->is_gated), 64) * problem->d_bytes, 128) * MMA_ROWS;
+    int piece = MIN((int)gcd((uint64_t)(tiling->tile_n >> problem->is_gated), 64) * problem->d_bytes, 128) * WGMMA_ROWS;
     int room = shared_bytes - (tiling->splits > 1 ? 0 : storing_consumers * 2 * piece);
-    return MIN(room / (int)((a.tile * a.bytes + b.tile * b.bytes) * tiling->tile_k + 16), MOST_STAGES);
+    return MIN(room / (int)(stage_bytes(problem, tiling, 0) + stage_bytes(problem, tiling, 1) + 16), MOST_STAGES);
 }
 
 int stage_count(const TilingProblem *problem, const Tiling *tiling) {
@@ -159,9 +165,9 @@ static void each_cluster(const Walk *walk, Tiling tiling) {
 }
 
 static void each_height(const Walk *walk, Tiling tiling, int64_t m) {
-    for (tiling.tile_m = MMA_ROWS; tiling.tile_m <= 4 * MMA_ROWS; tiling.tile_m += MMA_ROWS) {
-        bool is_tall = tiling.tile_m > 2 * MMA_ROWS;
-        if (tiling.tile_m >= m + MMA_ROWS || (is_tall && (tiling.tile_n < 128 || tiling.tile_n % 32)))
+    for (tiling.tile_m = WGMMA_ROWS; tiling.tile_m <= 4 * WGMMA_ROWS; tiling.tile_m += WGMMA_ROWS) {
+        bool is_tall = tiling.tile_m > 2 * WGMMA_ROWS;
+        if (tiling.tile_m >= m + WGMMA_ROWS || (is_tall && (tiling.tile_n < 128 || tiling.tile_n % 32)))
             break;
         tiling.alternates = false;
         if (fits_registers(walk->problem, &tiling))
@@ -193,7 +199,7 @@ static void each_width(const Walk *walk, bool transposes) {
         each_height(walk, tiling, m);
         tiling.tile_k *= 2; /* the smallest tiles spend their time on barriers */
         if (width <= 64 && problem->loop == LOOP_PLAIN && !problem->is_sparse && problem->k > tiling.tile_k)
-            each_height(walk, tiling, MIN(m, MMA_ROWS));
+            each_height(walk, tiling, MIN(m, WGMMA_ROWS));
     }
 }
 

@@ -3,7 +3,7 @@
 #define OPS_GEMM_TILING_H
 #include "ops/gemm.h"
 
-enum { MMA_ROWS = 64, SHARED_BYTES = 227 << 10, MOST_STAGES = 16 };
+enum { SHARED_BYTES = 227 << 10, MOST_STAGES = 16, HALO = 8 /* as in lib/kernels/hopper/boxes.py */ };
 
 /* Those of lib/kernels/hopper/loops.py. */
 typedef enum { LOOP_PLAIN, LOOP_PROMOTING, LOOP_WIDENING, LOOP_THREE_PRODUCT, LOOP_COUNT } MmaLoop;
@@ -15,6 +15,7 @@ typedef struct {
     int64_t copies[2];      /* the different matrices that the batch has of A, and of B */
     int sm_count, loop;
     int repeats[2]; /* how often each element of A, and of B, recurs in it, as in a convolution's patches */
+    int slides[2];  /* the taps that share a box of A, or of B; or 0 */
     int bytes[2], is_k_major[2], splits_lines[2]; /* of A and B; the last if its rows do not start on cache lines */
     int d_bytes, stores_by_tma;
     int is_gated, is_sparse, has_long_epilogue;
@@ -39,7 +40,7 @@ typedef struct {
 
 /* The consumers that share one tile. */
 static inline int sharing_consumers(const Tiling *tiling) {
-    return tiling->alternates ? 1 : tiling->tile_m == 4 * MMA_ROWS ? 2 : tiling->tile_m / MMA_ROWS;
+    return tiling->alternates ? 1 : tiling->tile_m == 4 * WGMMA_ROWS ? 2 : tiling->tile_m / WGMMA_ROWS;
 }
 
 static inline int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }

@@ -3,7 +3,6 @@
 #include "ops/gemm.h"
 #include <stdio.h>
 
-#define UNSUPPORTED(...) error_set(DIRK_UNSUPPORTED, __VA_ARGS__)
 #define T(type) (1u << DIRK_##type)
 #define M(math) (1u << DIRK_MATH_##math)
 

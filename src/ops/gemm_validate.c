@@ -1,11 +1,5 @@
 /* Reads dirk_gemm's arguments, and refuses those that describe no problem. */
 #include "ops/gemm.h"
-#include <inttypes.h>
-
-#define INVALID(...) error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__)
-#define D64 "%" PRId64
-
-enum { MOST_BATCHES = 1 << 30 };
 
 /* An operand as its owner describes it. */
 typedef struct {

@@ -8,33 +8,15 @@
 
 const char *dirk_version(void) { return DIRK_VERSION; }
 
-dirk_status require_handle(const dirk_handle *handle) {
-    return handle ? DIRK_OK : error_set(DIRK_INVALID_ARGUMENT, "the handle is NULL");
-}
-
-dirk_status read_sized(const char *name, const void *given, size_t first_size, void *ours, size_t our_size) {
-    enum { IMPLAUSIBLE = 1 << 16 };
-    if (!given)
-        return error_set(DIRK_INVALID_ARGUMENT, "the %s is NULL", name);
-    size_t size = *(const size_t *)given;
-    if (size < first_size || size >= IMPLAUSIBLE)
-        return error_set(DIRK_INVALID_ARGUMENT, "%s.size is %zu; set it to sizeof(%s)", name, size, name);
-    for (size_t i = our_size; i < size; i++)
-        if (((const char *)given)[i])
-            return error_set(DIRK_UNSUPPORTED, "this %s sets fields that Dirk " DIRK_VERSION " does not know", name);
-    memset(ours, 0, our_size);
-    memcpy(ours, given, MIN(size, our_size));
-    return DIRK_OK;
-}
+dirk_status require_handle(const dirk_handle *handle) { return handle ? DIRK_OK : INVALID("the handle is NULL"); }
 
 dirk_status dirk_create(const dirk_options *options, dirk_handle **handle) {
     if (!handle)
-        return error_set(DIRK_INVALID_ARGUMENT, "dirk_create has nowhere to put the handle");
+        return INVALID("dirk_create has nowhere to put the handle");
     *handle = NULL;
     dirk_options chosen = {0};
     if (options)
-        TRY(read_sized("dirk_options", options, offsetof(dirk_options, arch) + sizeof options->arch, &chosen,
-                       sizeof chosen));
+        TRY(read_sized("dirk_options", options, END_OF(dirk_options, arch), &chosen, sizeof chosen));
     const char *which = chosen.device ? chosen.device : getenv("DIRK_DEVICE");
     Device *device;
     TRY(device_open(which && *which ? which : "gpu", chosen.arch, &device));
@@ -66,7 +48,7 @@ dirk_status dirk_destroy(dirk_handle *handle) {
 dirk_status dirk_malloc(dirk_handle *handle, size_t bytes, void **memory) {
     TRY(require_handle(handle));
     if (!memory)
-        return error_set(DIRK_INVALID_ARGUMENT, "dirk_malloc has nowhere to put the address");
+        return INVALID("dirk_malloc has nowhere to put the address");
     DeviceAddress address = 0;
     dirk_status status = device_alloc(handle->device, bytes, &address);
     memcpy((void *)memory, &address, sizeof *memory);
@@ -81,7 +63,7 @@ dirk_status dirk_free(dirk_handle *handle, void *memory) {
 static dirk_status check_copy(const dirk_handle *handle, const void *to, const void *from, size_t bytes) {
     TRY(require_handle(handle));
     if (bytes && (!to || !from))
-        return error_set(DIRK_INVALID_ARGUMENT, "cannot copy %zu bytes %s NULL", bytes, to ? "from" : "to");
+        return INVALID("cannot copy %zu bytes %s NULL", bytes, to ? "from" : "to");
     return DIRK_OK;
 }
 

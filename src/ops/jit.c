@@ -10,27 +10,25 @@ static dirk_status read_parameters(const dirk_jit_compile_args *args, dirk_jit_p
         if (read_sized("dirk_jit_parameter", given, END_OF(dirk_jit_parameter, alignment), &parameters[i],
                        sizeof *parameters) != DIRK_OK ||
             parameters[i].size != parameters[0].size)
-            return error_set(DIRK_INVALID_ARGUMENT,
-                             "parameter %zu is not a dirk_jit_parameter of Dirk " DIRK_VERSION
-                             "; set its size to sizeof(dirk_jit_parameter)",
-                             i);
+            return INVALID("parameter %zu is not a dirk_jit_parameter of Dirk " DIRK_VERSION
+                           "; set its size to sizeof(dirk_jit_parameter)",
+                           i);
     return DIRK_OK;
 }
 
 dirk_status dirk_jit_compile(dirk_handle *handle, const dirk_jit_compile_args *args, dirk_jit_function **function) {
     if (!function)
-        return error_set(DIRK_INVALID_ARGUMENT, "dirk_jit_compile has nowhere to put the function");
+        return INVALID("dirk_jit_compile has nowhere to put the function");
     *function = NULL;
     TRY(require_handle(handle));
     dirk_jit_compile_args ours;
     TRY(read_sized("dirk_jit_compile_args", args, END_OF(dirk_jit_compile_args, max_stack_bytes), &ours, sizeof ours));
     if (!ours.source || !ours.entry)
-        return error_set(DIRK_INVALID_ARGUMENT, "the %s is NULL", ours.source ? "entry" : "source");
+        return INVALID("the %s is NULL", ours.source ? "entry" : "source");
     if (ours.parameter_count > MOST_HOST_NUMBERS)
-        return error_set(DIRK_INVALID_ARGUMENT, "parameter_count is %zu, and the limit is %d", ours.parameter_count,
-                         MOST_HOST_NUMBERS);
+        return INVALID("parameter_count is %zu, and the limit is %d", ours.parameter_count, MOST_HOST_NUMBERS);
     if (ours.parameter_count && !ours.parameters)
-        return error_set(DIRK_INVALID_ARGUMENT, "the parameters are NULL");
+        return INVALID("the parameters are NULL");
     dirk_jit_parameter *parameters = calloc(ours.parameter_count + 1, sizeof *parameters);
     dirk_jit_function *fresh = calloc(1, sizeof *fresh);
     dirk_status status =
@@ -55,8 +53,7 @@ dirk_status dirk_jit_free(dirk_jit_function *function) {
 
 dirk_status dirk_jit_warnings(const dirk_jit_function *function, const char **text) {
     if (!function || !text)
-        return error_set(DIRK_INVALID_ARGUMENT, "dirk_jit_warnings has %s",
-                         function ? "nowhere to put the text" : "no function");
+        return INVALID("dirk_jit_warnings has %s", function ? "nowhere to put the text" : "no function");
     *text = function->warnings;
     return DIRK_OK;
 }
@@ -64,6 +61,6 @@ dirk_status dirk_jit_warnings(const dirk_jit_function *function, const char **te
 dirk_status dirk_jit_launch(const dirk_jit_function *function, const dirk_value *values, size_t count,
                             dirk_stream stream) {
     if (!function || (count && !values))
-        return error_set(DIRK_INVALID_ARGUMENT, "the %s NULL", function ? "values are" : "function is");
+        return INVALID("the %s NULL", function ? "values are" : "function is");
     return function_launch(function, values, count, stream);
 }

@@ -12,7 +12,7 @@ struct dirk_ptx_module {
 dirk_status dirk_ptx_load(dirk_handle *handle, const char *name, const char *ptx, dirk_ptx_module **result) {
     TRY(require_handle(handle));
     if (!ptx || !result)
-        return error_set(DIRK_INVALID_ARGUMENT, "dirk_ptx_load needs text, and somewhere to put the module");
+        return INVALID("dirk_ptx_load needs text, and somewhere to put the module");
     dirk_ptx_module module = {.device = handle_device(handle)};
     *result = NULL;
     TRY(device_load_named(module.device, name, ptx, &module.loaded));
@@ -35,7 +35,7 @@ dirk_status dirk_ptx_launch(dirk_ptx_module *module, const dirk_ptx_launch_args 
     dirk_ptx_launch_args args;
     TRY(read_sized("dirk_ptx_launch_args", given, END_OF(dirk_ptx_launch_args, dependent), &args, sizeof args));
     if (!module || !args.kernel)
-        return error_set(DIRK_INVALID_ARGUMENT, "dirk_ptx_launch needs a module and the name of a kernel");
+        return INVALID("dirk_ptx_launch needs a module and the name of a kernel");
     Launch launch = {.shared_bytes = args.shared_bytes, .dependent = args.dependent, .arguments = args.arguments};
     for (int i = 0; i < 3; i++) {
         launch.grid[i] = MAX(args.grid[i], i > 0);
@@ -52,9 +52,9 @@ dirk_status dirk_ptx_encode_map(dirk_handle *handle, const dirk_ptx_map_args *gi
     TRY(require_handle(handle));
     TRY(read_sized("dirk_ptx_map_args", given, END_OF(dirk_ptx_map_args, swizzle_bytes), &args, sizeof args));
     if (!map)
-        return error_set(DIRK_INVALID_ARGUMENT, "dirk_ptx_encode_map has nowhere to put the map");
+        return INVALID("dirk_ptx_encode_map has nowhere to put the map");
     if (args.type > MAP_TF32_FTZ)
-        return error_set(DIRK_INVALID_ARGUMENT, "a tensor map has no type %u", args.type);
+        return INVALID("a tensor map has no type %u", args.type);
     TensorMapSpec spec = {(MapType)args.type, args.rank, (uintptr_t)args.data, .swizzle_bytes = args.swizzle_bytes};
     memcpy(spec.extents, args.extents, sizeof spec.extents);
     memcpy(spec.strides, args.strides, sizeof spec.strides);

@@ -1,9 +1,6 @@
 /* dirk_sparse_compress. lib/kernels/sparse_compress.py reads its arguments. */
 #include "dirk/sparse.h"
 #include "ops/gemm.h"
-#include <inttypes.h>
-
-#define INVALID(...) error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__)
 
 /* A block of metadata covers this many rows, and as many groups of each. */
 enum { BLOCK = 16, BLOCK_BYTES = 128 };
@@ -12,9 +9,8 @@ dirk_status dirk_sparse_sizes(dirk_type type, int64_t m, int64_t k, int64_t *col
     if (type < DIRK_F16 || (int)type >= ELEMENT_END)
         return INVALID("the type is %d, which is no dirk_type", (int)type);
     if (element_bits(type) > 32 || type == DIRK_B1 || type == DIRK_S32)
-        return error_set(DIRK_UNSUPPORTED,
-                         "%s cannot be sparse; f16, bf16, f32, tf32, e4m3, e5m2, s8, u8, s4 and u4 can",
-                         element_name(type));
+        return UNSUPPORTED("%s cannot be sparse; f16, bf16, f32, tf32, e4m3, e5m2, s8, u8, s4 and u4 can",
+                           element_name(type));
     if (m < 0 || k < 0 || (Wide)MAX(m, BLOCK) * k > INT64_MAX >> 4 || m > INT64_MAX >> 4)
         return INVALID("the matrix is %" PRId64 " x %" PRId64 ", which is negative or larger than any memory", m, k);
     uint64_t groups = (uint64_t)(sparse_columns(type, k) / sparse_columns(type, 1));
@@ -30,9 +26,9 @@ static dirk_status check_outputs(const dirk_sparse_args *args, const Operand *va
         return INVALID("dense is %s, so values must be too, not %s", element_name(args->dense.type),
                        element_name(args->values.type));
     if (MAX(args->dense.layout, values->layout) >= DIRK_ROW_INTERLEAVED)
-        return error_set(DIRK_UNSUPPORTED, "dense and values must be row- or column-major");
+        return UNSUPPORTED("dense and values must be row- or column-major");
     if (element_bits(values->type) == 4 && values->layout != DIRK_ROW_MAJOR)
-        return error_set(DIRK_UNSUPPORTED, "values is %s, so it must be row-major", element_name(values->type));
+        return UNSUPPORTED("values is %s, so it must be row-major", element_name(values->type));
     if (!metadata_bytes)
         return DIRK_OK;
     if (args->values.data == args->dense.data)

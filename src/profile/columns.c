@@ -17,7 +17,7 @@ NAMES(diagonal_names, "nonunit", "unit");
 NAMES(blas_mode_names, "symmetric", "hermitian");
 NAMES(conv_kind_names, "fprop", "dgrad", "wgrad");
 NAMES(conv_mode_names, "cross", "conv");
-NAMES(iterator_names, "none", "analytic", "optimized", "fixed_channels", "few_channels");
+NAMES(iterator_names, "none", "analytic", "optimized", "fixed_channels", "few_channels", "fixed_stride_dilation");
 NAMES(provider_names, "none", "dirk", "cutlass", "cublas", "cudnn", "host", "device", "reference_host",
       "reference_device");
 NAMES(op_class_names, "simt", "tensorop", "wmmatensorop", "wmma");
@@ -56,7 +56,7 @@ static bool parse_tensor(Unit *unit, ColumnForm form, const char *text, Cell *ce
     const char *type = parts.items[0], *layout = parts.count > 1 ? parts.items[1] : NULL;
     cell->is_any_type = !strcmp(type, "*");
     cell->is_any_layout = layout && !strcmp(layout, "*");
-    cell->tensor = (TensorKind){element_type_named(type), LAYOUT_UNSAID, false};
+    cell->tensor = (TensorKind){element_type_named(type), LAYOUT_UNSAID, false, 0};
     *wanted = "TYPE or TYPE:LAYOUT, with a type such as f16 or bf16";
     if (!cell->is_any_type && !cell->tensor.element)
         return false;
@@ -70,7 +70,7 @@ static bool parse_tensor(Unit *unit, ColumnForm form, const char *text, Cell *ce
     for (uint32_t i = 2; i < parts.count; i++)
         if (!parse_size(parts.items[i], &(int64_t){0}))
             return false;
-    cell->run = !layout ? 0 : strstr(layout, "32") ? 32 : strstr(layout, "64") ? 64 : 0;
+    cell->tensor.run = !layout ? 0 : strstr(layout, "32") ? 32 : strstr(layout, "64") ? 64 : 0;
     return !layout || cell->is_any_layout ||
            (form == AS_MATRIX ? parse_layout(layout, &cell->tensor) : parse_tensor_layout(layout, cell));
 }
@@ -112,7 +112,7 @@ void cell_apply(ColumnId id, const Cell *cell, Problem *problem) {
 /* As in cutlass_profiler, a column-major matrix may be conjugated. */
 static bool tensor_selects(const Cell *cell, const TensorKind *kind) {
     const TensorKind *wanted = &cell->tensor;
-    return (!cell->run || cell->run * element_bits(kind->element->type) == 256) &&
+    return (!wanted->run || wanted->run * element_bits(kind->element->type) == 256) &&
            (!wanted->element || wanted->element == kind->element) &&
            (wanted->layout == LAYOUT_UNSAID || wanted->layout == kind->layout) &&
            (!wanted->is_conjugated || kind->is_conjugated);

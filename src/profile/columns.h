@@ -105,7 +105,6 @@ typedef struct {
     double scalar;
     Batch batch;
     TensorKind tensor;
-    int run; /* of an interleaved layout, in elements; otherwise 0 */
     bool is_any_type, is_any_layout;
 } Cell;
 

@@ -1,4 +1,4 @@
-#include "profile/problem.h"
+#include "profile/operation.h"
 #include <string.h>
 
 dirk_type sum_type(const Problem *problem) {
@@ -31,8 +31,8 @@ void settle_tensors(Problem *problem, dirk_type type, const dirk_layout layouts[
 void problem_take_kernel(Problem *problem, const NamedKernel *kernel) {
     TensorKind *kinds[] = {&problem->a, &problem->b, &problem->c, &problem->d};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        *kinds[i] =
-            (TensorKind){element_type_of(kernel->types[i]), kernel->layouts[MIN(i, 2)], i < 2 && kernel->conjugates[i]};
+        *kinds[i] = (TensorKind){element_type_of(kernel->types[i]), kernel->layouts[MIN(i, 2)],
+                                 i < 2 && kernel->conjugates[i], 0};
     problem->kernel = kernel;
     problem->variant = kernel->variant;
     problem->math = kernel->math;
@@ -42,11 +42,37 @@ void problem_take_kernel(Problem *problem, const NamedKernel *kernel) {
     problem->configuration = configuration_of(&chosen, kernel->arch, kernel->types[0]);
 }
 
+NamedKernel kernel_for_choice(const Problem *given, const Chosen *chosen, Arch arch) {
+    NamedKernel kernel = {
+        .operation = operation_kind(given->operation),
+        .variant = given->variant,
+        .arch = arch,
+        .uses_tensor_cores = chosen->instruction[0] > 1,
+        .math = given->math,
+        .accumulator = sum_type(given),
+        .types = {given->a.element->type, given->b.element->type, given->c.element->type, given->d.element->type},
+        .layouts = {given->a.layout, given->b.layout, given->d.layout},
+        .conjugates = {given->a.is_conjugated, given->b.is_conjugated},
+        .groups = chosen->is_depthwise ? GROUPS_DEPTHWISE : GROUPS_NONE,
+        .tiling = chosen->tiling,
+        .demands = {.alignment = TMA_ALIGNMENT}};
+    memcpy(kernel.demands.instruction, chosen->instruction, sizeof chosen->instruction);
+    Problem problem = *given;
+    problem.kernel = &kernel;
+    while (kernel.demands.alignment > 1 && problem.operation->steps->check_fit(&problem) != DIRK_OK)
+        kernel.demands.alignment /= 2;
+    kernel.demands.store = chosen->stores_by_tma ? STORE_BY_TMA : STORE_AS_FITS;
+    if (problem.operation->steps->check_fit(&problem) != DIRK_OK) /* what TMA writes is in the workspace */
+        kernel.demands.store = STORE_AS_FITS;
+    kernel_write_name(&kernel);
+    return kernel;
+}
+
 Configuration configuration_of(const Chosen *chosen, Arch arch, dirk_type factor) {
     enum { ANY_LATER = 1024 };
     const Tiling *tiling = &chosen->tiling;
-    int64_t per_byte = chosen->repacks ? 1 : MAX(8 / MAX(element_bits(factor), 1), 1);
-    bool is_wgmma = chosen->instruction[0] == 64;
+    bool is_wgmma = chosen->instruction[0] == WGMMA_ROWS;
+    int64_t per_byte = is_wgmma ? 1 : MAX(8 / MAX(element_bits(factor), 1), 1);
     return (Configuration){
         .op_class = chosen->instruction[0] > 1,
         .tile = {tiling->tile_m, tiling->tile_n, tiling->tile_k * per_byte},

@@ -64,5 +64,9 @@ void settle_tensors(Problem *problem, dirk_type type, const dirk_layout layouts[
 
 /* Takes from a kernel all that its name says. */
 void problem_take_kernel(Problem *problem, const NamedKernel *kernel);
+
+/* The reverse, for the library's own choice: the kernel whose name asks for it again. */
+NamedKernel kernel_for_choice(const Problem *problem, const Chosen *chosen, Arch arch);
+
 Configuration configuration_of(const Chosen *chosen, Arch arch, dirk_type factor);
 #endif

@@ -34,9 +34,6 @@ typedef struct {
 /* Each number is one that the type exact_in holds too. operand is 0, 1 or 2 for A, B or C. */
 void matrix_fill(HostMatrix *matrix, const ElementType *exact_in, const Distribution *distribution, int operand,
                  uint64_t seed);
-static inline void matrix_fill_gaussian(HostMatrix *matrix, const ElementType *exact_in, uint64_t seed) {
-    matrix_fill(matrix, exact_in, &(Distribution){.kind = FILL_USUAL}, 0, seed);
-}
 
 /* Zeroes a random half of each row, in the pattern that sparse tensor cores need for the type. */
 void matrix_thin(HostMatrix *matrix, uint64_t seed);

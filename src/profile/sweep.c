@@ -4,7 +4,7 @@
 #include "profile/selection.h"
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
+#include <strings.h>
 
 typedef struct {
     Unit *unit;
@@ -59,7 +59,7 @@ static void add_random(List *list, Words parts, const char *item) {
     int64_t given[4] = {0, 0, 0, 1};
     read_numbers(list, parts, 1, given, COUNT_OF(given), item);
     int64_t least = given[0], most = given[1], count = given[2], multiple = given[3];
-    bool is_logarithmic = !strcmp(parts.items[0], "randlg2");
+    bool is_logarithmic = !strcasecmp(parts.items[0], "randlg2");
     if (least < is_logarithmic || most < least || most > INT32_MAX || !count || !multiple || multiple > INT32_MAX)
         unit_fail(list->unit, "usage", "--%s: '%s' must be %s:MIN:MAX:COUNT[:MULTIPLE], with MIN up to MAX and none 0",
                   columns[list->id].name, item, parts.items[0]);

@@ -51,8 +51,7 @@ static void describe_kernel(Trial *trial) {
     const Problem *problem = &workload->problem;
     const Chosen *chosen = &workload->chosen;
     Outcome *outcome = trial->outcome;
-    if (!problem->kernel)
-        memcpy(outcome->kernel, workload->kernel_name, sizeof outcome->kernel);
+    memcpy(outcome->kernel, workload->kernel_name, sizeof outcome->kernel);
     if (!chosen->tiling.tile_m)
         return;
     outcome->configuration = configuration_of(chosen, device_info(workload->device)->arch, problem->a.element->type);
@@ -63,7 +62,7 @@ static void describe_kernel(Trial *trial) {
         REMARK("ran after a kernel that brings a factor into the form that wgmma reads");
     else if (problem->kernel && problem->kernel->has_other_schedule)
         REMARK("ran warp-specialized");
-    else if (problem->kernel && problem->kernel->groups == GROUPS_DEPTHWISE)
+    else if (problem->kernel && problem->kernel->demands.depthwise == DEPTHWISE_BY_BLOCKS)
         REMARK("ran with no stages in shared memory, and its pixels in the tensor's order");
 }
 
@@ -73,7 +72,7 @@ static dirk_status add_dirk(Trial *trial, const Problem *problem) {
     TRY(workload_describe(workload, bench, problem));
     TRY(workload_plan(workload));
     /* The library may split a batch by its own choice, and a row that says so can be run again. */
-    bool is_own_split = !problem->kernel && problem->splits == workload->chosen.tiling.splits;
+    bool is_own_split = problem->splits == (problem->kernel ? problem->kernel->tiling : workload->chosen.tiling).splits;
     if (problem->splits > 1 && product_count(problem) > 1 && !is_own_split)
         return error_set(DIRK_INVALID_ARGUMENT, "split_k_slices and batch_count cannot both be above 1");
     describe_kernel(trial);

@@ -23,9 +23,9 @@ typedef struct {
 /* It holds no pointer, so it can pass between processes. */
 typedef struct {
     Showing dirk, peer;
-    dirk_status status;           /* behind VERDICT_FAILED */
-    char kernel[GEMM_NAME_BYTES]; /* the one named, or else Dirk's choice */
-    Configuration configuration;  /* of what ran */
+    dirk_status status;             /* behind VERDICT_FAILED */
+    char kernel[KERNEL_NAME_BYTES]; /* the one named, or else Dirk's choice */
+    Configuration configuration;    /* of what ran */
     int splits;
     char remark[REMARK_BYTES]; /* why it did not pass, or what there is to say of the kernel or the peer */
 } Outcome;

@@ -25,7 +25,7 @@ static void enter(void *context, const Tiling *tiling, double cost) {
 
 static dirk_status compile_call(GemmRun *run, KernelCall *call) {
     const Specialised *kernel;
-    return run->context ? cache_get(run->context, &call->wanted, &kernel) : DIRK_OK;
+    return cache_get(run->context, &call->wanted, &kernel);
 }
 
 static void compile_contender(void *context, size_t index) {
@@ -67,13 +67,15 @@ static dirk_status hold(Contest *contest, const Bench *bench, const Problem *pro
     Survey survey = {.visit = enter, .context = contest};
     TRY(workload_describe(workload, bench, problem));
     workload->workspace = PLANNING_WORKSPACE, workload->workspace_bytes = TUNING_WORKSPACE_BYTES;
-    TRY(workload_dispatch(workload, 0, NULL, &(GemmRun){.launch = compile_call, .survey = &survey}));
+    GemmRun run = run_on(workload->handle, PLANNING_WORKSPACE, TUNING_WORKSPACE_BYTES);
+    run.survey = &survey;
+    TRY(workload_dispatch(workload, 0, NULL, &run));
     if (!contest->count)
         return error_set(DIRK_UNSUPPORTED, "only gemm and spgemm can be tuned, if neither empty, planar nor grouped");
     const Tiling *winner = &contest->contenders->tiling;
     *tuned = (Tuned){.row.key = survey.key, .contenders = bench_times(bench) ? contest->count : 1};
     if (!bench_times(bench)) {
-        GemmRun run = {.launch = compile_call};
+        run = run_on(workload->handle, PLANNING_WORKSPACE, TUNING_WORKSPACE_BYTES);
         TRY(workload_dispatch(workload, 0, winner, &run));
         workload->workspace_bytes = run.workspace_used;
     }

@@ -9,6 +9,7 @@ typedef struct {
     const ElementType *element;
     dirk_layout layout;
     bool is_conjugated;
+    int run; /* of an interleaved layout, in elements, if a flag or a table gave one; otherwise 0 */
 } TensorKind;
 #define LAYOUT_UNSAID ((dirk_layout)(DIRK_COLUMN_INTERLEAVED + 1))
 

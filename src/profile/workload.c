@@ -25,6 +25,10 @@ dirk_status workload_shape(Workload *workload, Part part, const TensorKind *kind
                          matrix_names[part], kind->element->name);
     if (kind->is_conjugated && (part >= PART_C || real_products(problem) == 1))
         return error_set(DIRK_UNSUPPORTED, "%s cannot be conjugated; only a complex A or B can", matrix_names[part]);
+    int64_t bits = element_bits(kind->element->type);
+    if (kind->run && (bits == 4 || bits == 8) && kind->run * bits != 256)
+        return UNSUPPORTED("%s is %s, which is interleaved by %d, not %d", matrix_names[part], kind->element->name,
+                           (int)(256 / bits), kind->run);
     HostMatrix *matrix = &workload->host[part];
     *matrix = (HostMatrix){kind->element, kind->layout, rows, columns, count, NULL};
     return matrix_bytes(matrix) == SIZE_MAX ? matrix_allocate(matrix, matrix_names[part]) /* for its error */ : DIRK_OK;
@@ -79,7 +83,7 @@ dirk_status workload_dispatch(const Workload *workload, int copy, const Tiling *
         run->workspace = workload->workspace, run->workspace_bytes = workload->workspace_bytes;
     if (problem->kernel) {
         own = problem->kernel->tiling, demands = problem->kernel->demands;
-        own.splits = own.alternates ? 1 : (int)MIN(MAX(problem->splits, 1), MOST_SPLITS);
+        own.splits = own.alternates ? 1 : (int)MIN(problem->splits > 1 ? problem->splits : own.splits, MOST_SPLITS);
         own.streams &= own.splits == 1;
         demands.band = problem->raster == RASTER_ALONG_M ? INT16_MAX : problem->raster == RASTER_ALONG_N;
         run->tiling = &own, run->demands = &demands;
@@ -89,20 +93,21 @@ dirk_status workload_dispatch(const Workload *workload, int copy, const Tiling *
     return status;
 }
 
-static dirk_status launch_nothing(GemmRun *run, KernelCall *call) {
-    (void)run, (void)call;
-    return DIRK_OK;
-}
-
 dirk_status workload_plan(Workload *workload) {
-    GemmRun run = {.launch = launch_nothing, .workspace = PLANNING_WORKSPACE, .workspace_bytes = SIZE_MAX};
+    GemmRun run = run_on(workload->handle, PLANNING_WORKSPACE, SIZE_MAX);
     TRY(workload_dispatch(workload, 0, NULL, &run));
     workload->workspace_bytes =
         workload->problem.kernel ? run.workspace_used : MIN(run.workspace_used, MOST_WORKSPACE_BYTES);
     workload->workspace = workload->workspace_bytes ? run.workspace : 0;
-    strcpy(workload->kernel_name, "none");
-    run = (GemmRun){.launch = launch_nothing, .name = workload->kernel_name, .chosen = &workload->chosen};
-    return workload_dispatch(workload, 0, NULL, &run);
+    run = run_on(workload->handle, workload->workspace, workload->workspace_bytes);
+    run.chosen = &workload->chosen;
+    TRY(workload_dispatch(workload, 0, NULL, &run));
+    const Problem *problem = &workload->problem;
+    snprintf(workload->kernel_name, KERNEL_NAME_BYTES, "%s",
+             problem->kernel                  ? problem->kernel->name
+             : workload->chosen.tiling.tile_m ? kernel_for_choice(problem, &workload->chosen, run.device->arch).name
+                                              : "none");
+    return DIRK_OK;
 }
 
 static dirk_status launch_on_stream(GemmRun *run, KernelCall *call) {
@@ -195,10 +200,9 @@ static void print_rows(FILE *file, const HostMatrix *matrix, int64_t index) {
 }
 
 dirk_status workload_save(const Workload *workload) {
-    const NamedKernel *kernel = workload->problem.kernel;
     for (int i = 0; i < MATRICES; i++) {
-        char path[2 * GEMM_NAME_BYTES];
-        snprintf(path, sizeof path, "%s_dirk_%s.mat", kernel ? kernel->name : workload->kernel_name, matrix_names[i]);
+        char path[2 * KERNEL_NAME_BYTES];
+        snprintf(path, sizeof path, "%s_dirk_%s.mat", workload->kernel_name, matrix_names[i]);
         if (!workload->host[i].count)
             continue;
         FILE *file = fopen(path, "w");

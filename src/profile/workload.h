@@ -24,7 +24,7 @@ typedef struct {
     GemmInputs inputs;   /* the equivalent GEMM; a matrix that is not a view is the host's own */
     HostMatrix result;
 
-    char kernel_name[GEMM_NAME_BYTES];
+    char kernel_name[KERNEL_NAME_BYTES];
     Chosen chosen;
     Reference *reference;
     DeviceAddress memory, workspace;

@@ -3,6 +3,7 @@
 import ctypes
 from ctypes import byref, c_double, c_int, c_int64, c_size_t, c_void_p
 
+from gemm.tilings import launch
 from libdirk import Epilogue, Handle, fields, load, numbered
 from tools import built
 
@@ -50,7 +51,7 @@ class ConvHandle(Handle):
 
     def conv(self, args, tiling=None, stream=None):
         if tiling:
-            self.check(self.library.tilings_conv(self.pointer, byref(args), byref(tiling), c_void_p(stream)))
+            self.check(launch(self, "conv", args, tiling, stream))
         else:
             self.check(self.library.dirk_conv(self.pointer, byref(args), c_void_p(stream)))
 
@@ -58,8 +59,3 @@ class ConvHandle(Handle):
         size = c_size_t()
         self.check(self.library.dirk_conv_workspace_size(self.pointer, byref(args), byref(size)))
         return size.value
-
-    def kernel_name(self, args):
-        name = ctypes.create_string_buffer(256)
-        self.check(self.library.tilings_conv_name(self.pointer, byref(args), name))
-        return name.value.decode()

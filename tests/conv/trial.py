@@ -6,6 +6,7 @@ import gemm
 import numpy as np
 from gemm.memory import Memory, round_up
 from gemm.reference import expected
+from gemm.tilings import plan_of
 from gemm.trial import GUARD, draw_values
 from libdirk import MATHS, TYPES
 from numerics import FORMATS, TF32_IGNORED, assert_rounded, from_bits, is_integer, packed, to_bits, unpacked
@@ -119,7 +120,7 @@ class Trial(gemm.Trial):
 
 
 def check(handle, problem, tiling=None, change=None):
-    """Runs and verifies a problem, and returns the name of its kernel. change may edit the trial first."""
+    """Runs and verifies a problem, and returns the library's own plan for it. change may edit the trial first."""
     memory = Memory(handle)
     try:
         trial = Trial(handle, problem, memory)
@@ -128,6 +129,6 @@ def check(handle, problem, tiling=None, change=None):
         handle.conv(trial.args, tiling)
         handle.synchronize()
         trial.verify()
-        return handle.kernel_name(trial.args)
+        return plan_of(handle, "conv", trial.args)
     finally:
         memory.release()

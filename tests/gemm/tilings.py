@@ -1,13 +1,14 @@
 """tests/tools/tilings.c through ctypes: a handle on which the Hopper kernel's tiling can be chosen."""
 
 import ctypes
-from ctypes import byref, c_bool, c_char_p, c_double, c_int, c_long, c_void_p
+from ctypes import byref, c_bool, c_char_p, c_double, c_int, c_long, c_size_t, c_void_p
 
 import numpy as np
 from libdirk import Handle, fields, load
 from tools import built
 
 MOST_TILINGS = 4096
+KINDS = ("gemm", "blas", "conv")
 
 
 class Tiling(ctypes.Structure):
@@ -24,6 +25,35 @@ class Tiling(ctypes.Structure):
         words = [f"{self.tile_m}x{self.tile_n}x{self.tile_k}", f"{self.cluster_m}x{self.cluster_n}"]
         words += [f"splitk{self.splits}"] * (self.splits > 1)
         return "_".join(words + [name for name in ("streams", "alternates", "transposes") if getattr(self, name)])
+
+
+class Plan(ctypes.Structure):
+    """The C struct Chosen, and how many kernels the call launches."""
+
+    _fields_ = (
+        ("tiling", Tiling),
+        ("instruction", c_int * 3),
+        *fields(c_bool, "repacks stores_by_tma is_depthwise"),
+        ("launches", c_long),
+    )
+
+    @property
+    def has_wgmma(self):
+        return self.instruction[0] == 64
+
+
+def launch(handle, kind, args, tiling, stream=None):
+    """Returns the status. The handle is of libtilings.so."""
+    return handle.library.tilings_launch(
+        KINDS.index(kind), handle.pointer, byref(args), byref(tiling), c_void_p(stream)
+    )
+
+
+def plan_of(handle, kind, args):
+    plan, workspace = Plan(), (c_void_p(args.workspace), c_size_t(args.workspace_bytes))
+    outputs = byref(plan), byref(plan, Plan.launches.offset)
+    handle.check(handle.library.tilings_plan(KINDS.index(kind), handle.pointer, byref(args), *workspace, *outputs))
+    return plan
 
 
 def array_of(items):

@@ -1,8 +1,7 @@
 /* libdirk, with calls to list, force and time the Hopper kernel's tilings. tests/gemm/tilings.py is its interface. */
-#include "ops/blas.h"
-#include "ops/conv.h"
 #include "ops/gemm_costs.h"
 #include "ops/gemm_tiling.h"
+#include "ops/request.h"
 
 #define AS_COST_NAME(name, value) #name,
 static const char *const cost_names[COST_COUNT] = {COSTS(AS_COST_NAME)};
@@ -28,26 +27,23 @@ DIRK_API void tilings_force(const Tiling *tiling) {
         current.tiling = *tiling;
 }
 
-/* dirk_gemm with a tiling for whichever kernel takes the problem. */
-DIRK_API dirk_status tilings_gemm(dirk_handle *handle, const dirk_gemm_args *args, const Tiling *tiling) {
-    return gemm_with_tiling(handle, args, tiling, NULL);
+/* A public call, with a tiling for whichever kernel takes the problem. */
+DIRK_API dirk_status tilings_launch(RequestKind kind, dirk_handle *handle, const void *args, const Tiling *tiling,
+                                    dirk_stream stream) {
+    return request_launch(kind, handle, args, tiling, stream);
 }
 
-DIRK_API dirk_status tilings_blas(dirk_handle *handle, const dirk_blas_args *args, const Tiling *tiling) {
-    return blas_with_tiling(handle, args, tiling, NULL);
+static dirk_status count_launch(GemmRun *run, KernelCall *call) {
+    (void)call, ++*(long *)run->context;
+    return DIRK_OK;
 }
 
-DIRK_API dirk_status tilings_blas_name(dirk_handle *handle, const dirk_blas_args *args, char *name) {
-    return blas_kernel_name(handle, args, name, GEMM_NAME_BYTES);
-}
-
-DIRK_API dirk_status tilings_conv(dirk_handle *handle, const dirk_conv_args *args, const Tiling *tiling,
-                                  dirk_stream stream) {
-    return conv_with_tiling(handle, args, tiling, stream);
-}
-
-DIRK_API dirk_status tilings_conv_name(dirk_handle *handle, const dirk_conv_args *args, char *name) {
-    return conv_kernel_name(handle, args, name, GEMM_NAME_BYTES);
+/* What a call would choose with this workspace, and how many kernels it would launch. */
+DIRK_API dirk_status tilings_plan(RequestKind kind, dirk_handle *handle, const void *args, void *workspace,
+                                  size_t workspace_bytes, Chosen *chosen, long *launches) {
+    GemmRun run = run_on(handle, (uintptr_t)workspace, workspace_bytes);
+    run.launch = count_launch, run.context = launches, run.chosen = chosen;
+    return request_dispatch(kind, args, &run);
 }
 
 static void append(void *context, const Tiling *tiling) { *(*(Tiling **)context)++ = *tiling; }
@@ -56,7 +52,8 @@ static void append(void *context, const Tiling *tiling) { *(*(Tiling **)context)
 DIRK_API long tilings_list(dirk_handle *handle, const dirk_gemm_args *args, TilingProblem *problem, Tiling *tilings) {
     Tiling *end = tilings;
     current.problem.m = 0;
-    if (gemm_kernel_name(handle, args, (char[1]){0}, 1) == DIRK_OK && current.problem.m)
+    GemmRun run = run_on(handle, (uintptr_t)args->workspace, args->workspace_bytes);
+    if (request_dispatch(REQUEST_GEMM, args, &run) == DIRK_OK && current.problem.m)
         each_tiling(&current.problem, append, &end);
     *problem = current.problem;
     return end - tilings;

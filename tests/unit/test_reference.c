@@ -30,7 +30,7 @@ typedef struct {
 static HostMatrix gaussian(dirk_type type, int layout, int64_t rows, int64_t columns, int64_t count, uint64_t seed) {
     HostMatrix matrix = {element_type_of(type), (dirk_layout)(layout & 1), rows, columns, count, NULL};
     assert_int_equal(matrix_allocate(&matrix, "a matrix"), DIRK_OK);
-    matrix_fill_gaussian(&matrix, matrix.element, seed);
+    matrix_fill(&matrix, matrix.element, &(Distribution){.kind = FILL_USUAL}, 0, seed);
     return matrix;
 }
 

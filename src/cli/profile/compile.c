@@ -71,7 +71,8 @@ static void compile_task(void *context, size_t index) {
     int done = ++order->done;
     if (status != DIRK_OK) {
         say("error", "cannot compile %s: %s", compilation.kernel->name, dirk_last_error());
-        order->status = MAX(order->status, exit_status(status));
+        for (int seen = order->status; seen < exit_status(status);)
+            atomic_compare_exchange_weak(&order->status, &seen, exit_status(status));
     } else if (order->shows_progress) {
         fprintf(stderr, "%d of %u%c", done, order->problems.count,
                 (uint32_t)done == order->problems.count ? '\n' : '\r');

@@ -71,6 +71,11 @@ static dirk_status check_groups(const Problem *problem) {
     return DIRK_OK;
 }
 
+static dirk_status check_fixed(const char *name, const int fixed[2], const int64_t axes[3]) {
+    bool agrees = !fixed[0] || (axes[1] == fixed[0] && axes[2] == fixed[1]);
+    return agrees ? DIRK_OK : INVALID("its %s is %d x %d", name, fixed[0], fixed[1]);
+}
+
 static dirk_status check_fit(const Problem *problem) {
     const NamedKernel *kernel = problem->kernel;
     const ConvShape *conv = &problem->conv;
@@ -80,8 +85,9 @@ static dirk_status check_fit(const Problem *problem) {
     if (kernel->groups == GROUPS_DEPTHWISE) {
         if (conv->groups != conv->c || conv->c != problem->k)
             return error_set(DIRK_INVALID_ARGUMENT, "it is depthwise, so g, c and k must be equal");
-        if (conv->filter[1] != kernel->filter[0] || conv->filter[2] != kernel->filter[1])
-            return error_set(DIRK_INVALID_ARGUMENT, "its filter is %d x %d", kernel->filter[0], kernel->filter[1]);
+        TRY(check_fixed("filter", kernel->filter, conv->filter));
+        TRY(check_fixed("stride", kernel->stride, conv->stride));
+        TRY(check_fixed("dilation", kernel->dilation, conv->dilation));
         return check_alignment(problem, "the activation", &conv->activation, conv->c);
     }
     int64_t c = conv->c / conv->groups, k = problem->k / conv->groups;
@@ -247,7 +253,7 @@ static dirk_status call(const Workload *workload, int copy) {
 
 static dirk_status dispatch(const Workload *workload, int copy, GemmRun *run) {
     const dirk_conv_args args = conv_args(workload, copy);
-    return conv_dispatch(run, &args);
+    return request_dispatch(REQUEST_CONV, &args, run);
 }
 
 static dirk_status open_library(Device *device, void **library) { return cudnn_open(device, (Cudnn **)library); }

@@ -227,9 +227,7 @@ static dirk_status call(const Workload *workload, int copy) {
 
 static dirk_status dispatch(const Workload *workload, int copy, GemmRun *run) {
     const dirk_gemm_args args = gemm_args(workload, copy);
-    Gemm gemm;
-    TRY(gemm_validate(&args, &gemm));
-    return gemm_dispatch(run, &gemm);
+    return request_dispatch(REQUEST_GEMM, &args, run);
 }
 
 static const Steps steps = {settle, check_fit, count, describe, upload, call, dispatch};

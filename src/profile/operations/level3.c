@@ -102,6 +102,10 @@ static dirk_status describe(Workload *workload) {
     const Problem *problem = &workload->problem;
     int64_t m = problem->m, n = problem->n, k = problem->k, batch = product_count(problem);
     bool is_update = updates_rank(problem);
+    dirk_type sums = problem->a.element->precision > 24 ? DIRK_F64 : DIRK_F32;
+    if (problem->accumulator && problem->accumulator != sums)
+        return UNSUPPORTED("the accumulator is %s; level 3 sums %s in %s", element_name(problem->accumulator),
+                           problem->a.element->name, element_name(sums));
     TRY(workload_shape(workload, PART_A, &problem->a, is_update ? n : k, k, batch));
     TRY(workload_shape(workload, PART_B, &problem->b, m, is_update ? k : n,
                        problem->operation == &rank_k_operation ? 0 : batch));
@@ -161,7 +165,7 @@ static dirk_status call(const Workload *workload, int copy) {
 
 static dirk_status dispatch(const Workload *workload, int copy, GemmRun *run) {
     const dirk_blas_args args = blas_args(workload, copy);
-    return blas_dispatch(run, &args);
+    return request_dispatch(REQUEST_BLAS, &args, run);
 }
 
 static dirk_status open_library(Device *device, void **library) { return cublas_open(device, (Cublas **)library); }
