@@ -1,6 +1,7 @@
 """The ways in which the Hopper kernel shares a GEMM out, and what dirk_gemm does with a workspace."""
 
 import itertools
+import re
 import os
 
 import numpy as np
@@ -113,12 +114,12 @@ def test_every_size_has_a_tiling(handle, layouts, types):
         ((40, 56, 8000), "_splitk"),
         ((70, 90, 333), "_align1_"),
         ((3, 9000, 256), "_swapped"),
-        ((70, 91, 256), "_cooperative\n"),
+        ((70, 91, 256), "_cooperative(?!_epi_tma)"),
     ],
 )
 def test_these_shapes_reach_each_schedule(dirk, shape, part):
     sizes = [f"--{name}={size}" for name, size in zip("mnk", shape)]
-    assert part in dirk("profile", *sizes, "--A=bf16:row", "--B=bf16:column").stdout
+    assert re.search(part, dirk("profile", *sizes, "--A=bf16:row", "--B=bf16:column").stdout)
 
 
 @pytest.mark.parametrize("shape", SHAPES[1:], ids=["split", "streamed"])
