@@ -1,12 +1,11 @@
 #include "base/diagnostic.h"
 #include "base/error.h"
 #include "base/source.h"
-#include "base/utf8.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_MESSAGE = 8192, WIDEST_EXCERPT = 160, MOST_CALLERS = 4 };
+enum { LONGEST_MESSAGE = 8192, MOST_CALLERS = 4 };
 
 static PRINTF_LIKE(5, 0) bool add(Unit *unit, Severity severity, Loc loc, const char *kind, const char *format,
                                   va_list args) {
@@ -93,18 +92,6 @@ void unit_fail_at(Unit *unit, Loc loc, const char *kind, const char *format, ...
     unit_unwind(unit);
 }
 
-/* The line, or the part of a long one around the column, and a caret under it. */
-static void print_excerpt(FILE *out, Position position) {
-    uint32_t first = position.column > WIDEST_EXCERPT ? position.column - WIDEST_EXCERPT / 2 : 1, column = 0;
-    fputs("    ", out);
-    for (const char *at = position.line_text; *at && *at != '\n'; at++) {
-        column += starts_character(*at);
-        if (column >= first && column <= first + WIDEST_EXCERPT)
-            fputc((unsigned char)*at < ' ' ? ' ' : *at, out);
-    }
-    fprintf(out, "\n    %*s^\n", (int)(position.column - first), "");
-}
-
 char *diagnostics_render(const Unit *unit) {
     static const char *const severities[] = {"error", "warning", "note"};
     char *text = NULL;
@@ -123,7 +110,7 @@ char *diagnostics_render(const Unit *unit) {
             fprintf(out, " [%s]", diagnostic->kind);
         fputc('\n', out);
         if (position.source)
-            print_excerpt(out, position);
+            fputs(source_excerpt(position, (char[EXCERPT_BYTES]){0}), out);
     }
     bool is_whole = !ferror(out);
     if (fclose(out) == 0 && is_whole)

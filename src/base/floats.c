@@ -1,4 +1,6 @@
 #include "base/floats.h"
+#include <locale.h>
+#include <stdlib.h>
 
 /* Rounds to an IEEE-like format of `width` bits. Whatever is too large gets the magnitude `ceiling`. */
 static uint16_t narrow(double value, int width, int fraction_bits, uint16_t ceiling) {
@@ -26,4 +28,13 @@ float e4m3_from_bits(uint8_t bits) {
     if ((bits & 0x7F) == 0x7F)
         return f16_from_bits(0x7FFF);
     return f16_from_bits((uint16_t)((bits & 0x80) << 8 | (bits & 0x7F) << 7)) * 256;
+}
+
+double f64_from_text(const char *text, char **end) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        return strtod(text, end);
+    double value = strtod_l(text, end, plain);
+    freelocale(plain);
+    return value;
 }

@@ -30,4 +30,7 @@ uint16_t bf16_to_bits(double value);
 uint8_t e4m3_to_bits(double value);
 uint8_t e5m2_to_bits(double value);
 float e4m3_from_bits(uint8_t bits);
+
+/* strtod, with a point even where the host's locale writes a comma. */
+double f64_from_text(const char *text, char **end);
 #endif

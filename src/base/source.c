@@ -4,6 +4,7 @@
 #include "base/utf8.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -142,4 +143,17 @@ Position source_position(const Unit *unit, Loc loc) {
         position.column += starts_character(position.line_text[i]);
     position.column += bytes - counted;
     return position;
+}
+
+const char *source_excerpt(Position position, char excerpt[EXCERPT_BYTES]) {
+    uint32_t first = position.column > WIDEST_EXCERPT ? position.column - WIDEST_EXCERPT / 2 : 1, column = 0;
+    char shown[4 * (WIDEST_EXCERPT + 1)];
+    size_t length = 0;
+    for (const char *at = position.line_text; *at && *at != '\n' && length < sizeof shown; at++) {
+        column += starts_character(*at);
+        if (column >= first && column <= first + WIDEST_EXCERPT)
+            shown[length++] = (char)MAX((unsigned char)*at, ' ');
+    }
+    snprintf(excerpt, EXCERPT_BYTES, "    %.*s\n    %*s^\n", (int)length, shown, (int)(position.column - first), "");
+    return excerpt;
 }

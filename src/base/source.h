@@ -33,4 +33,8 @@ typedef struct {
 
 const Source *source_of(const Unit *unit, Loc loc);
 Position source_position(const Unit *unit, Loc loc);
+
+/* Two lines: the position's, or the part of a long one around the column, and a caret under it. Allocates nothing. */
+enum { WIDEST_EXCERPT = 160, EXCERPT_BYTES = 6 * WIDEST_EXCERPT };
+const char *source_excerpt(Position position, char excerpt[EXCERPT_BYTES]);
 #endif

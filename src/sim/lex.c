@@ -2,8 +2,6 @@
 #include "base/floats.h"
 #include "sim/parser.h"
 #include <inttypes.h>
-#include <locale.h>
-#include <stdlib.h>
 #include <string.h>
 
 Loc lex_loc(const Parser *parser) { return parser->source->start + (Loc)(parser->token.text - parser->source->text); }
@@ -36,14 +34,9 @@ static const char *skip_blanks(Parser *parser, const char *text) {
 }
 
 static const char *lex_decimal_float(Parser *parser, const char *text) {
-    /* The host's locale may write a comma for the point. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        unit_fail_at(parser->unit, lex_loc(parser), "limit", "out of memory");
     char *end;
     parser->token.kind = TOKEN_F64;
-    parser->token.value = f64_to_bits(strtod_l(text, &end, plain));
-    freelocale(plain);
+    parser->token.value = f64_to_bits(f64_from_text(text, &end));
     return end;
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { WIDEST_EXCERPT = 160, MOST_CALLERS = 4 };
+enum { MOST_CALLERS = 4 };
 
 static const char *path_of(const SimModule *module, const SourceFrame *frame) {
     for (uint32_t i = 0; i < module->files.count; i++)
@@ -47,17 +47,6 @@ static const char *line_of(const char *text, uint32_t line) {
     return text && *text ? text : NULL;
 }
 
-static void add_excerpt(Text *report, const char *line, uint32_t caret) {
-    uint32_t first = caret > WIDEST_EXCERPT ? caret - WIDEST_EXCERPT / 2 : 1, column = 0;
-    text_add(report, "    ");
-    for (; *line && *line != '\n' && *line != '\r'; line++) {
-        column += (*line & 0xC0) != 0x80;
-        if (column >= first && column <= first + WIDEST_EXCERPT)
-            text_append(report, (unsigned char)*line < ' ' ? " " : line, 1);
-    }
-    text_format(report, "\n    %*s^\n", (int)(caret - first), "");
-}
-
 /* At the frame, or without one at the PTX itself. */
 static void add_line(Run *run, const Instruction *in, const SourceFrame *frame, const char *message) {
     Position position = source_position(&in->module->unit, in->loc);
@@ -66,7 +55,7 @@ static void add_line(Run *run, const Instruction *in, const SourceFrame *frame, 
         position = (Position){NULL, frame->line, MAX(frame->column, 1), line_of(file_text(run, path), frame->line)};
     text_format(&run->report, "%s:%u:%u: %s\n", path, position.line, position.column, message);
     if (position.line_text)
-        add_excerpt(&run->report, position.line_text, position.column);
+        text_add(&run->report, source_excerpt(position, (char[EXCERPT_BYTES]){0}));
 }
 
 static void add_entry(Run *run, const Instruction *in, const char *message, int most_callers) {

@@ -1,6 +1,7 @@
 /* Blanks, names, strings and numbers. */
+#include "base/floats.h"
+#include "base/utf8.h"
 #include "mlir/syntax/parser.h"
-#include <locale.h>
 #include <stdlib.h>
 
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -11,14 +12,13 @@ static int hex_digit(char c) {
 }
 
 /* The length of one of the spaces that browsers and mail programs put into text, or 0. */
-static int unicode_blank(const unsigned char *at) {
-    if (at[0] == 0xC2)
-        return at[1] == 0xA0 ? 2 : 0;
-    if (at[0] == 0xA0) /* the same, saved as Latin-1 */
+static int unicode_blank(const char *at) {
+    if (*at == '\xA0') /* a no-break space, saved as Latin-1 */
         return 1;
-    if (at[0] == 0xE2 && at[1] == 0x80)
-        return (at[2] >= 0x80 && at[2] <= 0x8B) || at[2] == 0xAF ? 3 : 0;
-    return !strncmp((const char *)at, "\xEF\xBB\xBF", 3) || !strncmp((const char *)at, "\xE3\x80\x80", 3) ? 3 : 0;
+    uint32_t code;
+    int length = (int)utf8_decode(at, &code);
+    bool is_space = code == 0xA0 || (code >= 0x2000 && code <= 0x200B) || code == 0x202F || code == 0x3000;
+    return is_space || code == 0xFEFF ? length : 0;
 }
 
 static const char *past_blanks(const char *at) {
@@ -27,7 +27,7 @@ static const char *past_blanks(const char *at) {
             at++;
         if (at[0] == '/' && at[1] == '/')
             at += strcspn(at, "\n");
-        else if ((*at & 0x80) && (length = unicode_blank((const unsigned char *)at)))
+        else if ((*at & 0x80) && (length = unicode_blank(at)))
             at += length;
         else
             return at;
@@ -74,7 +74,7 @@ void fail_expected(Parser *p, const char *what) {
     /* What is missing at the end of a line is reported there. */
     if (!*at || memchr(p->token_end, '\n', (size_t)(at - p->token_end)))
         fail_here(p, p->token_end, "syntax", "expected %s", what);
-    while (end - at < 40 && ((*end & 0xC0) == 0x80 || (continues_keyword(*end) && !strchr("()[]{}<>,:=", *at))))
+    while (end - at < 40 && (!starts_character(*end) || (continues_keyword(*end) && !strchr("()[]{}<>,:=", *at))))
         end++;
     fail_here(p, at, "syntax", "expected %s, not '%.*s'", what, (int)(end - at), at);
 }
@@ -169,14 +169,6 @@ Word scan_symbol(Parser *p) {
     return (Word){name.text + 1, name.length - 1};
 }
 
-static double read_real(const char *at, char **end) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    double real = plain ? strtod_l(at, end, plain) : strtod(at, end);
-    if (plain)
-        freelocale(plain);
-    return real;
-}
-
 Number scan_number(Parser *p) {
     bool is_negative = accept_text(p, "-"), is_hex = p->at[0] == '0' && p->at[1] == 'x' && hex_digit(p->at[2]) >= 0;
     const char *end = p->at + (is_hex ? 2 : 0);
@@ -189,7 +181,7 @@ Number scan_number(Parser *p) {
                      __builtin_add_overflow(value, hex_digit(*end), &value);
     if (*end == '.' && !is_hex) {
         char *real_end;
-        double real = read_real(p->at, &real_end);
+        double real = f64_from_text(p->at, &real_end);
         advance_to(p, real_end);
         return (Number){NUMBER_REAL, .real = is_negative ? -real : real};
     }
