@@ -64,6 +64,11 @@ def test_a_bad_variable_is_named(dirk, variable, status):
     assert f"{variable} must be" in dirk(*SMALL, env={"DIRK_DEVICE": "sim", variable: "-1"}, status=status).stderr
 
 
+def test_the_most_simulated_sms(dirk):
+    dirk(*SMALL, env={"DIRK_DEVICE": "sim", "DIRK_SIM_SMS": "4096"})
+    assert "from 1 to 4096" in dirk(*SMALL, env={"DIRK_DEVICE": "sim", "DIRK_SIM_SMS": "4097"}, status=1).stderr
+
+
 def test_lost_output_is_an_error(dirk):
     with open("/dev/full", "w") as full:
         assert "cannot write to standard output" in dirk("--help", stdout=full, status=1).stderr

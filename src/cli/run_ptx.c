@@ -153,7 +153,7 @@ int command_run_ptx(int count, char **words) {
     read_extents("cluster", cluster, job.launch.cluster);
     job.launch.shared_bytes = (uint32_t)read_number("shared", shared, 0, UINT32_MAX);
     SimOptions simulator = {.seed = read_number("seed", seed, 0, UINT64_MAX),
-                            .sm_count = (int)read_number("sms", sms, 1, 4096),
+                            .sm_count = (int)read_number("sms", sms, 1, SIM_MOST_SMS),
                             .step_limit = read_number("max-steps", steps, 1, UINT64_MAX)};
     choose_device(&options);
     dirk_status status = device_open_with(options.device, options.arch, &simulator, &job.device);

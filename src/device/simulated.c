@@ -38,7 +38,8 @@ static dirk_status simulated_fill(Device *device, DeviceAddress to, uint8_t byte
 }
 
 static dirk_status simulated_synchronize(Device *device, dirk_stream stream) {
-    return sim_synchronize(device->sim, stream);
+    (void)stream; /* the streams run side by side, so that races between them show */
+    return sim_synchronize(device->sim);
 }
 
 static dirk_status simulated_map(Device *device, void *host, uint8_t *written, size_t bytes, DeviceAddress *memory) {
@@ -90,7 +91,7 @@ static dirk_status read_number(const char *variable, uint64_t least, uint64_t mo
 static dirk_status read_environment(SimOptions *options) {
     uint64_t seed = 0, sm_count = 0;
     TRY(read_number("DIRK_SIM_SEED", 0, UINT64_MAX, &seed));
-    TRY(read_number("DIRK_SIM_SMS", 1, 1024, &sm_count));
+    TRY(read_number("DIRK_SIM_SMS", 1, SIM_MOST_SMS, &sm_count));
     options->seed = options->seed ? options->seed : seed;
     options->sm_count = options->sm_count ? options->sm_count : (int)sm_count;
     const char *checks = getenv("DIRK_SIM_CHECKS");

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_THREADS = 1024, THREADS_PER_SM = 2048, BLOCKS_PER_SM = 32, MOST_SMS = 4096 };
+enum { MOST_THREADS = 1024, THREADS_PER_SM = 2048, BLOCKS_PER_SM = 32 };
 
 static dirk_status out_of_memory(void) { return error_set(DIRK_OUT_OF_MEMORY, "out of memory"); }
 
@@ -19,8 +19,8 @@ static uint32_t reserved_shared(Arch arch) { return arch.sm >= 80 ? SHARED_START
 
 dirk_status sim_create(const SimOptions *given, Sim **result) {
     SimOptions options = given ? *given : (SimOptions){0};
-    if (options.sm_count < 0 || options.sm_count > MOST_SMS)
-        return error_set(DIRK_INVALID_ARGUMENT, "the SM count must be 1 to %d, not %d", MOST_SMS, options.sm_count);
+    if (options.sm_count < 0 || options.sm_count > SIM_MOST_SMS)
+        return error_set(DIRK_INVALID_ARGUMENT, "the SM count must be 1 to %d, not %d", SIM_MOST_SMS, options.sm_count);
     if (options.shared_limit > 1u << 20)
         return error_set(DIRK_INVALID_ARGUMENT, "the shared limit must be at most 1 MiB, not %u", options.shared_limit);
     options.arch = options.arch.sm ? options.arch : (Arch){90, true};
@@ -88,10 +88,7 @@ static dirk_status lock_when_idle(Sim *sim) {
     return status;
 }
 
-dirk_status sim_synchronize(Sim *sim, dirk_stream stream) {
-    (void)stream;
-    return unlock(sim, lock_when_idle(sim));
-}
+dirk_status sim_synchronize(Sim *sim) { return unlock(sim, lock_when_idle(sim)); }
 
 dirk_status sim_alloc(Sim *sim, size_t bytes, DeviceAddress *memory) {
     pthread_mutex_lock(&sim->lock);

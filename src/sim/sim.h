@@ -32,7 +32,7 @@ typedef struct {
     const char *(*source_text)(void *context, const char *path);
 } SimOptions;
 
-enum { SIM_DEFAULT_SM_COUNT = 132, SIM_DEFAULT_STEP_LIMIT = 100000000 };
+enum { SIM_DEFAULT_SM_COUNT = 132, SIM_MOST_SMS = 4096, SIM_DEFAULT_STEP_LIMIT = 100000000 };
 
 dirk_status sim_create(const SimOptions *options, Sim **sim); /* options may be NULL */
 void sim_destroy(Sim *sim);                                   /* drops queued work, memory and modules */
@@ -66,5 +66,5 @@ dirk_status sim_launch(Sim *sim, const SimKernel *kernel, const Launch *launch, 
 
 /* Runs the queued work of every stream. A fault in a kernel is DIRK_KERNEL_FAULT, with its diagnostics as the message;
  * it drops the work still queued, and the simulator stays usable. */
-dirk_status sim_synchronize(Sim *sim, dirk_stream stream);
+dirk_status sim_synchronize(Sim *sim);
 #endif
