@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import _core
 import dirk
+from _core import target_sm
 from dirk import BFloat16, Float16, Float32, Numeric, TFloat32, Uint8, Uint16, Uint32
 
 TF32_BITS = 0xFFFFE000
 # Bits of fraction, the exponent's bias, and the largest number.
 _FP8 = {dirk.Float8E4M3FN: (3, 7, 448.0), dirk.Float8E5M2: (2, 15, 57344.0)}
-
-
-def target_sm() -> int:
-    return int(_core.target()[3:5])
 
 
 def _from_fp8(x: Numeric) -> Float32:

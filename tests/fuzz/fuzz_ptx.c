@@ -34,8 +34,8 @@ static void run(Trial *trial, const Signature *signature, DeviceAddress buffer) 
     }
     Launch launch = {
         {2, 1, 1}, {MAX(signature->threads[0], 128), 1, 1}, .shared_bytes = 32 << 10, .arguments = arguments};
-    if (sim_launch(trial->sim, kernel, &launch, NULL) == DIRK_OK &&
-        sim_synchronize(trial->sim) == DIRK_KERNEL_FAULT && !strstr(dirk_last_error(), "error: "))
+    if (sim_launch(trial->sim, kernel, &launch, NULL) == DIRK_OK && sim_synchronize(trial->sim) == DIRK_KERNEL_FAULT &&
+        !strstr(dirk_last_error(), "error: "))
         abort();
 }
 

@@ -24,6 +24,12 @@ static Value target(Evaluator *ev, const Args *args) {
     return string_value(ev, arch_name(ev->embedder.arch, (char[ARCH_NAME_BYTES]){0}));
 }
 
+/* 90 for sm_90 and sm_90a */
+static Value target_sm(Evaluator *ev, const Args *args) {
+    (void)args;
+    return int_value(ev->embedder.arch.sm);
+}
+
 static Value shared_capacity(Evaluator *ev, const Args *args) {
     return int_value(arch_shared_limit(expect_arch(ev, args->items[0])));
 }
@@ -154,6 +160,7 @@ const Builtin staging_builtins[] = {
     {"staged", staged, 1, 1, NULL},
     {"stage", stage, 0, 0, NULL},
     {"target", target, 0, 0, NULL},
+    {"target_sm", target_sm, 0, 0, NULL},
     {"shared_capacity", shared_capacity, 1, 1, NULL},
     {"compile", compile, 2, 2, NULL},
     {"parameter", parameter, 5, 5, NULL},
