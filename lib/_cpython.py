@@ -154,12 +154,14 @@ def compile(name: str, function: object, args: list, kwargs: dict, captured: lis
     `watched` the fields that the function set."""
     before, results = [dict(vars(each)) for each in watched], []
 
-    def body() -> None:
+    def body() -> object:
         positional = [each.receive(parameter) for parameter, each in args]
         named = {parameter: each.receive(parameter) for parameter, each in kwargs.items()}
         for i, (target, each) in enumerate(captured):
             vars(target).update(vars(each.receive(f"captured{i}")))
-        results.append(describe(function(*positional, **named)))
+        result = function(*positional, **named)
+        results.append(describe(result))
+        return result
 
     _core.compile(name, body)
     return repr((results[0], [_changes(old, each) for old, each in zip(before, watched)]))

@@ -227,6 +227,44 @@ def test_a_kernel_cannot_reach_the_hosts_registers(dirk):
     assert_fault(dirk("check", "-", input=staged(body, ON_HOST), status=1), "<stdin>", staged(body, ON_HOST))
 
 
+IDLE = "@cute.kernel\ndef idle(n):\n    pass\n\n"
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+@pytest.mark.parametrize(
+    ("frame", "body", "mend"),
+    [
+        (ON_HOST, "idle(n)", "add .launch(grid=..., block=...)"),
+        (ON_HOST, "for i in range(n): n += 1; idle(n)", "add .launch("),
+        (ON_HOST, "idle(n).launch", "add .launch("),
+        (ON_HOST, "[idle(i) for i in (1, 2)]", "add .launch("),
+        (ON_HOST, "(lambda: idle(n))()", "add .launch("),
+        (ON_HOST, "return idle(n)", "add .launch("),
+        (IN_KERNEL, "idle(n)", "mark it @cute.jit"),
+        ("if True:\n{}", "idle(1)", "in a @cute.jit function"),
+    ],
+)
+def test_a_kernel_that_is_never_launched(dirk, command, frame, body, mend):
+    first, quoted, _ = dirk(command, "-", input=staged(body, IDLE + frame)).stderr.splitlines()
+    assert re.fullmatch(rf"<stdin>:[\d:]+ warning: the kernel 'idle' .*{re.escape(mend)}.* \[lost-result\]", first)
+    assert quoted.strip() == body
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "call = idle(n)\nidle(1).launch()\nfor i in range(n): call.launch()",
+        "call = idle(n)\nif n > 9: call.launch()",
+        "call = idle(n)\nif const_expr(False): call.launch()",
+        "(idle(n) if n > 2 else idle(n + 1)).launch()",
+        "calls = [idle(n)]\ncalls[0].launch()\ncalls.pop()",
+        "calls = dict()\ncalls.setdefault(1, idle(n))\ncalls[1].launch()",
+    ],
+)
+def test_a_kernels_call_may_be_kept(dirk, body):
+    assert dirk("run", "-", input=staged(body, IDLE + ON_HOST)).stderr == ""
+
+
 def test_deep_nests_take_few_steps(dirk):
     depth = 16
     heads = [f"{'    ' * i}for i{i} in range(n - 4):\n{'    ' * (i + 1)}x{i} = (n, 0)\n" for i in range(depth)]

@@ -35,6 +35,7 @@ def jit(function: object = None, preprocess: bool = True) -> object:
 class _KernelCall:
     def __init__(self, function: object, args: tuple, kwargs: dict) -> None:
         self.function, self.args, self.kwargs = function, args, kwargs
+        _core.await_launch(self, function.__name__)
 
     def launch(
         self,
@@ -56,6 +57,7 @@ class _KernelCall:
             self.function,
             self.args,
             self.kwargs,
+            call=self,
             grid=grid,
             block=block,
             cluster=cluster,
@@ -91,9 +93,10 @@ class Compiled:
         self.arguments = {name: argument_for(value, self.annotations.get(name)) for name, value in given}
         self.keywords = kwargs
 
-        def body() -> None:
+        def body() -> object:
             staged = [argument.receive(str(name)) for name, argument in self.arguments.items()]
             self.result = function(*bound, *staged[: len(args)], **dict(zip(kwargs, staged[len(args) :])))
+            return self.result
 
         self.program = _core.compile(self.name, body)
 

@@ -19,6 +19,14 @@ typedef struct {
     Store *store;
 } Change;
 
+/* What kernel(arguments) gave. */
+typedef struct {
+    const Object *object;
+    const Name *name;
+    Loc loc;
+    bool is_dropped;
+} KernelCall;
+
 struct Evaluator {
     Unit *unit;
     Embedder embedder;
@@ -46,6 +54,7 @@ struct Evaluator {
     Text output;                       /* printed inside a run-time loop, whose body may yet be evaluated again */
     Value exception;                   /* what the current failure raised, if Python would let it be caught */
     uint32_t open_tries, script_tries; /* the latter were open when this compile began */
+    VECTOR(KernelCall) unlaunched;
 };
 
 /* Errors. raise_error is for those that Python has a class for, such as "KeyError"; `except` can catch them. */

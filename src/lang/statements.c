@@ -1,4 +1,5 @@
 #include "lang/control.h"
+#include "lang/core/core.h"
 
 static Flow execute_arm(Evaluator *ev, Activation *act, const void *blocks, bool taken, Value *result) {
     (void)result;
@@ -77,7 +78,12 @@ static NOINLINE void execute_definition(Evaluator *ev, Activation *act, const No
 
 static Flow execute(Evaluator *ev, Activation *act, const Node *node) {
     switch (node->kind) {
-    case N_EXPRESSION: evaluate(ev, act, node->a); break;
+    case N_EXPRESSION: {
+        Value value = evaluate(ev, act, node->a);
+        if (ev->unlaunched.count)
+            kernel_calls_drop(ev, value);
+        break;
+    }
     case N_ASSIGN: {
         Value value = evaluate(ev, act, node->a);
         for (uint32_t i = 0; i < node->items.count; i++)

@@ -364,6 +364,16 @@ def test_errors_name_the_users_line():
         map_kernel(abs, ramp(1), ramp(1))
 
 
+def test_a_forgotten_launch_is_a_warning():
+    @cute.jit
+    def forgetful(x):
+        map_kernel(round, x, x)
+
+    line = re.escape(place_of("map_kernel(round").rsplit(":", 1)[0])
+    with pytest.warns(package.CompileWarning, match=rf"^{line}:\d+: warning: .*'map_kernel'.* add \.launch\("):
+        forgetful(ramp(1))
+
+
 @pytest.mark.sim_only
 def test_the_simulator_checks_kernels_on_numpys_arrays():
     x, y = np.arange(40, dtype="f4")[::-1], np.zeros(40, "f4")

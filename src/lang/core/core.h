@@ -18,6 +18,12 @@ Arch expect_arch(Evaluator *ev, Value name);
 IrFunction *expect_kernel(Evaluator *ev, const char *what);
 const char *identifier_from(Evaluator *ev, const char *text, size_t length); /* anything else becomes _ */
 
+/* kernel_calls.c */
+void kernel_call_made(Evaluator *ev, Value object, const Name *name);
+void kernel_call_launched(Evaluator *ev, Value object);
+void kernel_calls_drop(Evaluator *ev, Value value); /* a result that nothing uses, of any kind */
+void kernel_calls_report(Evaluator *ev);            /* at the end of a compile */
+
 /* The value, known from here on to be a multiple of the divisor. That is checked wherever it costs the GPU nothing. */
 Instr *promise_multiple(Evaluator *ev, Instr *value, int64_t divisor, const char *what);
 #endif

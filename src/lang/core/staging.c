@@ -44,7 +44,9 @@ static Value compile(Evaluator *ev, const Args *args) {
                        .host = ir_function(ev->unit, identifier_from(ev, name->text, name->length), NULL)};
     ev->script_tries = ev->open_tries;
     ev->ir.function = module.host;
-    call_value(ev, args->items[1], &(Args){0});
+    ev->unlaunched.count = 0; /* of the script, or of a compile that failed */
+    kernel_calls_drop(ev, call_value(ev, args->items[1], &(Args){0}));
+    kernel_calls_report(ev);
     ev->ir.function = NULL;
     ev->epoch++;
     ir_finish(ev->unit, &module);
@@ -84,12 +86,19 @@ static void read_dimensions(Evaluator *ev, Value triple, const char *what, Instr
         memset(constants, 0, 3 * sizeof *constants);
 }
 
-/* launch(name, function, args, kwargs, grid=, block=, cluster=, shared=, stream=, min_blocks=, dependent=).
+/* await_launch(call, name): there will be a warning if the call is thrown away, and never given to launch. */
+static Value await_launch(Evaluator *ev, const Args *args) {
+    kernel_call_made(ev, args->items[0], expect_string(ev, args->items[1], "a name"));
+    return NONE;
+}
+
+/* launch(name, function, args, kwargs, call=, grid=, block=, cluster=, shared=, stream=, min_blocks=, dependent=).
  * The host's run-time values that the kernel uses become its parameters. What it changes is undone. */
 static Value launch(Evaluator *ev, const Args *args) {
     IrFunction *host = ev->ir.function;
     if (!host || host->host)
         unit_fail(ev->unit, "unsupported", "a kernel is launched from a @cute.jit function on the host");
+    kernel_call_launched(ev, keyword(args, "call"));
     const Name *name = expect_string(ev, args->items[0], "a name");
     IrFunction *kernel =
         ir_function(ev->unit, unit_format(ev->unit, "dirk_%s", identifier_from(ev, name->text, name->length)), host);
@@ -164,7 +173,8 @@ const Builtin staging_builtins[] = {
     {"shared_capacity", shared_capacity, 1, 1, NULL},
     {"compile", compile, 2, 2, NULL},
     {"parameter", parameter, 5, 5, NULL},
-    {"launch", launch, 4, 4, "grid block cluster shared stream min_blocks dependent"},
+    {"await_launch", await_launch, 2, 2, NULL},
+    {"launch", launch, 4, 4, "call grid block cluster shared stream min_blocks dependent"},
     {"block_shape", block_shape, 0, 0, NULL},
     {"range", hinted_range, 2, 2, NULL},
     {"multiprocessors", multiprocessors, 0, 0, NULL},
