@@ -236,7 +236,7 @@ class Fill:
 """.replace("\n", "\r\n")
     at = jit.place(np.zeros(4, np.float32))
     items = (tensor((9, 9)), "(1, 20)", "cutlass.Float32", Value(STREAM), 0, "'é'")
-    assert "no module 'helper'" in jit.compile(source, "Fill(300)", *items, status=COMPILE_ERROR)
+    assert "no module 'helper' [name]" in jit.compile(source, "Fill(300)", *items, status=COMPILE_ERROR)
     jit.launch(jit.compile(source, "Fill(300)", *items, folder=bytes(tmp_path)), tensor((4,), data=at), -1)
     assert list(jit.download(at, 4, np.float32)) == [324, 324, 324, 0]
 

@@ -128,6 +128,11 @@ def test_what_grows_without_bound_meets_a_limit(dirk, source):
     assert "[limit]" in dirk("run", "-", input=source, status=1).stderr
 
 
+def test_the_mistakes_that_the_manual_says_pass(dirk):
+    source = "del unbound\nint.extra = 3\nprint(int.extra, {1} | [2])"
+    assert dirk("run", "-", input=source).stdout == "3 {1, 2}\n"
+
+
 def test_a_metaclass_is_refused(dirk):
     source = "class Meta(type): pass\nclass A(metaclass=Meta): pass"
     assert "[unsupported]" in dirk("run", "-", input=source, status=1).stderr

@@ -176,6 +176,12 @@ static Value missing(Evaluator *ev, const Node *node, const char *message) {
     return VALUE(V_DEFERRED, deferred, deferred);
 }
 
+/* Of Dirk's own names, the Python package adds only these. */
+static bool python_may_have(Evaluator *ev, const Name *name) {
+    const char *text = without_alias(ev, name)->text;
+    return strncmp(text, "dirk.", strlen("dirk.")) != 0 || !strcmp(text, "dirk.torch") || !strcmp(text, "dirk.testing");
+}
+
 static Value import_or_defer(Evaluator *ev, const Node *node, const Name *name) {
     Value module = import_module(ev, name);
     if (module.kind != V_UNBOUND)
@@ -188,7 +194,10 @@ static Value import_or_defer(Evaluator *ev, const Node *node, const Name *name) 
         for (uint32_t i = 0; i < pairs.count; i += 2)
             nearest_consider(&nearest, pairs.items[i].string->text);
     }
-    return missing(ev, node, unit_format(ev->unit, "Dirk has no module '%s'%s", name->text, suggestion(ev, &nearest)));
+    const char *mend = ev->embedder.could_be_python && python_may_have(ev, name)
+                           ? "; to use Python's own packages, run the script with 'python -m dirk'"
+                           : suggestion(ev, &nearest);
+    return missing(ev, node, unit_format(ev->unit, "Dirk has no module '%s'%s", name->text, mend));
 }
 
 static const Name *absolute_name(Evaluator *ev, const Module *from, const Node *node) {

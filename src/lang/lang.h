@@ -24,6 +24,8 @@ typedef struct {
     bool reads_files;
     void (*write_file)(void *context, const char *path, const Text *contents);
 
+    bool could_be_python; /* the script could run under `python -m dirk`, which has every module */
+
     int sm_count;           /* 0 if there is no device to ask */
     char *const *arguments; /* sys.argv */
     int argument_count;

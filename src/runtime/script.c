@@ -162,6 +162,7 @@ static void evaluate_script(void *context) {
                          .write = write_memory,
                          .reads_files = true,
                          .write_file = write_file,
+                         .could_be_python = true,
                          .sm_count = device_info(script->device)->sm_count,
                          .arguments = script->arguments,
                          .argument_count = script->argument_count};
