@@ -18,6 +18,7 @@ from libdirk import (
     POINTER_ARRAY,
     TYPES,
     UNSUPPORTED,
+    CallFailed,
     GemmArgs,
     Handle,
     Options,
@@ -180,6 +181,15 @@ def test_a_faulty_function_gets_its_line(arch, source, words):
         status, message = refusal(handle, PLAIN, {"epilogue.function": source.encode()})
         assert status == COMPILE_ERROR
         assert re.search(words, message.splitlines()[0]), message
+
+
+@pytest.mark.sim_only
+def test_a_fault_in_a_running_function_quotes_its_line(handle):
+    def drop_table(args):
+        args.epilogue.function_data = None
+
+    with pytest.raises(CallFailed, match=r"^<epilogue>:5:.*\[bounds\]\n +return x - cute.*\n +\^"):
+        check(handle, replace(PLAIN, function="lookup"), drop_table)
 
 
 def test_arguments_from_the_first_header_work_whatever_follows_them(handle):

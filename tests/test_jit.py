@@ -9,10 +9,9 @@ from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_int32, c_int64, 
 import numpy as np
 import pytest
 from conftest import BUILD, ROOT
-from libdirk import INVALID_ARGUMENT, OK, Handle
+from libdirk import COMPILE_ERROR, INVALID_ARGUMENT, OK, CallFailed, Handle
 from tools import Driver
 
-COMPILE_ERROR = 5
 TENSOR, INTEGER, REAL, STREAM, EXPRESSION = range(1, 6)
 
 
@@ -217,6 +216,14 @@ def test_faults_of_a_launch(jit):
     assert "takes 4 values" in jit.launch(function, x, status=INVALID_ARGUMENT)
     message = jit.launch(function, x, y, 1.0, 13, status=INVALID_ARGUMENT)
     assert message.startswith("axpy.py:12:") and "unlucky" in message and "assert shift != 13" in message
+
+
+@pytest.mark.sim_only
+def test_a_kernels_fault_quotes_the_source(jit):
+    at, function = jit.place(np.float32([1])), dynamic_axpy(jit)
+    jit.launch(function, tensor((1, 2), (1, 1), at), tensor((1, 2), data=at), 1.0, 0)
+    with pytest.raises(CallFailed, match=r"^axpy.py:8:.*\[bounds\]\n +y\[i, j\] = alpha .*\n +\^"):
+        jit.synchronize()
 
 
 def test_objects_expressions_pointers_streams_and_imports(jit, tmp_path):

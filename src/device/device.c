@@ -124,6 +124,10 @@ dirk_status device_load_named(Device *device, const char *name, const char *ptx,
     return status;
 }
 
+dirk_status device_give_source(Device *device, DeviceModule *module, uint32_t number, const char *text) {
+    return device->sim ? sim_give_source(device->sim, module->handle, number, text) : DIRK_OK;
+}
+
 const char *device_module_log(const DeviceModule *module) { return module->log; }
 
 void device_unload(Device *device, DeviceModule *module) {

@@ -60,6 +60,9 @@ dirk_status device_load_named(Device *device, const char *name, const char *ptx,
 const char *device_module_log(const DeviceModule *module);
 void device_unload(Device *device, DeviceModule *module);
 
+/* The text of the file that has this number in .file, for the simulator's reports to quote. */
+dirk_status device_give_source(Device *device, DeviceModule *module, uint32_t number, const char *text);
+
 /* Finds a kernel, and allows it all the dynamic shared memory that the device has. */
 dirk_status device_kernel(Device *device, DeviceModule *module, const char *name, DeviceKernel **kernel);
 

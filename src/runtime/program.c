@@ -1,6 +1,7 @@
 #include "runtime/program.h"
 #include "base/diagnostic.h"
 #include "base/progress.h"
+#include "base/source.h"
 #include "ptx/ptx.h"
 #include "runtime/ptx_log.h"
 #include <string.h>
@@ -36,21 +37,43 @@ static void keep_results(void *context) {
     }
 }
 
+static void keep_sources(void *context) {
+    const Building *building = context;
+    Unit *memory = &building->program->memory;
+    for (const Source *source = building->scratch->sources; source; source = source->older)
+        if (!source->is_library)
+            PUSH(memory, building->program->sources,
+                 (ProgramSource){source->number, unit_copy(memory, source->text, source->length)});
+}
+
+static void keep(Building *building, void (*work)(void *context)) {
+    if (unit_protect(&building->program->memory, work, building) != DIRK_OK) {
+        building->scratch->status = DIRK_OUT_OF_MEMORY;
+        unit_fail(building->scratch, "limit", "out of memory");
+    }
+}
+
 void program_build(Unit *unit, const IrModule *module, Program *program) {
     unit_init(&program->memory);
     Building building = {unit, module, program, {.unit = unit}};
     if (module->kernels.count)
         IN_STAGE(STAGE_EMITTING, ptx_emit(&building.ptx, module));
-    if (unit_protect(&program->memory, keep_results, &building) != DIRK_OK) {
-        unit->status = DIRK_OUT_OF_MEMORY;
-        unit_fail(unit, "limit", "out of memory");
-    }
+    keep(&building, keep_results);
+}
+
+void program_keep_sources(Unit *unit, Program *program) {
+    if (program->ptx)
+        keep(&(Building){.scratch = unit, .program = program}, keep_sources);
 }
 
 dirk_status program_load(Program *program, Device *device) {
     program->device = device;
     if (program->ptx)
         TRY(device_load(device, program->ptx, &program->module));
+    for (uint32_t i = 0; i < program->sources.count; i++) {
+        const ProgramSource *source = &program->sources.items[i];
+        TRY(device_give_source(device, program->module, source->number, source->text));
+    }
     for (uint32_t i = 0; i < program->kernel_count; i++)
         TRY(device_kernel(device, program->module, program->kernel_names[i], &program->kernels[i]));
     return DIRK_OK;

@@ -4,6 +4,11 @@
 #include "runtime/bytecode.h"
 
 typedef struct {
+    uint32_t number; /* in the PTX's .file */
+    const char *text;
+} ProgramSource;
+
+typedef struct {
     Unit memory;
     const char *name;
     const char *ptx; /* NULL if it launches nothing */
@@ -11,6 +16,7 @@ typedef struct {
     uint32_t kernel_count;
     const char **kernel_names;
     Launch *shapes; /* each kernel's block, cluster and shared bytes, as far as they are constant */
+    VECTOR(ProgramSource) sources;
 
     /* Once loaded. */
     Device *device;
@@ -20,6 +26,10 @@ typedef struct {
 
 /* Fills in a zeroed program, or fails the unit. Either way, program_free releases it. */
 void program_build(Unit *unit, const IrModule *module, Program *program);
+
+/* Copies the user's sources, so that the simulator can quote those that are in no file. May fail the unit. */
+void program_keep_sources(Unit *unit, Program *program);
+
 dirk_status program_load(Program *program, Device *device);
 
 /* The same, in the unit that compiled the program, which gets what the JIT says and fails if the load does. */

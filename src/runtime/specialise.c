@@ -38,6 +38,7 @@ static Value compiled(Evaluator *ev, void *context, const IrModule *module) {
     (void)ev;
     Compilation *compilation = context;
     program_build(&compilation->unit, module, compilation->program);
+    program_keep_sources(&compilation->unit, compilation->program);
     return NONE;
 }
 

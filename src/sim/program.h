@@ -185,7 +185,7 @@ struct SimKernel {
 
 typedef struct {
     uint32_t number;
-    const char *path;
+    const char *path, *text; /* text is NULL unless sim_give_source gave it */
 } SourceFile;
 
 struct SimModule {

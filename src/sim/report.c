@@ -6,10 +6,10 @@
 
 enum { MOST_CALLERS = 4 };
 
-static const char *path_of(const SimModule *module, const SourceFrame *frame) {
+static const SourceFile *file_of(const SimModule *module, const SourceFrame *frame) {
     for (uint32_t i = 0; i < module->files.count; i++)
         if (module->files.items[i].number == frame->file)
-            return module->files.items[i].path;
+            return &module->files.items[i];
     return NULL;
 }
 
@@ -20,8 +20,8 @@ static bool is_library(const char *path) {
 
 static const SourceFrame *innermost(const SimModule *module, const SourceFrame *frame, bool of_user) {
     for (; frame; frame = frame->inlined_at) {
-        const char *path = path_of(module, frame);
-        if (path && frame->line && !(of_user && is_library(path)))
+        const SourceFile *file = file_of(module, frame);
+        if (file && frame->line && !(of_user && is_library(file->path)))
             return frame;
     }
     return NULL;
@@ -50,9 +50,12 @@ static const char *line_of(const char *text, uint32_t line) {
 /* At the frame, or without one at the PTX itself. */
 static void add_line(Run *run, const Instruction *in, const SourceFrame *frame, const char *message) {
     Position position = source_position(&in->module->unit, in->loc);
-    const char *path = frame ? path_of(in->module, frame) : position.source->path;
-    if (frame)
-        position = (Position){NULL, frame->line, MAX(frame->column, 1), line_of(file_text(run, path), frame->line)};
+    const SourceFile *file = frame ? file_of(in->module, frame) : NULL;
+    const char *path = file ? file->path : position.source->path;
+    if (file) {
+        const char *text = file->text ? file->text : file_text(run, path);
+        position = (Position){NULL, frame->line, MAX(frame->column, 1), line_of(text, frame->line)};
+    }
     text_format(&run->report, "%s:%u:%u: %s\n", path, position.line, position.column, message);
     if (position.line_text)
         text_add(&run->report, source_excerpt(position, (char[EXCERPT_BYTES]){0}));

@@ -196,6 +196,26 @@ dirk_status sim_load(Sim *sim, const char *name, const char *ptx, size_t length,
     return unlock(sim, status);
 }
 
+typedef struct {
+    SimModule *module;
+    uint32_t number;
+    const char *text;
+} GivenSource;
+
+static void keep_source(void *context) {
+    const GivenSource *given = context;
+    SimModule *module = given->module;
+    for (uint32_t i = 0; i < module->files.count; i++)
+        if (module->files.items[i].number == given->number)
+            module->files.items[i].text = unit_copy(&module->unit, given->text, strlen(given->text));
+}
+
+dirk_status sim_give_source(Sim *sim, SimModule *module, uint32_t number, const char *text) {
+    pthread_mutex_lock(&sim->lock);
+    bool is_kept = unit_protect(&module->unit, keep_source, &(GivenSource){module, number, text}) == DIRK_OK;
+    return unlock(sim, is_kept ? DIRK_OK : out_of_memory());
+}
+
 void sim_unload(Sim *sim, SimModule *module) {
     pthread_mutex_lock(&sim->lock);
     if (module)

@@ -57,6 +57,9 @@ dirk_status sim_load(Sim *sim, const char *name, const char *ptx, size_t length,
 void sim_unload(Sim *sim, SimModule *module);
 dirk_status sim_kernel(const SimModule *module, const char *name, SimKernel **kernel);
 
+/* Copies the text of the file that has this number in .file, for reports to quote. */
+dirk_status sim_give_source(Sim *sim, SimModule *module, uint32_t number, const char *text);
+
 /* How many of this launch's clusters (blocks, if it has none) can be resident at once. */
 dirk_status sim_resident_clusters(const Sim *sim, const SimKernel *kernel, const Launch *launch, int *count);
 
