@@ -47,13 +47,10 @@ def test_family(case):
         whole=sums == "f16" or a[0] == "e",  # short sums have a wide bound on other data
     )
     with ConvHandle({"sm90": "sm_90a"}.get(arch, arch.replace("sm", "sm_"))) as handle:
-        name = check(handle, problem)
-    assert (
-        "depthwise"
-        if form == "depthwise"
-        else f"{arch}_{kind}"
-        if arch == "sm90"
-        else "fma"
-        if math == "simt"
-        else "mma"
-    ) in name
+        plan = check(handle, problem)
+    if form == "depthwise":
+        assert plan.is_depthwise
+    elif arch == "sm90":
+        assert plan.has_wgmma
+    else:
+        assert not plan.is_depthwise and (plan.instruction[0] == 1) == (math == "simt")

@@ -1,5 +1,7 @@
 """dirk_gemm's default choices on the simulator, set to the limits of four cards."""
 
+import re
+
 import pytest
 from gemm import Problem, Storage, check
 from libdirk import TYPES, UNSUPPORTED, CallFailed, GemmArgs, Handle, Matrix
@@ -23,7 +25,9 @@ def test_tensor_cores_are_chosen_where_the_card_has_them(dirk, card, kind):
     types = [f"--A={kind}:row", f"--B={kind}:column", f"--C={OUTPUTS[kind]}:row"]
     report = dirk("profile", f"--device=sim:{card}", "--m=70", "--n=90", "--k=80", *types).stdout
     assert f"a simulated {name}" in report
-    assert f"dirk_sm{sm}_{'mma' if kind in on_tensor_cores.split() else 'fma'}_gemm_{kind}_" in report
+    assert re.search(
+        rf"dirk_sm{sm}_{'tensorop' if kind in on_tensor_cores.split() else 'simt'}_\w*gemm_{kind}_", report
+    )
 
 
 @pytest.mark.parametrize(("card", "kind"), CASES)
