@@ -2,10 +2,9 @@
  * Run it twice, so that the driver's disk cache holds the kernel. Given "prepare", times dirk_gemm_prepare instead. */
 #include "profile/cublaslt.h"
 #include "profile/race.h"
+#include "support.h"
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 /* A batch is short enough never to fill the stream's queue, which would make a call wait for the GPU. */
 enum { SIZE = 2048, BUFFERS = 4, BATCH = 200, ROUNDS = 31 };
@@ -17,19 +16,6 @@ typedef struct {
     CublasltPlan *plan;
     dirk_gemm_args args[BUFFERS]; /* with other addresses in each, as in a real program */
 } Setting;
-
-static void check(dirk_status status) {
-    if (status != DIRK_OK) {
-        fprintf(stderr, "bench_calls: %s\n", dirk_last_error());
-        exit(1);
-    }
-}
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 static dirk_matrix new_matrix(Device *device, dirk_layout layout) {
     const size_t bytes = sizeof(uint16_t) * SIZE * SIZE;
@@ -95,7 +81,7 @@ static void time_calls(void) {
         seconds_per_call(&setting, true, 1);
         printf("cuBLASLt: the same, with loading the library            %8.2f ms\n", (now() - start) * 1e3);
     } else {
-        fprintf(stderr, "bench_calls: %s\n", dirk_last_error());
+        warnx("%s", dirk_last_error());
     }
 
     double seconds[2][ROUNDS];

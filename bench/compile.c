@@ -2,8 +2,8 @@
  * compile: parsing the library, evaluating, and writing the PTX. Needs no GPU. bench/figures takes the median of many.
  */
 #include "runtime/cache.h"
+#include "support.h"
 #include <stdio.h>
-#include <time.h>
 
 enum { SIZE = 4096 };
 
@@ -23,29 +23,20 @@ dirk_status record_request(Cache *cache, const Specialisation *asked, const Spec
     return DIRK_OK;
 }
 
-static dirk_status measure(void) {
+int main(void) {
     dirk_gemm_args args = {.size = sizeof args, .alpha = 1, .m = SIZE, .n = SIZE, .k = SIZE};
-    args.a = matrix_at(1, DIRK_ROW_MAJOR), args.b = matrix_at(2, DIRK_COLUMN_MAJOR),
+    args.a = matrix_at(1, DIRK_ROW_MAJOR);
+    args.b = matrix_at(2, DIRK_COLUMN_MAJOR);
     args.d = matrix_at(3, DIRK_ROW_MAJOR);
     dirk_handle *handle;
-    TRY(dirk_create(&(dirk_options){.size = sizeof(dirk_options), .device = "sim", .arch = "sm_90a"}, &handle));
-    TRY(dirk_gemm(handle, &args, NULL));
-    TRY(dirk_destroy(handle));
+    check(dirk_create(&(dirk_options){.size = sizeof(dirk_options), .device = "sim", .arch = "sm_90a"}, &handle));
+    check(dirk_gemm(handle, &args, NULL));
+    check(dirk_destroy(handle));
 
     Program program;
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
-    dirk_status status = specialise(&wanted, (Arch){90, true}, &program);
-    clock_gettime(CLOCK_MONOTONIC, &end);
+    double start = now();
+    check(specialise(&wanted, (Arch){90, true}, &program));
+    printf("%.2f\n", (now() - start) * 1e3);
     program_free(&program);
-    if (status == DIRK_OK)
-        printf("%.2f\n", (double)(end.tv_sec - start.tv_sec) * 1e3 + (double)(end.tv_nsec - start.tv_nsec) * 1e-6);
-    return status;
-}
-
-int main(void) {
-    if (measure() == DIRK_OK)
-        return 0;
-    fprintf(stderr, "bench_compile: %s\n", dirk_last_error());
-    return 1;
+    return 0;
 }

@@ -1,6 +1,7 @@
 /* NVIDIA's Hopper dense_gemm example, unedited and compiled by Dirk, beside cuBLASLt. CUTLASS_DIR names a checkout of
  * CUTLASS 4.7. On the simulator it verifies a small product instead. */
 #include "profile/trial.h"
+#include "support.h"
 #include <dirk/jit.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,13 +12,6 @@ typedef struct {
     int64_t shape[RANK], strides[RANK];
     dirk_jit_function *function;
 } Example;
-
-static void check(dirk_status status) {
-    if (status != DIRK_OK) {
-        fprintf(stderr, "bench_cute_gemm: %s\n", dirk_last_error());
-        exit(1);
-    }
-}
 
 /* All three are square, with their second mode contiguous, and one batch. */
 static dirk_tensor operand(const Example *example, void *data) {
