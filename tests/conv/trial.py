@@ -4,12 +4,12 @@ from functools import partial
 
 import gemm
 import numpy as np
-from gemm.memory import Memory, round_up
+from gemm.memory import Memory, poisoned, round_up, stored_bits
 from gemm.reference import expected
 from gemm.tilings import plan_of
 from gemm.trial import GUARD, draw_values
-from libdirk import MATHS, TYPES
-from numerics import FORMATS, TF32_IGNORED, assert_rounded, from_bits, is_integer, packed, to_bits, unpacked
+from libdirk import TYPES
+from numerics import FORMATS, from_bits, packed, unpacked
 
 from .library import KINDS, ConvArgs, ConvAxis, ConvTensor
 from .problem import ROLES
@@ -37,16 +37,13 @@ class Tensor:
         self.places = first + sum(i * stride for i, stride in zip(others, strides))
         self.places = self.places + channel // block * strides[-1] + channel % block
         size = -(-(self.places.max(initial=first) + 1 + guard) * bits // 8)
-        poison = random.integers(0, 256, size, np.uint8) if is_integer(self.kind) else np.full(size, 0xFF, np.uint8)
+        self.image = poisoned(self.kind, size, random)
         extents = [*shape[:-1], shape[-1] // block]
         slowest = next((mode for mode in order[::-1] if extents[mode] > 1), 0)
         self.cuts = [(first + i * strides[slowest]) * bits // 8 for i in range(1, extents[slowest]) if spread]
         skipped = round_up(spread // max(len(self.cuts), 1), 256)  # between the pieces; the image leaves it out
         strides[slowest] += skipped
-        self.image, address = (
-            unpacked(poison, self.kind),
-            memory.allocate(int(size) + len(self.cuts) * skipped * bits // 8),
-        )
+        address = memory.allocate(int(size) + len(self.cuts) * skipped * bits // 8)
         self.addresses = [address + cut + i * skipped * bits // 8 for i, cut in enumerate([0, *self.cuts])]
         self.argument = ConvTensor(address + first * bits // 8, TYPES[self.kind], block > 1)
         if storage.padding is not None or storage.gap or spread or storage.layout == "column":  # else they are packed
@@ -56,10 +53,7 @@ class Tensor:
     def fill(self, values):
         """None leaves poison everywhere."""
         if values is not None:
-            bits = to_bits(values, self.kind)
-            if self.kind == "tf32":
-                bits = bits | self.random.integers(0, TF32_IGNORED, bits.shape, np.uint32, endpoint=True)
-            self.image[self.places] = bits
+            self.image[self.places] = stored_bits(values, self.kind, self.random)
         for address, piece in zip(self.addresses, np.split(packed(self.image, self.kind), self.cuts)):
             self.handle.upload(address, piece)
 
@@ -76,32 +70,22 @@ class Tensor:
 
 
 class Trial(gemm.Trial):
-    def __init__(self, handle, problem, memory):
-        self.handle, self.problem, self.memory = handle, problem, memory
-        self.random = np.random.default_rng([problem.seed, *problem.shape])
-        self.operands, self.constants, self.guards, self.tensors = {}, {}, [], {}
-        self.args = args = ConvArgs(**dict(zip("nck", problem.sizes)), kind=KINDS[problem.kind], flips=problem.flips)
+    def sized_args(self):
+        problem = self.problem
+        args = ConvArgs(**dict(zip("nck", problem.sizes)), kind=KINDS[problem.kind], flips=problem.flips)
         args.rank, args.groups = len(problem.axes), problem.group_count
         args.axes[: args.rank] = [ConvAxis(*axis) for axis in problem.axes]
-        args.math, args.accumulator = MATHS[problem.math], TYPES.get(problem.accumulator, 0)
-        for name in ("alpha", "beta"):
-            self.set_scalar(name)
-        self.place_tensors()
-        self.set_epilogue()
-        if problem.workspace:
-            self.give_workspace()
+        return args
 
-    def place_tensors(self):
-        problem, roles = self.problem, ROLES[self.problem.kind]
-        multiplies, adds = problem.alpha != 0 or "alpha" in problem.on_device, problem.beta != 0
-        is_read = {"a": multiplies, "b": multiplies, "d": adds and not problem.c, "c": adds}
+    def place_operands(self):
+        problem, roles, self.tensors = self.problem, ROLES[self.problem.kind], {}
         for name, role, field in zip("abdc", roles + roles[2], [*roles, "source"]):
             if storage := getattr(problem, name):
                 shape, spread = problem.tensor_shape(role), FAR * (name in problem.spread)
                 tensor = Tensor(self.memory, storage, shape, role == "w", GUARD * (name == "d"), self.random, spread)
                 values, self.tensors[name] = draw_values(problem, name, shape, self.random), tensor
-                tensor.fill(values if is_read[name] else None)
-            if name != "d" and (name != "c" or adds):
+                tensor.fill(values if problem.reads(name) else None)
+            if name != "d" and (name != "c" or problem.reads("c")):
                 self.constants[name] = values.reshape(problem.shape[:2]) if name == "c" else values
             setattr(self.args, field, tensor.argument)
 
@@ -109,13 +93,10 @@ class Trial(gemm.Trial):
         """Returns the tensor that was written."""
         problem = self.problem
         result = {name: tensor.fetch(name, name == "d") for name, tensor in self.tensors.items()}["d"]
-        for address in self.guards:
-            assert np.all(self.handle.download(address, GUARD, np.uint8) == 0xFF), "wrote outside the workspace"
+        self.verify_guards()
         given = {**self.constants, **{name: operand.values[0] for name, operand in self.operands.items()}}
         values, error = expected(problem, 0, given, times=partial(convolved, problem), k=problem.shape[2])
-        if problem.d.kind == "tf32":  # the hardware's conversion rounds ties away from zero
-            error = error + np.abs(values) * 2.0**-40
-        assert_rounded(result.reshape(values.shape), problem.d.kind, values, error, problem.saturate)
+        self.compare(result.reshape(values.shape), values, error)
         return result
 
 

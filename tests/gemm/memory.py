@@ -13,6 +13,19 @@ def round_up(value, unit):
     return -(-value // unit) * unit
 
 
+def poisoned(kind, size, random):
+    """The encodings in this many bytes."""
+    return unpacked(
+        random.integers(0, 256, size, np.uint8) if is_integer(kind) else np.full(size, 0xFF, np.uint8), kind
+    )
+
+
+def stored_bits(values, kind, random):
+    """With noise in the bits that must be ignored."""
+    bits = to_bits(values, kind)
+    return bits | random.integers(0, TF32_IGNORED, bits.shape, np.uint32, endpoint=True) if kind == "tf32" else bits
+
+
 class Memory:
     """A trial's allocations. Each is its own, and ends at its last byte, so that a checker sees any overrun."""
 
@@ -128,9 +141,7 @@ class Plane:
             self.places.append(place if by_rows else place.T)
             end = max(end, firsts.max(initial=0) + length)
         size = int(round_up(end, unit) + guard) * form.bits // 8
-        poison = random.integers(0, 256, size, np.uint8) if is_integer(self.kind) else np.full(size, 0xFF, np.uint8)
-        self.image = unpacked(poison, self.kind)
-
+        self.image = poisoned(self.kind, size, random)
         self.address = memory.allocate(size + int(skipped[-1]) * form.bits // 8)
         self.cuts = (starts - skipped)[left_out > 0] * form.bits // 8
         self.piece_addresses = [self.address_of(start) for start in [0, *starts[left_out > 0]]]
@@ -141,10 +152,7 @@ class Plane:
     def fill(self, matrices, random):
         """Uploads the image with these matrices in it, or with none."""
         for place, values in zip(self.places, matrices or ()):
-            bits = to_bits(values, self.kind)
-            if self.kind == "tf32":
-                bits = bits | random.integers(0, TF32_IGNORED, bits.shape, np.uint32, endpoint=True)
-            self.image[place] = bits
+            self.image[place] = stored_bits(values, self.kind, random)
         for address, piece in zip(self.piece_addresses, np.split(packed(self.image, self.kind), self.cuts)):
             self.memory.handle.upload(address, piece)
 

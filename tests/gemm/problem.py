@@ -82,6 +82,11 @@ class Problem(Brief):
         """Of product i + j * batches[0]."""
         return self.groups or (self.shape,) * (self.batches[0] * self.batches[1])
 
+    def reads(self, name):
+        """Whether the call may read a, b, c or d."""
+        multiplies, adds = self.alpha != 0 or "alpha" in self.on_device, self.beta != 0
+        return {"a": multiplies, "b": multiplies, "c": adds, "d": adds and not self.c}[name]
+
     def extents(self, name, shape):
         """The rows and columns of an operand. A vector is one row."""
         m, n, k = shape

@@ -57,18 +57,23 @@ class Trial:
         self.handle, self.problem, self.memory = handle, problem, memory
         self.random = np.random.default_rng([problem.seed, *problem.shape])
         self.operands, self.constants, self.guards = {}, {}, []
-        self.args = args = GemmArgs(**dict(zip("mnk", problem.shape)), math=MATHS[problem.math])
-        args.accumulator = TYPES.get(problem.accumulator, 0)
-        if problem.batches != (1, 1):
-            args.batches = Pair(*problem.batches)
-        if problem.groups:
-            args.group_sizes = memory.hold(problem.groups, np.int32)
+        self.args = self.sized_args()
+        self.args.math, self.args.accumulator = MATHS[problem.math], TYPES.get(problem.accumulator, 0)
         for name in ("alpha", "beta"):
             self.set_scalar(name)
-        self.place_matrices()
+        self.place_operands()
         self.set_epilogue()
         if problem.workspace:
             self.give_workspace()
+
+    def sized_args(self):
+        problem = self.problem
+        args = GemmArgs(**dict(zip("mnk", problem.shape)))
+        if problem.batches != (1, 1):
+            args.batches = Pair(*problem.batches)
+        if problem.groups:
+            args.group_sizes = self.memory.hold(problem.groups, np.int32)
+        return args
 
     def set_scalar(self, name):
         problem, value = self.problem, getattr(self.problem, name)
@@ -99,14 +104,10 @@ class Trial:
         operand.fill(stored if is_read else None)
         return operand
 
-    def place_matrices(self):
-        problem = self.problem
-        multiplies = problem.alpha != 0 or "alpha" in problem.on_device
-        adds = problem.beta != 0
-        is_read = {"a": multiplies, "b": multiplies, "d": adds and not problem.c, "c": adds}
+    def place_operands(self):
         for name in "abdc":
-            if getattr(problem, name):
-                operand = self.place(name, is_read[name])
+            if getattr(self.problem, name):
+                operand = self.place(name, self.problem.reads(name))
             setattr(self.args, name, operand.matrix)
             setattr(self.args, f"{name}_options", operand.options)
 
@@ -148,18 +149,23 @@ class Trial:
                 given[name] = operand.values[operand.arrangement.users[batch]][:rows, :columns]
         return given
 
+    def verify_guards(self):
+        for address in self.guards:
+            assert np.all(self.handle.download(address, GUARD, np.uint8) == 0xFF), "wrote outside the workspace"
+
+    def compare(self, got, values, error, name="D"):
+        if self.problem.d.kind == "tf32":  # the hardware's conversion rounds ties away from zero
+            error = error + np.abs(values) * 2.0**-40
+        assert_rounded(got, self.problem.d.kind, values, error, self.problem.saturate, name)
+
     def verify(self):
         """Returns each product's D."""
         problem = self.problem
         results = {name: operand.fetch(may_change=name == "d") for name, operand in self.operands.items()}["d"]
-        for address in self.guards:
-            assert np.all(self.handle.download(address, GUARD, np.uint8) == 0xFF), "wrote outside the workspace"
+        self.verify_guards()
         for batch, got in enumerate(results):
             name = f"product {batch}'s D" if len(results) > 1 else "D"
-            values, error = expected(problem, batch, self.given(batch))
-            if problem.d.kind == "tf32":  # the hardware's conversion rounds ties away from zero
-                error = error + np.abs(values) * 2.0**-40
-            assert_rounded(got, problem.d.kind, values, error, problem.saturate, name)
+            self.compare(got, *expected(problem, batch, self.given(batch)), name)
         return results
 
 
