@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from environment import BUILD, DEVICE, ROOT
 from hypothesis import HealthCheck, settings
+from libdirk import Handle
 
 sys.path.insert(0, str(BUILD / "python"))  # the package dirk
 
@@ -42,6 +43,12 @@ def dirk():
         return result
 
     return run
+
+
+@pytest.fixture(scope="module")
+def handle():
+    with Handle() as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

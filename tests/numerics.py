@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from dataclasses import dataclass
 
 import numpy as np
@@ -125,6 +126,13 @@ def unpacked(data, kind):
     if form.bits == 1:
         return np.unpackbits(data, bitorder="little")
     return np.stack([data & 15, data >> 4], -1).ravel() if form.bits == 4 else data.view(form.item)
+
+
+def npy(array, version=None):
+    """The bytes of its .npy file."""
+    file = io.BytesIO()
+    np.lib.format.write_array(file, array, version)
+    return file.getvalue()
 
 
 def assert_rounded(got, kind, expected, error, saturate=False, name="D"):

@@ -9,18 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numerics import FORMATS, assert_product, rounded, to_bits
+from numerics import FORMATS, assert_product, npy, rounded, to_bits
 from test_gemm_families import combinations
 
 random = np.random.default_rng(1)
 A, B, C = (random.standard_normal(shape) for shape in [(37, 24), (24, 56), (37, 56)])
 A16, B16 = A.astype(np.float16), B.astype(np.float16)
-
-
-def npy(array, version=None):
-    stream = io.BytesIO()
-    np.lib.format.write_array(stream, array, version)
-    return stream.getvalue()
 
 
 def whole(*shape, low=-3, high=4):

@@ -5,11 +5,11 @@ DIRK_PROGRAMS=FIRST:LAST chooses other seeds. The programs are left in the test'
 
 import os
 import random
-import shutil
 import subprocess
 
 import pytest
 from random_programs import PRELUDE, write_program
+from tools import needs_ptxas
 from typed_numbers import NAMES, TYPES, NotFinite
 
 FIRST, LAST = map(int, os.environ.get("DIRK_PROGRAMS", "0:320").split(":"))
@@ -92,7 +92,7 @@ def test_shared_objects_are_right_or_refused(dirk, seeds):
     assert compared >= len(seeds) // 3
 
 
-@pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
+@needs_ptxas
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_90a"])
 @pytest.mark.parametrize("seeds", BATCHES[::16], ids=lambda seeds: str(seeds.start))
 def test_ptxas_takes_the_programs(dirk, tmp_path, seeds, arch):

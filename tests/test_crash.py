@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import BUILD
+from environment import BUILD
 from processes import child_of, is_alive, status_of, wait_for
 
 SPIN = "def spin():\n    while True: pass\n"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import DEVICE
+from environment import DEVICE
 from tools import Driver, built
 
 INVALID_VALUE, ASSERT = 1, 710

@@ -1,12 +1,24 @@
-"""The scripts in examples/."""
+"""The programs in examples/."""
+
+import subprocess
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from environment import BUILD, ROOT
 from numerics import assert_product
 
 TRANSPOSE = ROOT / "examples/transpose.py"
 MATRIX = np.random.default_rng(0).standard_normal((64, 96)).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("name", "output"), [("gemm", "200 x 320 x 136: 0 of 64000 elements are wrong\n"), ("jit", "-15 -30 4.5 6 7.5\n")]
+)
+def test_a_c_example_builds_as_its_comment_says(tmp_path, name, output):
+    strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+    flags = [f"-I{ROOT}/include", f"-L{BUILD}", "-ldirk", f"-Wl,-rpath,{BUILD}"]
+    subprocess.run(["cc", *strict, ROOT / f"examples/{name}.c", *flags, "-o", tmp_path / name], check=True)
+    assert subprocess.check_output([tmp_path / name], text=True) == output
 
 
 def test_vector_add(dirk):

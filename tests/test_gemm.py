@@ -4,15 +4,13 @@ On a GPU each new mix of types, layouts and alignments costs a compile, so most 
 """
 
 import itertools
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import BUILD, DEVICE, ROOT
+from environment import DEVICE
 from gemm import COLUMN, ROW, Problem, Storage, check
-from hypothesis import strategies as st
 from libdirk import LAYOUTS, TYPES, GemmArgs, Handle, Matrix
 from numerics import FORMATS, assert_product
 
@@ -22,12 +20,6 @@ PLAIN_LAYOUTS, OUTPUTS = ("row", "column"), ("f16", "bf16", "f32")
 def multiply(handle, shape, *storages, change=None, **fields):
     """Runs and checks one product, and returns D."""
     return check(handle, Problem(shape, *storages, **fields), change)[0]
-
-
-@pytest.fixture(scope="module")
-def handle():
-    with Handle() as opened:
-        yield opened
 
 
 RAGGED = (139, 267, 83)
@@ -169,33 +161,6 @@ def test_threads_share_a_handle():
 
     with Handle() as handle, ThreadPoolExecutor(6) as pool:
         assert len(list(pool.map(work, range(6)))) == 6
-
-
-@st.composite
-def problems(draw):
-    def storage(kind):
-        padding, shift = draw(st.sampled_from([(0, 0), (0, 0), (8, 8), (None, 0), (1, 0), (0, 1), (6, 3)]))
-        return Storage(kind, draw(st.sampled_from(PLAIN_LAYOUTS)), padding, shift)
-
-    sizes = st.one_of(st.integers(1, 300), st.sampled_from([0, 1, 8, 63, 64, 65, 128, 256, 257]))
-    scalars, kinds = st.sampled_from([1, 0, -1, 0.3, -7.25]), st.sampled_from(OUTPUTS)
-    factor = draw(st.sampled_from(["f16", "bf16"]))
-    return {
-        "shape": draw(st.tuples(sizes, sizes, sizes)),
-        "a": storage(factor),
-        "b": storage(factor),
-        "c": storage(draw(kinds)) if draw(st.integers(0, 3)) else None,
-        "d": storage(draw(kinds)),
-        "alpha": draw(scalars),
-        "beta": draw(scalars),
-    }
-
-
-def test_the_example_builds_as_its_comment_says(tmp_path):
-    flags = [f"-I{ROOT}/include", f"-L{BUILD}", "-ldirk", f"-Wl,-rpath,{BUILD}"]
-    subprocess.run(["cc", "-std=c99", ROOT / "examples/gemm.c", *flags, "-o", tmp_path / "gemm"], check=True)
-    output = subprocess.run([tmp_path / "gemm"], capture_output=True, text=True, check=True).stdout
-    assert output == "200 x 320 x 136: 0 of 64000 elements are wrong\n"
 
 
 @pytest.mark.gpu

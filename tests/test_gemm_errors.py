@@ -29,12 +29,6 @@ PLAIN = Problem((16, 16, 16), beta=1)
 ODD_ADDRESS = 0x10001
 
 
-@pytest.fixture(scope="module")
-def handle():
-    with Handle() as opened:
-        yield opened
-
-
 def refusal(handle, problem, changes=()):
     """The status and message of a call whose arguments have these changes, by their dotted paths."""
     trial = Trial(handle, problem, Memory(handle))

@@ -16,12 +16,6 @@ from libdirk import MATHS, Handle
 from numerics import FORMATS, from_bits, rounded, to_bits
 
 
-@pytest.fixture(scope="module")
-def handle():
-    with Handle() as opened:
-        yield opened
-
-
 @pytest.mark.parametrize("feature", tags(Problem((0, 0, 0))))
 def test_drawn_problems(monkeypatch, feature):
     monkeypatch.setenv("DIRK_SIM_SMS", "4")

@@ -1,14 +1,11 @@
 """include/dirk/jit.h: compiling source text from C, and launching it."""
 
 import ctypes
-import os
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 
 import numpy as np
 import pytest
-from conftest import BUILD, ROOT
 from libdirk import COMPILE_ERROR, INVALID_ARGUMENT, OK, CallFailed, Handle
 from tools import Driver
 
@@ -297,10 +294,3 @@ def main(x):
     kernel(x).launch()
 """
     assert "<source>:7:16: warning: a run-time index" in jit.warnings(jit.compile(source, "main", tensor((1,))))
-
-
-def test_the_example(tmp_path):
-    command = ["cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", ROOT / "examples/jit.c"]
-    subprocess.run([*command, f"-I{ROOT}/include", f"-L{BUILD}", "-ldirk", "-o", tmp_path / "jit"], check=True)
-    environment = {**os.environ, "LD_LIBRARY_PATH": f"{BUILD}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
-    assert subprocess.check_output([tmp_path / "jit"], env=environment) == b"-15 -30 4.5 6 7.5\n"

@@ -8,7 +8,7 @@ import re
 import subprocess
 
 import pytest
-from conftest import BUILD, ROOT
+from environment import BUILD, ROOT
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 

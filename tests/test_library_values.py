@@ -1,9 +1,8 @@
 """Vectors, layouts' helpers, structs, printing, and what a script can do with tensors and compiled functions."""
 
-import io
-
 import numpy as np
 import pytest
+from numerics import npy
 
 RANDOM = np.random.default_rng
 STAGES = pytest.mark.parametrize("stage", ["launch()", "on_host"])
@@ -209,12 +208,6 @@ def test_printing(run, stage):
         "        [-4.500000,  5.000000,  6.000000, ]])",
     ]
     assert lines[7:] == ["\t(0)=-4", "\t(1)= 5", "\t(2)= 6", ")"]
-
-
-def npy(array, version=None):
-    file = io.BytesIO()
-    np.lib.format.write_array(file, array, version)
-    return file.getvalue()
 
 
 def test_npy_files_of_every_kind_come_back_the_same(run, tmp_path):

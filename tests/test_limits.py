@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from conftest import BUILD
+from environment import BUILD
 from test_language import ON_HOST, staged
 
 MANY = 200_000

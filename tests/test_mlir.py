@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from conftest import DEVICE, ROOT
+from environment import DEVICE, ROOT
 from mlir_tools import CASES, launch, llvm_tool, upstream_output, without_addresses
 
 GOOD = sorted([*CASES.glob("ok/*.mlir"), *CASES.glob("host/*.mlir")])

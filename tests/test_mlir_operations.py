@@ -7,7 +7,7 @@ import operator
 
 import numpy as np
 import pytest
-from conftest import DEVICE
+from environment import DEVICE
 from mlir_tools import element_name, launch, run_on_arrays
 
 RANDOM = np.random.default_rng(5)

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from conftest import ROOT
+from environment import ROOT
 from profiler import cells, console_rows
 
 TABLE = """\

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT
+from environment import BUILD, ROOT
 from processes import is_alive, wait_for
 
 PYTHON = [sys.executable, "-S"]

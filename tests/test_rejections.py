@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from environment import ROOT
 
 SET_UP = """\
 a, b = runtime.zeros((64, 64), Float16), runtime.zeros((64, 48))

@@ -9,12 +9,6 @@ from libdirk import INVALID_ARGUMENT, TYPES, UNSUPPORTED, CallFailed, Handle, Ma
 from numerics import FORMATS, is_integer, rounded
 
 
-@pytest.fixture(scope="module")
-def handle():
-    with Handle() as opened:
-        yield opened
-
-
 @pytest.fixture
 def memory(handle):
     owner = Memory(handle)

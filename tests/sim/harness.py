@@ -6,9 +6,9 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from environment import BUILD
 
 HERE = Path(__file__).resolve().parent
-BUILD = Path(os.environ.get("DIRK_BUILD") or HERE.parent.parent / "build")
 MAP_TYPES = {"u8": 0, "u16": 1, "u32": 2, "s32": 3, "u64": 4, "s64": 5, "f16": 6, "f32": 7, "f64": 8, "bf16": 9}
 MAP_TYPES["tf32"] = 11
 

@@ -8,16 +8,10 @@
 
 #include <cmocka.h>
 
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define __SANITIZE_ADDRESS__ 1 // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-#endif
-#endif
-
 /* The calloc to fail, counting from 1; 0 for none. Nearly all the simulator's memory comes from calloc. */
 static _Thread_local long failing_calloc;
 
-#if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__)
+#if defined(__GLIBC__) && !defined(DIRK_SANITIZED)
 #define CAN_FAIL_CALLOC true
 void *__libc_calloc(size_t count, size_t bytes); // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 void *calloc(size_t count, size_t bytes) {
