@@ -16,15 +16,17 @@ from libdirk import Handle
 from numerics import assert_product
 
 PAGES = [ROOT / "README.md", ROOT / "bench/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PATH = f"{BUILD}:{os.path.dirname(sys.executable)}:{os.environ['PATH']}"  # with the command and this Python
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+    assert found, f"{page} has no {language}"
+    return found
 
 
 def shell(commands, folder):
-    """With the command and this Python on the path."""
-    variables = {**os.environ, "PATH": f"{BUILD}:{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
+    variables = {**os.environ, "PATH": PATH}
     return subprocess.check_output(["bash", "-ec", commands], cwd=folder, env=variables, text=True, timeout=120)
 
 
@@ -50,13 +52,45 @@ def test_the_tutorials_mistakes(dirk, text, replacement, kind):
     assert dirk("run", "-", input=source, status=1).stderr.splitlines()[0].endswith(f"[{kind}]")
 
 
-def test_the_commands_for_users_of_other_tools(dirk, tmp_path):
-    for folder in ("examples", "tests"):
+def commands_of(page):
+    return [shlex.split(line, comments=True) for line in "".join(blocks(page, "sh")).splitlines()]
+
+
+@pytest.mark.parametrize("page", ["coming-from.md", "profiler.md", "layouts.md"])
+def test_commands_that_need_only_the_checkout(dirk, tmp_path, page):
+    for folder in ("bench", "examples", "tests"):
         (tmp_path / folder).symlink_to(ROOT / folder)
-    commands = [shlex.split(line) for line in "".join(blocks("coming-from.md", "sh")).splitlines()]
-    assert commands and all(words[0] == "dirk" for words in commands)
-    for words in commands:
-        dirk(*words[1:], cwd=tmp_path)
+    for program, *words in commands_of(page):
+        assert program == "dirk"
+        dirk(*words, cwd=tmp_path)
+
+
+def test_the_reducers_commands(dirk, tmp_path):
+    """Dirk has no known crash, so the first finds nothing to keep. The other compiler is a stand-in."""
+    race = (ROOT / "tests/cases/lang/bad/shared_race.py").read_text()
+    (tmp_path / "kernel.py").write_text(race)
+    (tmp_path / "big.mlir").write_text("test.hay\ntest.needle\n")
+    (tmp_path / "job.py").write_text("import os\nhay = 1\nos.abort()\n")
+    (tmp_path / "mlir-opt").write_text('#!/bin/sh\ngrep -q needle "$2" && kill -SEGV $$\n')
+    (tmp_path / "mlir-opt").chmod(0o755)
+    variables = {"PATH": f"{tmp_path}:{PATH}", "DIRK_DEVICE": "sim"}
+    crash, *others = commands_of("reporting.md")
+    assert "does not crash" in dirk(*crash[1:], cwd=tmp_path, env=variables, status=1).stderr
+    for words, kept in zip(others, ("cells[", "needle", "abort"), strict=True):
+        dirk(*words[1:], cwd=tmp_path, env=variables)
+        original, small = [(tmp_path / words[i]).read_text() for i in (2, 4)]
+        assert kept in small and len(small) < len(original)
+
+
+def test_the_simulators_commands(dirk, tmp_path):
+    """What nvcc makes of saxpy is stored, with other kernels."""
+    (tmp_path / "saxpy.ptx").symlink_to(ROOT / "tests/sim/kernels.ptx")
+    x, y = np.random.default_rng(0).integers(-99, 99, (2, 1000)).astype("f4")
+    np.save(tmp_path / "x.npy", x)
+    np.save(tmp_path / "y.npy", y)
+    _, words = commands_of("simulator.md")
+    dirk(*words[1:], "--kernel=saxpy", cwd=tmp_path)
+    assert np.array_equal(np.load(tmp_path / "y.npy"), 2.5 * x + y)
 
 
 def test_the_readmes_commands(tmp_path):

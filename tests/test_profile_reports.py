@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import signal
 import subprocess
 from html.parser import HTMLParser
@@ -10,7 +9,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from environment import BUILD, ROOT
+from environment import BUILD
 from processes import wait_for
 from profiler import SMALL, cells, console_rows, file_rows
 
@@ -319,12 +318,3 @@ def test_a_kernel_that_computes_nothing_is_incorrect(profile, faulty_driver, ope
     flags = [f"--operation={operation}", "--n=8", "--mode=trace", "--arch=sm_80"]
     result = profile(*flags, env=faulty_driver | {"DIRK_TEST_FAULT": "kernel-idle"}, status=1)
     assert cells(console_rows(result), "Disposition") == ["incorrect"]
-
-
-def test_the_manuals_commands(dirk, tmp_path):
-    (tmp_path / "bench").symlink_to(ROOT / "bench")
-    pages = "".join((ROOT / "docs" / page).read_text() for page in ("profiler.md", "layouts.md"))
-    commands = [shlex.split(line) for line in "".join(re.findall(r"```sh\n(.*?)```", pages, re.S)).splitlines()]
-    assert len(commands) > 10
-    for words in commands:
-        dirk(*words[1:], cwd=tmp_path)
