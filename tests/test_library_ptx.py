@@ -1,6 +1,7 @@
 """The library's kernels assemble with no spills and no serialised wgmma. DIRK_ALL_VARIANTS=1 tries the thousands that
 tools/gemm_variants.c finds; otherwise a sample has each input type on each target, and every tile and other setting."""
 
+import heapq
 import os
 import re
 import subprocess
@@ -21,12 +22,16 @@ def traits(variant):
 
 def sample(variants):
     """Greedily, a few variants that have all the traits of the rest."""
-    each = dict(enumerate(map(traits, variants)))
-    while each:
-        best = max(each, key=lambda number: len(each[number]))
-        yield best
-        covered = each[best]
-        each = {number: rest for number, own in each.items() if (rest := own - covered)}
+    covered, queue = set(), sorted((-len(own), number, own) for number, own in enumerate(map(traits, variants)))
+    while queue:
+        _, number, own = heapq.heappop(queue)
+        if not (rest := own - covered):
+            continue
+        if rest == own:  # the others' counts can only have fallen
+            covered |= own
+            yield number
+        else:
+            heapq.heappush(queue, (-len(rest), number, rest))
 
 
 @pytest.fixture(scope="module")
