@@ -1,7 +1,10 @@
 """Vectors, layouts' helpers, structs, printing, and what a script can do with tensors and compiled functions."""
 
+import re
+
 import numpy as np
 import pytest
+from environment import ROOT
 from numerics import npy
 
 RANDOM = np.random.default_rng
@@ -392,3 +395,8 @@ def test_modules_are_found_along_the_path(run, tmp_path):
     """
     printed = run(source, env={"PYTHONPATH": "nowhere:first", "COLOUR": "a=b"}).stdout
     assert printed == f"first/one.py\nsecond/space/two.py\n{tmp_path} a=b 3\n"
+
+
+def test_the_standard_library_needs_none_of_the_kernels():
+    sources = [path for path in (ROOT / "lib").rglob("*.py") if path.relative_to(ROOT / "lib").parts[0] != "kernels"]
+    assert not [path for path in sources if re.search(r"^ *(from|import) .*\bkernels\b", path.read_text(), re.M)]

@@ -166,6 +166,11 @@ def test_pasted_text(dirk, tmp_path, encoding, name):
     expect_output(dirk("run", tmp_path / "pasted.txt"), path)
 
 
+def test_every_kind_of_blank_separates_tokens(dirk):
+    body = "vector.print\u2000\u200b\u202f\u3000\ufeff%x : f32"
+    assert dirk("run", "-", input=main(body), encoding="utf-8").stdout == "1.5\n"
+
+
 def test_the_runners_flags(dirk):
     text = "func.func @half() -> f32 { %x = arith.constant 0.5 : f32 return %x : f32 }"
     text += "func.func @main() -> i32 { %x = arith.constant -7 : i32 return %x : i32 }"
