@@ -21,13 +21,15 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
 from gemm.tilings import Tiling, TilingHandle, array_of  # noqa: E402
-from libdirk import LAYOUTS, MATHS, TYPES, GemmArgs, Matrix  # noqa: E402
+from libdirk import ACTIVATIONS, LAYOUTS, MATHS, TYPES, GemmArgs, Matrix, Vector  # noqa: E402
 from numerics import rounded, to_bits  # noqa: E402
 
 POOL_BYTES, WORKSPACE_BYTES, ROTATED_BYTES = 3 << 30, 128 << 20, 300e6
 # A product of more multiplications than the first runs for as many as the second, so that the clock can settle.
 LONG, SUSTAINED = 6e10, 1.5e13
 BYTES = {"bf16": 2, "f16": 2, "e4m3": 1, "s8": 1, "s32": 4, "tf32": 4, "f32": 4}
+
+EPILOGUES = "bias", "residual", "bias residual", "bias gelu_tanh", "bias gelu", "swiglu"
 
 
 class Product(NamedTuple):
@@ -38,6 +40,7 @@ class Product(NamedTuple):
     layouts: str = "row column row"
     math: str = "default"
     batches: int = 1
+    epilogue: str = ""  # any of bias, residual and an activation
 
     def sizes(self) -> list[int]:
         counts = (self.m * self.k, self.k * self.n, self.m * self.n)
@@ -51,6 +54,13 @@ class Product(NamedTuple):
         ):
             setattr(args, name, Matrix(address, TYPES[kind], LAYOUTS[layout]))
             getattr(args, f"{name}_options").batch_strides[0] = size // self.batches // BYTES[kind]
+        for part in self.epilogue.split():
+            if part == "bias":
+                args.epilogue.column_bias = Vector(addresses[0], args.d.type)
+            elif part == "residual":
+                args.epilogue.residual = Matrix(addresses[3], args.d.type, args.d.layout)
+            else:
+                args.epilogue.activation = ACTIVATIONS[part]
         return args
 
 
@@ -63,8 +73,9 @@ def drawn(generator: random.Random) -> Product:
 
     kinds = [{}] * 6 + [{"layouts": "column column column"}] * 4 + [{"layouts": "row row row"}]
     kinds += [{"types": "e4m3 e4m3 bf16"}, {"types": "s8 s8 s32"}, {"types": "bf16 s8 bf16"}]
+    kinds += [{"epilogue": epilogue} for epilogue in EPILOGUES]
     kind = generator.choice(kinds)
-    batches = 1 if "types" in kind else generator.choice([1] * 4 + [size(16, 256)])
+    batches = 1 if "types" in kind or "epilogue" in kind else generator.choice([1] * 4 + [size(16, 256)])
     while True:
         sizes = [size(256, 30000), size(8, 8000)]
         generator.shuffle(sizes)
@@ -105,10 +116,9 @@ class Stand:
         a, b, d = (-(-size // 1024) * 1024 for size in product.sizes())
         kinds, sets = product.types.split(), int(ROTATED_BYTES / (a + b + d)) + 1
         starts = [((a + b) * (i % sets), d * (i % sets)) for i in range(first, first + count)]
-        return [
-            product.call([self.pool(kinds[0]) + x, self.pool(kinds[1]) + x + a, self.output + y], self.workspace)
-            for x, y in starts
-        ]
+        left, right = self.pool(kinds[0]), self.pool(kinds[1]) + a
+        residual = left + (a + b) * sets  # a product with one has a single type
+        return [product.call([left + x, right + x, self.output + y, residual + y], self.workspace) for x, y in starts]
 
     def compile(self, work: list[tuple[Product, list[Tiling]]]) -> None:
         def run(job: tuple[GemmArgs, Tiling]) -> None:
@@ -129,7 +139,7 @@ class Stand:
 
 
 def seen_by_model(handle: TilingHandle, product: Product) -> tuple[object, list[Tiling]]:
-    return handle.tilings(product.call([1 << 32] * 3, 1 << 40))
+    return handle.tilings(product.call([1 << 32] * 4, 1 << 40))
 
 
 def contenders(handle: TilingHandle, product: Product, count: int) -> list[Tiling]:

@@ -230,11 +230,20 @@ def test_the_name_of_the_librarys_choice_asks_for_it_again(dirk, tmp_path, flags
         assert cells(again, "Disposition") == ["not_run" if mode else "passed"]
 
 
-def test_a_name_is_compiled_for_an_architecture_with_room(dirk):
-    names = "simt_sgemm_256x128_16x2_nn_align1", "tensorop_s16816gemm_f16_256x128_64x4_tn_align8"
-    kernels = f"--kernels={','.join(f'cutlass_{x}' for x in names)}"
-    rows = console_rows(dirk("profile", kernels, *SMALL, "--device=sim"))
-    assert cells(rows, "stages", "min_cc", "Disposition") == ["2 80 passed", "4 90 passed"]
+@pytest.mark.parametrize(
+    ("name", "capability"),
+    [
+        ("simt_sgemm_256x128_16x2_nn_align1", 80),
+        ("tensorop_s16816gemm_f16_256x128_64x4_tn_align8", 90),
+        ("tensorop_s16816gemm_f16_256x64_64x4_tn_align8", 80),
+        ("tensorop_s16816gemm_f16_256x64_64x4_tt_align8", 90),  # B's rows are padded
+        ("tensorop_z884gemm_128x64_16x3_hc_align1", 90),
+        ("tensorop_s16816gemm_u8_f16_128x32_64x9_tn_align16", 90),  # A is staged in f16
+    ],
+)
+def test_a_name_is_compiled_for_an_architecture_with_room(dirk, name, capability):
+    rows = console_rows(dirk("profile", f"--kernels=cutlass_{name}", "--m=16", "--n=16", "--k=16", "--device=sim"))
+    assert cells(rows, "min_cc", "Disposition") == [f"{capability} passed"]
 
 
 def test_a_tile_too_short_to_share_says_so(dirk):

@@ -1,8 +1,8 @@
 """The ways in which the Hopper kernel shares a GEMM out, and what dirk_gemm does with a workspace."""
 
 import itertools
-import re
 import os
+import re
 
 import numpy as np
 import pytest

@@ -13,19 +13,50 @@ from dirk.cute.vector import elementwise
 from .conversions import convert
 from .matrices import Element, Matrix, pointer
 
+# A minimax fit of log2(Phi(-x)), highest power first. It keeps falling, and at TAIL_END the tail is 0 in f32.
+TAIL = (
+    -2.76629498e-06,
+    3.86846987e-05,
+    -0.000183439668,
+    -0.000142353369,
+    0.00706907921,
+    -0.0524992086,
+    -0.459207475,
+    -1.15110528,
+    -1.0,
+)
+TAIL_END = 14.0
+LOG2_E = 1.4426950408889634
 
-def _times_sigmoid(x: Numeric, y: Numeric) -> Numeric:
+
+def _relu(x: Numeric) -> Numeric:
+    return x.dtype(0) if x < 0 else x
+
+
+def _gelu(x: Numeric) -> Numeric:
+    """x Phi(x). In f32 it is relu(x) - |x| Phi(-|x|), which takes half the instructions of erf."""
+    if x.dtype is not Float32:
+        return 0.5 * x * (1 + cute.math.erf(x * 0.7071067811865476))
+    size, power = min(abs(x), TAIL_END), Float32(TAIL[0])
+    for coefficient in TAIL[1:]:
+        power = power * size + coefficient
+    return _relu(x) - size * cute.math.exp2(power, fastmath=True)
+
+
+def _over_one_plus_exp2(x: Numeric, power: Numeric) -> Numeric:
     fast = x.dtype is Float32  # good to a few units in the last place
-    return x * cute.math.rcp(1 + cute.math.exp2(y * -1.4426950408889634, fastmath=fast), fastmath=fast)
+    return x * cute.math.rcp(1 + cute.math.exp2(power, fastmath=fast), fastmath=fast)
 
 
-ACTIVATIONS = {
-    "relu": lambda x: x.dtype(0) if x < 0 else x,
-    "gelu": lambda x: 0.5 * x * (1 + cute.math.erf(x * 0.7071067811865476)),
-    "gelu_tanh": lambda x: _times_sigmoid(x, x * (1.5957691216057308 + 0.07135481627260025 * x * x)),
-    "silu": lambda x: _times_sigmoid(x, x),
-    "swiglu": lambda x: _times_sigmoid(x, x),
-}
+def _gelu_tanh(x: Numeric) -> Numeric:
+    return _over_one_plus_exp2(x, x * (x * x * (-0.07135481627260025 * LOG2_E) - 1.5957691216057308 * LOG2_E))
+
+
+def _silu(x: Numeric) -> Numeric:
+    return _over_one_plus_exp2(x, x * -LOG2_E)
+
+
+ACTIVATIONS = {"relu": _relu, "gelu": _gelu, "gelu_tanh": _gelu_tanh, "silu": _silu, "swiglu": _silu}
 
 
 def _product(values: list, scalar: list) -> list:

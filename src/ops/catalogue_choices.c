@@ -20,14 +20,25 @@ static int first_with_instruction(const NamedKernel *kernel) {
     return is_fp8(a) ? 89 : is_turings && !is_multistage ? 75 : 80;
 }
 
+/* One stage of A or B, with the padding that lib/kernels/portable/mma.py gives it. */
+static int64_t stage_bytes(const NamedKernel *kernel, int side) {
+    int64_t rows = side ? kernel->tiling.tile_n : kernel->tiling.tile_m;
+    int64_t k = kernel->tiling.tile_k >> (!side && kernel->operation == OPERATION_SPGEMM);
+    int64_t bytes = MAX(element_bytes(kernel->types[0]), element_bytes(kernel->types[1]));
+    if (!kernel->uses_tensor_cores)
+        return (rows * bytes + 16) * k;
+    bytes = kernel->math == DIRK_MATH_F16 || kernel->math == DIRK_MATH_BF16 ? 2 : bytes;
+    int64_t along_k = rows * (k + (bytes >= 8 ? 4 : 0)) * bytes;
+    int64_t along_rows = (rows * bytes + (bytes == 1 ? 0 : bytes == 2 ? 16 : 32)) * k;
+    if (kernel->operation > OPERATION_SPGEMM) /* the name's layouts are not the GEMM's */
+        return MAX(along_k, along_rows);
+    return kernel->layouts[side] == (side ? DIRK_ROW_MAJOR : DIRK_COLUMN_MAJOR) ? along_rows : along_k;
+}
+
 /* A later architecture may be the first whose shared memory holds the stages. */
 static int first_with_room(const NamedKernel *kernel, int sm) {
-    const Tiling *tiling = &kernel->tiling;
-    int64_t a = tiling->tile_m * MAX(element_bits(kernel->types[0]), 8) >> (kernel->operation == OPERATION_SPGEMM);
-    int64_t b = tiling->tile_n * MAX(element_bits(kernel->types[1]), 8);
-    int64_t bytes = (a + b) / 8 * tiling->tile_k * tiling->stages << is_planar_kernel(kernel);
-    if (!kernel->uses_tensor_cores) /* each line may be padded by a vector */
-        bytes += 2 * 16 * tiling->tile_k * tiling->stages;
+    int64_t bytes = (stage_bytes(kernel, 0) + stage_bytes(kernel, 1)) * kernel->tiling.stages
+                    << is_planar_kernel(kernel);
     if (sm == 70 || bytes <= arch_shared_limit((Arch){sm, false})) /* Volta's instruction is compiled for it alone */
         return sm;
     return sm < 80 && bytes <= arch_shared_limit((Arch){80, false}) ? 80 : 90;

@@ -353,3 +353,12 @@ def test_cupy():
     with cupy.cuda.Stream(non_blocking=True):
         got = package.gemm(cupy.asarray(a), cupy.asarray(b), dtype=np.float32)
         assert np.array_equal(got.get(), a.astype("f8") @ b)
+
+
+def test_gelu_is_right_to_a_last_place_of_its_argument():
+    finite, special = np.linspace(-16, 16, 1001), [np.inf, -np.inf, np.nan, 1e30, -1e30]
+    x = torch.tensor([*finite, *special], dtype=torch.float32, device=TORCH_DEVICE)
+    got = package.gemm(x[:, None], torch.ones_like(x[:1, None]), activation="gelu")[:, 0].cpu().numpy()
+    wanted = torch.nn.functional.gelu(x[: len(finite)].double()).cpu().numpy()
+    assert np.all(abs(got[: len(finite)] - wanted) <= abs(finite) * 2.0**-22)
+    np.testing.assert_array_equal(got[len(finite) :], np.float32([np.inf, 0, np.nan, 1e30, 0]))
