@@ -173,7 +173,7 @@ def least_squares(residuals: object, start: np.ndarray, rounds: int = 40) -> np.
     return at
 
 
-def fit(paths: list[Path]) -> list[tuple]:
+def fit(paths: list[Path], prefix: str) -> list[tuple]:
     handle = TilingHandle("sim")
     rows = [json.loads(line) for path in paths for line in path.read_text().splitlines()]
     data = [
@@ -181,9 +181,11 @@ def fit(paths: list[Path]) -> list[tuple]:
         for product, tilings, times in rows
     ]
     start = np.log(list(handle.costs().values()))
+    is_free = np.array([name.startswith(prefix) for name in handle.costs()])
 
     def residuals(logarithms: np.ndarray) -> np.ndarray:
         """What counts is the order among a product's best tilings. Coefficients that no time shows stay put."""
+        logarithms = np.where(is_free, logarithms, start)
         parts = [0.02 * (logarithms - start)]
         for problem, tilings, times in data:
             errors, weights = (
@@ -212,12 +214,13 @@ def main() -> None:
     measuring.add_argument("--tilings", type=int, default=32, help="for each product")
     measuring.add_argument("--seed", type=int, default=0)
     fitting.add_argument("files", type=Path, nargs="+")
+    fitting.add_argument("--only", default="", help="the start of the names of the coefficients that may change")
     flags = parser.parse_args()
     if flags.command == "measure":
         generator = random.Random(flags.seed)
         measure(benchmarked() + [drawn(generator) for _ in range(flags.products)], flags.tilings)
     else:
-        for loss, product, chosen, best in sorted(fit(flags.files), key=lambda x: -x[0])[:10]:
+        for loss, product, chosen, best in sorted(fit(flags.files, flags.only), key=lambda x: -x[0])[:10]:
             print(f"{loss:.2f} {Product(*product)}: {chosen}, not {best}")
 
 

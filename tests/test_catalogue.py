@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from environment import ROOT
-from profiler import SMALL, cells, console_rows
+from profiler import cells, console_rows
 from tools import needs_ptxas
 
 DATA = ROOT / "tests/data"
@@ -220,7 +220,19 @@ def test_a_depthwise_name_may_fix_its_stride_and_dilation(dirk, steps):
     ],
 )
 def test_the_name_of_the_librarys_choice_asks_for_it_again(dirk, tmp_path, flags):
-    same = "Operation cta_m cta_n cta_k cluster_m cluster_n stages inst_m inst_n inst_k split_k_slices".split()
+    same = [
+        "Operation",
+        "cta_m",
+        "cta_n",
+        "cta_k",
+        "cluster_m",
+        "cluster_n",
+        "stages",
+        "inst_m",
+        "inst_n",
+        "inst_k",
+        "split_k_slices",
+    ]
     mode = [flag for flag in flags.split() if flag.startswith("--mode")]
     for row in console_rows(dirk("profile", *flags.split(), *["--mode=dry_run"] * (not mode))):
         (tmp_path / "row.csv").write_text("\n".join(",".join(line) for line in (row.keys(), row.values())))

@@ -7,8 +7,8 @@ import re
 import numpy as np
 import pytest
 from gemm import COLUMN, ROW, Problem, Storage, check
-from gemm.tilings import Tiling, TilingHandle
-from libdirk import LAYOUTS, TYPES, GemmArgs, Matrix
+from gemm.tilings import Tiling, TilingHandle, plan_of
+from libdirk import ACTIVATIONS, LAYOUTS, TYPES, GemmArgs, Matrix, Vector
 
 SMS = 6  # so that small problems take several waves on the simulator
 SCALE = 1 if os.environ.get("DIRK_DEVICE", "sim") == "sim" else 5
@@ -174,3 +174,20 @@ def test_the_queries_of_a_group_become_rows(handle):
 def test_any_workspace_will_do(handle, share, shift):
     odd = Storage(padding=1)
     check(handle, Problem((33, 70, 5001), odd, odd, beta=1, workspace=share, workspace_shift=shift))
+
+
+@pytest.mark.parametrize("layout", [ROW, COLUMN], ids=["row", "column"])
+def test_many_short_tiles_prefetch_c_and_the_residual(handle, layout):
+    check(handle, Problem((600 * SCALE, 520 * SCALE, 40), beta=0.5, c=layout, residual=Storage("f32", padding=3)))
+
+
+@pytest.mark.sim_only
+def test_a_costly_epilogue_is_hidden_by_ping_pong(monkeypatch):
+    """GPT-2's MLP. With the product transposed, a thread needs two values of the bias, and not dozens."""
+    monkeypatch.setenv("DIRK_SIM_SMS", "132")
+    a, b, d = (Matrix(1 << 32, TYPES["bf16"], LAYOUTS[layout]) for layout in ("row", "column", "row"))
+    args = GemmArgs(m=8192, n=3072, k=768, a=a, b=b, d=d)
+    args.epilogue.column_bias, args.epilogue.activation = Vector(1 << 33, TYPES["bf16"]), ACTIVATIONS["gelu_tanh"]
+    with TilingHandle() as hopper:
+        tiling = plan_of(hopper, "gemm", args).tiling
+    assert tiling.alternates and tiling.transposes

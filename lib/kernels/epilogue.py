@@ -136,6 +136,12 @@ class Epilogue:
         ]
         return terms, self.residual and self.residual.fetch(mine)
 
+    def prefetch(self, corner: tuple, shape: tuple, threads: int) -> None:
+        """Brings a part of C and of the residual into L2."""
+        for x in [*[half.get("c") for half in self.terms], self.residual]:
+            if x and not x.view and x.element.bits >= 8 and "interleaved" not in x.layout:
+                x.prefetch(corner, shape, threads)
+
     def _loaded(self, fragments: list, shape: object) -> list:
         return [elementwise(lambda x: convert(x, self.real), part.load()).reshape(shape) for part in fragments]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _core
 import dirk
 from dirk import Boolean, Int64, Uint8, Uint32, cute
 
@@ -48,7 +49,7 @@ _TRANSPOSED = {
     "row_interleaved": "column_interleaved",
     "column_interleaved": "row_interleaved",
 }
-INTERLEAVING = 32  # bytes
+INTERLEAVING, CACHE_LINE = 32, 128  # bytes
 
 
 def runs_along_rows(layout: str) -> bool:
@@ -149,6 +150,18 @@ class Matrix:
         if self.triangle:
             self._complete(fragments, mine)
         return fragments
+
+    def prefetch(self, corner: tuple, shape: tuple, threads: int) -> None:
+        """Each of that many neighbouring threads asks for a few cache lines of a part."""
+        (length, lines), run = self._in_line_order(shape), CACHE_LINE * 8 // self.element.bits
+        pieces = (cute.ceil_div(length, run), lines)
+        for first in range(0, cute.size(pieces), threads):
+            number = first + cute.arch.thread_idx()[0] % threads
+            inside = self._in_line_order((number % pieces[0] * run, number // pieces[0]))
+            place = (corner[0] + inside[0], corner[1] + inside[1])
+            address = self.addresses[0] + self._bytes_in(self._offset_of(place))
+            is_wanted = (number < cute.size(pieces)) & cute.elem_less(place, self.shape)
+            _core.asm("@$0 prefetch.global.L2 [$1];", is_wanted, address)
 
     def _complete(self, fragments: list, mine: object) -> None:
         """Gives a triangle's elements their diagonal, and those of a real one their mirror image."""

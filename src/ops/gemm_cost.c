@@ -94,13 +94,32 @@ static double step_time(const Model *model, double busy_sms) {
                           stage_count(model->problem, model->tiling));
 }
 
+/* That one consumer writes of a tile. */
+static int piece_count(const Model *model) {
+    int columns = model->b.tile >> model->problem->is_gated;
+    int slabs = model->a.tile / WGMMA_ROWS / sharing_consumers(model->tiling);
+    return slabs * columns / MIN((int)gcd((uint64_t)columns, 64), 128 / model->problem->d_bytes);
+}
+
+static double tile_elements(const Model *model) { return model->a.tile * (model->b.tile >> model->problem->is_gated); }
+
 static double store_time(const Model *model) {
+    return (COST(STORE_BYTE) * tile_elements(model) * model->problem->d_bytes +
+            COST(STORE_PIECE) * piece_count(model)) *
+           (model->problem->stores_by_tma ? 1 : COST(DIRECT_STORE));
+}
+
+/* Each piece waits for its loads. A thread has few rows and many columns, and its neighbours share its rows. */
+static double epilogue_time(const Model *model) {
     const TilingProblem *problem = model->problem;
-    int columns = model->b.tile >> problem->is_gated,
-        slabs = model->a.tile / WGMMA_ROWS / sharing_consumers(model->tiling);
-    int pieces = slabs * columns / MIN((int)gcd((uint64_t)columns, 64), 128 / problem->d_bytes);
-    return (COST(STORE_BYTE) * model->a.tile * columns * problem->d_bytes + COST(STORE_PIECE) * pieces) *
-           (problem->stores_by_tma ? 1 : COST(DIRECT_STORE));
+    bool transposes = model->tiling->transposes;
+    double loading = COST(EPILOGUE_ROW_VECTOR) * problem->vectors[transposes] +
+                     COST(EPILOGUE_COLUMN_VECTOR) * problem->vectors[!transposes] +
+                     COST(EPILOGUE_MATRIX) * (problem->matrices[0] + problem->matrices[1]) +
+                     COST(EPILOGUE_CROSSWISE) * problem->matrices[!transposes];
+    return loading * piece_count(model) * (fetches_ahead(problem, model->tiling) ? COST(EPILOGUE_AHEAD) : 1) +
+           COST(EPILOGUE_OPERATION) * problem->operations * tile_elements(model) *
+               (1 + COST(EPILOGUE_ALONE) * (sharing_consumers(model->tiling) == 1));
 }
 
 static double whole_tiles_time(const Model *model) {
@@ -110,12 +129,12 @@ static double whole_tiles_time(const Model *model) {
     double waves = (double)ceil_div(schedule->whole, schedule->workers), storing = store_time(model);
     double busy_sms = (double)schedule->whole * model->a.sharers * model->b.sharers / waves;
     double multiplying = (double)schedule->steps * step_time(model, busy_sms) + COST(TILE),
-           between = multiplying + storing;
+           finishing = epilogue_time(model), between = multiplying + finishing + storing;
     if (model->tiling->alternates)
         between = OVERLAPPED(multiplying + COST(PING_PONG_TURN), between / 2);
     else if (holds_pieces(model->problem, model->tiling, schedule))
-        between = OVERLAPPED(multiplying, storing) + COST(HELD_SHARE) * storing;
-    return (waves - 1) * between + multiplying + storing;
+        between = OVERLAPPED(multiplying, storing) + COST(HELD_SHARE) * storing + finishing;
+    return (waves - 1) * between + multiplying + finishing + storing;
 }
 
 static double shared_tiles_time(const Model *model) {
@@ -152,7 +171,7 @@ static double memory_time(const Model *model) {
     const TilingProblem *problem = model->problem;
     double written = (double)problem->batches * (double)problem->m * (double)(problem->n >> problem->is_gated);
     return COST(READ_BYTE) * (bytes_read(model, &model->a, &model->b) + bytes_read(model, &model->b, &model->a)) +
-           COST(WRITE_BYTE) * written * problem->d_bytes;
+           written * (COST(WRITE_BYTE) * problem->d_bytes + COST(EPILOGUE_READ_BYTE) * problem->matrix_bytes);
 }
 
 /* In a long product the GPU slows its clock to stay within its power limit, so what a tiling burns costs time. */

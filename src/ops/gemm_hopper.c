@@ -130,17 +130,28 @@ static bool stores_by_tma(const Operand *d) {
            (d->layout == DIRK_ROW_MAJOR ? d->columns : d->rows) * element_bytes(d->type) % 16 == 0;
 }
 
-/* A thread has pairs of a piece's row. A 16-bit pair shares a register if it can be loaded as one. */
-static int fetched_registers(const Gemm *gemm) {
+static void describe_epilogue(const Gemm *gemm, TilingProblem *problem) {
+    enum { IN_A_FUNCTION = 8 }; /* a guess */
+    static const int operations[] = {
+        [DIRK_RELU] = 2, [DIRK_GELU] = 15, [DIRK_GELU_TANH] = 12, [DIRK_SILU] = 10, [DIRK_SWIGLU] = 11};
     const Operand *matrices[] = {&gemm->c, &gemm->residual};
-    int values = element_bits(gemm->d.type) > 16 ? 16 : 32, registers = 0;
+    problem->operations = operations[gemm->activation] + (gemm->function ? IN_A_FUNCTION : 0);
+    problem->vectors[0] = !!gemm->row_scale.type + !!gemm->row_bias.type;
+    problem->vectors[1] = !!gemm->column_scale.type + !!gemm->column_bias.type;
+    problem->has_long_epilogue = gemm->function || gemm->activation == DIRK_GELU;
+
+    /* A thread has pairs of a piece's row. A 16-bit pair shares a register if it can be loaded as one. */
+    int values = element_bits(gemm->d.type) > 16 ? 16 : 32;
+    int registers = (problem->vectors[0] + problem->vectors[1]) * values / 2;
     for (size_t i = 0; i < COUNT_OF(matrices); i++) {
         const Operand *x = matrices[i];
-        if (x->type)
-            registers += values >> (element_bits(x->type) <= 16 && x->layout == DIRK_ROW_MAJOR && suits_tma(x));
+        if (!x->type)
+            continue;
+        registers += values >> (element_bits(x->type) <= 16 && x->layout == DIRK_ROW_MAJOR && suits_tma(x));
+        problem->matrices[x->layout != DIRK_ROW_MAJOR]++;
+        problem->matrix_bytes += (int)element_bytes(x->type);
     }
-    int vectors = !!gemm->row_scale.type + !!gemm->row_bias.type + !!gemm->column_scale.type + !!gemm->column_bias.type;
-    return (registers + vectors * values / 2) << is_gated(gemm);
+    problem->fetched = registers << is_gated(gemm);
 }
 
 static TilingProblem tiling_problem(const GemmRun *run, const Plan *plan) {
@@ -156,10 +167,8 @@ static TilingProblem tiling_problem(const GemmRun *run, const Plan *plan) {
                              .stores_by_tma = stores_by_tma(&gemm->d),
                              .is_gated = is_gated(gemm),
                              .is_sparse = is_sparse(gemm),
-                             .fetched = fetched_registers(gemm),
                              .is_triangle = gemm->d.triangle.sign != 0,
                              .has_triangular_factor = has_triangular_factor(gemm),
-                             .has_long_epilogue = gemm->function || gemm->activation == DIRK_GELU,
                              .may_transpose = plan->register_side != 0 && !is_gated(gemm) && !is_sparse(gemm),
                              .must_transpose = plan->register_side == 1};
     for (int side = 0; side < 2; side++) {
@@ -172,6 +181,7 @@ static TilingProblem tiling_problem(const GemmRun *run, const Plan *plan) {
         problem.is_k_major[side] = is_k_major(x, side);
         problem.splits_lines[side] = operand_alignment(x) < LINE_BYTES;
     }
+    describe_epilogue(gemm, &problem);
     return problem;
 }
 
@@ -229,6 +239,7 @@ static dirk_status multiply(GemmRun *run, const Plan *plan) {
                     !(demands && demands->has_one_consumer) && holds_pieces(&problem, &tiling, &schedule));
     /* A scattered D's addresses take the room. */
     call_set_number(&call, "fetches_ahead", !plan->product.d.view && fetches_ahead(&problem, &tiling));
+    call_set_number(&call, "prefetches_terms", !demands && prefetches_terms(&problem, &schedule));
     int once = demands ? 0 : is_read_once(&problem, &tiling, 0) | is_read_once(&problem, &tiling, 1) << 1;
     call_set_number(&call, "read_once", once);
     call_set_number(&call, "prefetches",

@@ -80,6 +80,11 @@ bool fetches_ahead(const TilingProblem *problem, const Tiling *tiling) {
            epilogue_registers(problem, tiling, 2) + loop_registers(problem, tiling) < registers_beside_sums(tiling);
 }
 
+/* Whether C and the residual are called into L2 as a tile begins. That gains only where tiles are many and short. */
+bool prefetches_terms(const TilingProblem *problem, const Schedule *schedule) {
+    return problem->matrix_bytes && schedule->steps <= 5 && schedule->whole > 2 * schedule->workers;
+}
+
 /* Whether a finished tile waits in registers, to be written during the next. */
 bool holds_pieces(const TilingProblem *problem, const Tiling *tiling, const Schedule *schedule) {
     int bytes = tiling->tile_m / sharing_consumers(tiling) * (tiling->tile_n >> problem->is_gated) * problem->d_bytes;

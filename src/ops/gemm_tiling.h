@@ -19,7 +19,11 @@ typedef struct {
     int bytes[2], is_k_major[2], splits_lines[2]; /* of A and B; the last if its rows do not start on cache lines */
     int d_bytes, stores_by_tma;
     int is_gated, is_sparse, has_long_epilogue;
-    int fetched; /* the registers that the epilogue loads for one piece of D */
+    int fetched;      /* the registers that the epilogue loads for one piece of D */
+    int vectors[2];   /* of the epilogue, along m and along n */
+    int matrices[2];  /* likewise, row-major and column-major */
+    int matrix_bytes; /* of an element of each, together */
+    int operations;   /* the activation's, for each element */
     int may_transpose, must_transpose;
     int is_triangle, has_triangular_factor; /* D is one; or A or B is, so that tiles differ in their steps */
 } TilingProblem;
@@ -48,6 +52,7 @@ static inline int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 Factor factor_of(const TilingProblem *problem, const Tiling *tiling, int side);
 Schedule schedule_of(const TilingProblem *problem, const Tiling *tiling);
 bool holds_pieces(const TilingProblem *problem, const Tiling *tiling, const Schedule *schedule);
+bool prefetches_terms(const TilingProblem *problem, const Schedule *schedule);
 bool fetches_ahead(const TilingProblem *problem, const Tiling *tiling);
 bool is_read_once(const TilingProblem *problem, const Tiling *tiling, int side);
 int stage_count(const TilingProblem *problem, const Tiling *tiling);

@@ -114,7 +114,19 @@ static Pair check_element(const Product *product, int64_t row, int64_t column, d
     return (Pair){got, expected};
 }
 
+static double single_dot(const Sketch *sketch, const Grid *grid, int64_t i, int64_t j) {
+    return grid->sums[i * grid->columns.count + j] /
+           (sketch->a.weights[i * grid->rows.step] * sketch->b.weights[j * grid->columns.step]);
+}
+
+/* A result that saturates sends every block here, and the sketch already has the sum of one that is a single element.
+ */
 static void check_block(const Product *product, int64_t row, int64_t column, int64_t rows, int64_t columns) {
+    const Grid *grid = &product->sketch->blocks;
+    if (grid->rows.side * grid->columns.side == 1 && !product->check->reference->inputs->closeness.is_given) {
+        check_element(product, row, column, single_dot(product->sketch, grid, row, column));
+        return;
+    }
     double dots[LARGEST_SIDE][LARGEST_SIDE];
     sketch_multiply_block(product->sketch, row, column, dots);
     for (int64_t i = 0; i < rows; i++)
@@ -190,9 +202,8 @@ static double check_samples(Check *check) {
         const Grid *grid = &sketch->samples;
         for (int64_t i = 0; i < grid->rows.count; i++)
             for (int64_t j = 0; j < grid->columns.count; j++) {
-                int64_t row = i * grid->rows.step, column = j * grid->columns.step;
-                double weight = sketch->a.weights[row] * sketch->b.weights[column];
-                Pair pair = check_element(&product, row, column, grid->sums[i * grid->columns.count + j] / weight);
+                Pair pair = check_element(&product, i * grid->rows.step, j * grid->columns.step,
+                                          single_dot(sketch, grid, i, j));
                 errors += (pair.got - pair.expected) * (pair.got - pair.expected);
                 values += pair.expected * pair.expected;
             }

@@ -210,3 +210,8 @@ def test_the_manual_prints_what_it_says(page, tmp_path, capsys):
     (tmp_path / "manual.py").write_text(source)
     runpy.run_path(str(tmp_path / "manual.py"))
     assert capsys.readouterr().out.splitlines() == re.findall(r"# prints (.*)", source)
+
+
+def test_linear_names_the_weight_whose_features_differ():
+    with pytest.raises(dirk.ArgumentError, match="x has 5 features, and the weight, which is 3 x 4, takes 4"):
+        dirk.torch.linear(torch.ones(2, 5), torch.ones(3, 4))

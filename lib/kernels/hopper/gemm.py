@@ -131,6 +131,9 @@ class Gemm:
         for turn in self.scheduler.turns(consumer, 2) if self.alternates else self.scheduler.turns():
             work = self.scheduler.work(turn)
             product = self.problem.at(work.batch)
+            if "prefetches_terms" in self.problem.settings:
+                corner = (work.row * self.slabs + part * loop.slabs) * MMA_ROWS, work.column * self.columns
+                product.epilogue.prefetch(corner, (loop.rows, self.columns), WARPGROUP)
             if self.alternates:
                 turns.wait()
             loop.multiply(sums, position, work.end - work.first, store.put_held if store else lambda: None)

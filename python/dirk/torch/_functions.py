@@ -68,14 +68,18 @@ def linear(
     x, weight, bias = _operands(x, weight, bias)
     if x.dim() < 1 or weight.dim() != 2:
         raise ArgumentError(f"x has {x.dim()} dimensions and weight {weight.dim()}; they need at least one, and two")
+    (*leading, features), (outputs, inputs) = x.shape, weight.shape
+    if features != inputs:
+        raise ArgumentError(f"x has {features} features, and the weight, which is {outputs} x {inputs}, takes {inputs}")
     if x.is_complex():  # the epilogue's vectors are real
         product = matmul(x, weight.t()) if bias is None else matmul(x, weight.t()) + bias
         return product if residual is None else product + residual
-    rows, columns = math.prod(x.shape[:-1]), weight.shape[0] // (2 if activation == "swiglu" else 1)
-    is_fused = residual is not None and residual.dtype == x.dtype and residual.shape == (*x.shape[:-1], columns)
+    rows, columns, is_matrix = math.prod(leading), outputs // (2 if activation == "swiglu" else 1), len(leading) == 1
+    is_fused = residual is not None and residual.dtype == x.dtype and residual.shape == (*leading, columns)
     added = residual.reshape(rows, columns) if residual is not None and is_fused else None
-    y: Tensor = _operators.linear(x.reshape(rows, x.shape[-1]), weight, bias, added, activation or "identity")
-    y = y.view(*x.shape[:-1], columns)
+    x = x if is_matrix else x.reshape(rows, features)
+    y: Tensor = _operators.linear(x, weight, bias, added, activation or "identity")
+    y = y if is_matrix else y.view(*leading, columns)
     return y if residual is None or is_fused else y + residual
 
 
