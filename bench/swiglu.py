@@ -1,26 +1,15 @@
-"""Dirk's fused SwiGLU beside cuBLASLt followed by PyTorch's SiLU and product. Needs a GPU and PyTorch."""
+"""Dirk's fused SwiGLU beside cuBLASLt followed by PyTorch's SiLU and product. Needs a GPU, PyTorch and the package."""
 
 import statistics
 import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
+import dirk
 import torch
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
-import libdirk
 
 M, N, K = 4096, 28672, 4096  # Llama-3-8B's gate and up projections; the matrices are far larger than the L2 cache
 LAUNCHES, ROUNDS = 16, 7
-
-
-def fused(handle: libdirk.Handle, x: torch.Tensor, weights: torch.Tensor, d: torch.Tensor, room: torch.Tensor) -> None:
-    args = libdirk.GemmArgs(m=M, n=N, k=K, workspace=room.data_ptr(), workspace_bytes=room.numel())
-    for name, tensor, layout in [("a", x, "row"), ("b", weights, "column"), ("d", d, "row")]:
-        setattr(args, name, libdirk.Matrix(tensor.data_ptr(), libdirk.TYPES["bf16"], libdirk.LAYOUTS[layout]))
-    args.epilogue.activation = libdirk.ACTIVATIONS["swiglu"]
-    handle.gemm(args, torch.cuda.current_stream().cuda_stream)
 
 
 def separate(library: str, x: torch.Tensor, weights: torch.Tensor, d: torch.Tensor) -> None:
@@ -29,7 +18,7 @@ def separate(library: str, x: torch.Tensor, weights: torch.Tensor, d: torch.Tens
     torch.mul(torch.nn.functional.silu(gate), up, out=d)
 
 
-def capture(launch: Callable[[], None]) -> torch.cuda.CUDAGraph:
+def capture(launch: Callable[[], object]) -> torch.cuda.CUDAGraph:
     launch()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -65,16 +54,15 @@ def main() -> None:
     torch.manual_seed(0)
     x = torch.randn(M, K, device="cuda").bfloat16()
     weights = (torch.randn(N, K, device="cuda") / K**0.5).bfloat16()
-    d, room = x.new_empty(M, N // 2), x.new_empty(128 << 20, dtype=torch.uint8)
+    d = x.new_empty(M, N // 2)
     gate, up = (x.double() @ weights.double().T).chunk(2, dim=1)
     exact = torch.nn.functional.silu(gate) * up
-    with libdirk.Handle(device="gpu") as handle:
-        graphs = {library: capture(partial(separate, library, x, weights, d)) for library in ("cublaslt", "cublas")}
-        graphs["dirk"] = capture(partial(fused, handle, x, weights, d, room))
-        times = race(graphs)
-        for name, graph in graphs.items():
-            # The peer rounds four times, and SiLU magnifies a negative gate's error by up to its size.
-            verify(name, graph, d, exact, 1 if name == "dirk" else 10)
+    graphs = {library: capture(partial(separate, library, x, weights, d)) for library in ("cublaslt", "cublas")}
+    graphs["dirk"] = capture(partial(dirk.gemm, x, weights.T, activation="swiglu", out=d))
+    times = race(graphs)
+    for name, graph in graphs.items():
+        # The peer rounds four times, and SiLU magnifies a negative gate's error by up to its size.
+        verify(name, graph, d, exact, 1 if name == "dirk" else 10)
     own, peer = times["dirk"], min(times["cublaslt"], times["cublas"])
     print(f"SwiGLU, bf16, {M} x {N} x {K}, on {torch.cuda.get_device_name()}: passed")
     print(f"Dirk {own:.1f} us; cuBLASLt, SiLU and product {peer:.1f} us; ratio {peer / own:.3f}")

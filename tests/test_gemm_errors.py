@@ -78,6 +78,7 @@ INVALID = [
     ({"batches": Pair(-1, 1)}, "batches is -1"),
     ({"batches": Pair(2**20, 2**20)}, "batches is 1048576"),
     ({"batches": Pair(2, 1), "d_options.batch_strides": Pair()}, "D's batch_strides.* overwrite"),
+    ({"batches": Pair(2, 1), "d_options.batch_strides": Pair(15, 0)}, "D's batch_strides.* is 15, so .* overwrite"),
     ({"batches": Pair(2, 1), "a_options.batch_strides": Pair(-256, 0)}, "A's batch_strides.* negative"),
     ({"a.type": TYPES["s4"], "a.ld": 17}, "A is s4.* ld"),
 ]

@@ -143,10 +143,14 @@ static dirk_status read_matrices(const dirk_gemm_args *args, Gemm *gemm) {
         TRY(read_operand(&(Given){"C", &args->c, &args->c_options, args->m, args->n, writes}, gemm, &gemm->c));
     int64_t columns = is_gated(gemm) ? args->n / 2 : args->n;
     TRY(read_operand(&(Given){"D", &args->d, &args->d_options, args->m, columns, writes}, gemm, &gemm->d));
+    Wide line = gemm->d.is_indirect || gemm->group_sizes || gemm->d.layout >= DIRK_ROW_INTERLEAVED
+                    ? 1
+                    : lines_of(&gemm->d).length;
     for (int level = 0; level < 2; level++)
-        if (writes && gemm->batches[level] > 1 && !gemm->d.batch_strides[level])
-            return INVALID("batches[%d] is " D64 ", but D's batch_strides[%d] is 0, so they would overwrite each other",
-                           level, gemm->batches[level], level);
+        if (writes && gemm->batches[level] > 1 && gemm->d.batch_strides[level] < line)
+            return INVALID("batches[%d] is " D64 ", but D's batch_strides[%d] is " D64
+                           ", so they would overwrite each other",
+                           level, gemm->batches[level], level, gemm->d.batch_strides[level]);
     if (!has_metadata)
         return DIRK_OK;
     const dirk_matrix metadata = {(void *)args->a_metadata, DIRK_U8, DIRK_ROW_MAJOR, 1};

@@ -213,5 +213,5 @@ def test_the_manual_prints_what_it_says(page, tmp_path, capsys):
 
 
 def test_linear_names_the_weight_whose_features_differ():
-    with pytest.raises(dirk.ArgumentError, match="x has 5 features, and the weight, which is 3 x 4, takes 4"):
-        dirk.torch.linear(torch.ones(2, 5), torch.ones(3, 4))
+    with pytest.raises(package.ArgumentError, match="x has 5 features, and the weight, which is 3 x 4, takes 4"):
+        ours.linear(torch.ones(2, 5), torch.ones(3, 4))
