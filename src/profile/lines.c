@@ -49,6 +49,19 @@ static void read_runs(const HostMatrix *matrix, size_t first, size_t ld, int64_t
     }
 }
 
+/* The runs go along the lines, but across B's. */
+static void read_viewed_runs(const Lines *lines, int64_t line, int64_t count, int64_t place, int64_t length,
+                             Tile tile) {
+    const GemmInputs *inputs = lines->viewed;
+    bool swaps = lines->operand == 1;
+    int64_t rows = swaps ? length : count, columns = swaps ? count : length;
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t j = 0; j < columns;)
+            j += inputs->run_readers[lines->operand](inputs->context, lines->product, (swaps ? place : line) + i,
+                                                     (swaps ? line : place) + j, columns - j,
+                                                     swaps ? &tile[j][i] : &tile[i][j], swaps ? PITCH : 1);
+}
+
 void lines_read(const Lines *lines, int64_t line, int64_t count, int64_t place, int64_t length, Tile tile) {
     const HostMatrix *matrix = &lines->matrix;
     bool is_plain = lines->form == LINES_PLAIN && !is_complex_type(matrix->element) && !lines->viewed;
@@ -57,6 +70,8 @@ void lines_read(const Lines *lines, int64_t line, int64_t count, int64_t place, 
         read_runs(matrix, first, matrix_index(matrix, 1, 0), count, (size_t)length, (double *)tile, PITCH, 1);
     } else if (is_plain && matrix->layout == DIRK_COLUMN_MAJOR) {
         read_runs(matrix, first, matrix_index(matrix, 0, 1), length, (size_t)count, (double *)tile, 1, PITCH);
+    } else if (lines->viewed && lines->viewed->run_readers[lines->operand]) {
+        read_viewed_runs(lines, line, count, place, length, tile);
     } else {
         for (int64_t i = 0; i < count; i++)
             for (int64_t j = 0; j < length; j++)

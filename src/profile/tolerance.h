@@ -13,6 +13,11 @@ typedef struct {
 /* Gives the real (plane 0) or imaginary part of an element of A, B, C or D (operand 0 to 3) in a product. */
 typedef double ElementReader(const void *context, int operand, int64_t product, int64_t row, int64_t column, int plane);
 
+/* Reads real elements from `column` on, `stride` apart in `to`, as far as they lie together. Gives their number: from 1
+ * to `most`. */
+typedef int64_t RunReader(const void *context, int64_t product, int64_t row, int64_t column, int64_t most, double *to,
+                          size_t stride);
+
 /* Product p of a batch uses matrix p / (products / count) of each operand. */
 typedef struct {
     double alpha, beta;
@@ -23,6 +28,7 @@ typedef struct {
     dirk_type accumulator;
     Closeness closeness;
     ElementReader *readers[4]; /* where one is set, the matrix gives only the shape and the type */
+    RunReader *run_readers[4]; /* may stand beside one of those, to be faster */
     const void *context;
 } GemmInputs;
 

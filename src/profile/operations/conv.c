@@ -171,6 +171,28 @@ static double read_unfolded(const void *context, int part, int64_t group, int64_
                       group * channels + column % channels, plane);
 }
 
+/* The factor that is unfolded. */
+static Part patches_part(const Problem *problem) {
+    return problem->variant.conv_kind == DIRK_CONV_WEIGHT_GRADIENT ? PART_B : PART_A;
+}
+
+/* The channels of one tap, where they are last. */
+static int64_t read_channels(const void *context, int64_t group, int64_t row, int64_t column, int64_t most, double *to,
+                             size_t stride) {
+    const Workload *workload = context;
+    const Problem *problem = &workload->problem;
+    const HostMatrix *tensor = &workload->host[patches_part(problem)];
+    int64_t channels = tensor->columns / problem->conv.groups, count = MIN(channels - column % channels, most);
+    int64_t pixel =
+        meeting(&problem->conv, row, column / channels, problem->variant.conv_kind == DIRK_CONV_DATA_GRADIENT);
+    if (pixel >= 0)
+        matrix_read(tensor, matrix_index(tensor, pixel, group * channels + column % channels), (size_t)count, to,
+                    stride);
+    for (size_t i = 0; pixel < 0 && i < (size_t)count; i++)
+        to[i * stride] = 0;
+    return count;
+}
+
 static dirk_status describe(Workload *workload) {
     const Problem *problem = &workload->problem;
     const ConvShape *conv = &problem->conv;
@@ -200,6 +222,9 @@ static dirk_status describe(Workload *workload) {
                                    (int64_t)sizes[part == PART_A ? 2 : 1], conv->groups, NULL},
                       read_unfolded);
     }
+    const TensorKind *patches = kinds[patches_part(problem)];
+    if (patches->layout == DIRK_ROW_MAJOR && !is_complex_type(patches->element))
+        workload->inputs.run_readers[patches_part(problem)] = read_channels;
     return DIRK_OK;
 }
 
