@@ -11,25 +11,32 @@ typedef double Lanes __attribute__((vector_size(LANES * sizeof(double)), aligned
 static int64_t pieces(int64_t count, int64_t size) { return (count + size - 1) / size; }
 static Groups groups_of(int64_t lines, int64_t side, int64_t step) { return (Groups){side, step, pieces(lines, step)}; }
 
-/* A task folds one slab of k, in one run of neighbouring lines. */
+/* One stretch of k is folded at a time, so that the sums stay few. A task takes a slab of it, in one run of
+ * neighbouring lines. */
 typedef struct {
     const Factor *factor;
     Groups groups;
-    int64_t run_length, run_step, slabs, vectors; /* the last is the Lanes in a sum */
-    Lanes *sums;                                  /* each group's lines, added with their weights; padded with zeros */
-    double *squares;                              /* of each line in each slab */
+    int64_t start, end, slabs, vectors; /* of the stretch; the last is the Lanes in a sum */
+    Lanes *sums;                        /* each group's lines, added with their weights; padded with zeros */
+    double *squares;                    /* of each line, in one slab of every stretch */
 } Fold;
+
+static bool covers(const Fold *fold) { return fold->groups.side == fold->groups.step; }
+static int64_t run_step(const Fold *fold) { return covers(fold) ? TILE : fold->groups.step; }
+static size_t sum_count(const Fold *fold) {
+    return round_up((uint64_t)fold->groups.count, PANEL) * (size_t)fold->vectors;
+}
 
 static void fold_run(void *context, size_t task) {
     const Fold *fold = context;
     const Lines *lines = &fold->factor->lines;
-    int64_t slab = (int64_t)task % fold->slabs, first = (int64_t)task / fold->slabs * fold->run_step;
-    int64_t count = MIN(fold->run_length, lines->count - first);
+    int64_t slab = (int64_t)task % fold->slabs, first = (int64_t)task / fold->slabs * run_step(fold);
+    int64_t count = MIN(covers(fold) ? TILE : 1, lines->count - first), stretch = fold->end - fold->start;
     double squares[TILE] = {0};
     Tile tile;
-    for (int64_t from = slab * SLAB; from < MIN((slab + 1) * SLAB, lines->length); from += TILE) {
-        int64_t length = MIN(TILE, lines->length - from);
-        lines_read(lines, first, count, from, length, tile);
+    for (int64_t from = slab * SLAB; from < MIN((slab + 1) * SLAB, stretch); from += TILE) {
+        int64_t length = MIN(TILE, stretch - from);
+        lines_read(lines, first, count, fold->start + from, length, tile);
         for (int64_t i = 0; i < count; i++) {
             Lanes *sum = fold->sums + (first + i) / fold->groups.step * fold->vectors + from / LANES, square = {0};
             double weight = fold->factor->weights[first + i];
@@ -44,29 +51,33 @@ static void fold_run(void *context, size_t task) {
         }
     }
     for (int64_t i = 0; i < count; i++)
-        fold->squares[(first + i) * fold->slabs + slab] = squares[i];
+        fold->squares[(first + i) * fold->slabs + slab] += squares[i];
 }
 
-/* Also finds the norms of the lines, if the groups cover them. */
-static bool fold_factor(Fold *fold) {
-    const Lines *lines = &fold->factor->lines;
-    bool covers = fold->groups.side == fold->groups.step;
-    fold->run_length = covers ? TILE : 1;
-    fold->run_step = covers ? TILE : fold->groups.step;
-    fold->slabs = pieces(lines->length, SLAB);
-    fold->vectors = pieces(lines->length, LANES);
-    fold->sums = calloc(round_up((uint64_t)fold->groups.count, PANEL) * (size_t)fold->vectors + 1, sizeof(Lanes));
-    fold->squares = calloc((size_t)(lines->count * fold->slabs) + 1, sizeof(double));
-    if (!fold->sums || !fold->squares)
-        return false;
-    parallel_for((size_t)(pieces(lines->count, fold->run_step) * fold->slabs), fold_run, fold);
-    for (int64_t line = 0; covers && line < lines->count; line++) {
+static bool fold_begin(Fold *fold, int64_t stretch) {
+    fold->slabs = pieces(stretch, SLAB);
+    fold->vectors = pieces(stretch, LANES);
+    fold->sums = calloc(sum_count(fold) + 1, sizeof(Lanes));
+    fold->squares = calloc((size_t)(fold->factor->lines.count * fold->slabs) + 1, sizeof(double));
+    return fold->sums && fold->squares;
+}
+
+static void fold_stretch(Fold *fold, int64_t start, int64_t end) {
+    if (start)
+        memset(fold->sums, 0, sum_count(fold) * sizeof(Lanes));
+    fold->start = start, fold->end = end;
+    parallel_for((size_t)(pieces(fold->factor->lines.count, run_step(fold)) * fold->slabs), fold_run, fold);
+}
+
+/* Gives the lines their norms, if the groups cover them. */
+static void fold_end(Fold *fold) {
+    for (int64_t line = 0; fold->squares && covers(fold) && line < fold->factor->lines.count; line++) {
         double square = 0;
         for (int64_t slab = 0; slab < fold->slabs; slab++)
             square += fold->squares[line * fold->slabs + slab];
         fold->factor->norms[line] = sqrt(square);
     }
-    return true;
+    free(fold->sums), free(fold->squares);
 }
 
 /* The dot products of PANEL lines of a, stride apart, with one of b. */
@@ -99,10 +110,15 @@ static bool make_grid(const Sketch *sketch, Groups rows, Groups columns, Grid *g
     size_t padded_rows = round_up((uint64_t)rows.count, PANEL);
     *grid = (Grid){rows, columns, calloc(padded_rows * (size_t)columns.count + 1, sizeof(double))};
     Product product = {{.factor = &sketch->a, .groups = rows}, {.factor = &sketch->b, .groups = columns}, grid->sums};
-    bool made = grid->sums && fold_factor(&product.a) && fold_factor(&product.b);
-    if (made)
+    int64_t k = sketch->a.lines.length;
+    int64_t stretch = MIN(k, (int64_t)round_up(MOST_FOLDED / (uint64_t)(rows.count + columns.count) + 1, TILE));
+    bool made = grid->sums && fold_begin(&product.a, stretch) && fold_begin(&product.b, stretch);
+    for (int64_t start = 0; made && start < k; start += stretch) {
+        fold_stretch(&product.a, start, MIN(start + stretch, k));
+        fold_stretch(&product.b, start, MIN(start + stretch, k));
         parallel_for(padded_rows / PANEL, multiply_panel, &product);
-    free(product.a.sums), free(product.a.squares), free(product.b.sums), free(product.b.squares);
+    }
+    fold_end(&product.a), fold_end(&product.b);
     return made;
 }
 

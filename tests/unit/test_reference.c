@@ -205,6 +205,15 @@ static void a_dropped_last_term_is_caught(void **state) {
     expect(&test, false);
 }
 
+static void a_k_that_is_folded_in_two_stretches_is_summed_whole(void **state) {
+    (void)state;
+    for (int error = 0; error < 2; error++) {
+        Case test = right_result((Recipe){DIRK_S8, DIRK_S8, DIRK_S32, 1, 1, (1 << 23) + 4099, .alpha = 1});
+        set(&test, 0, 0, element(&test.d, 0, 0, false) + error);
+        expect(&test, !error);
+    }
+}
+
 static void one_wrong_element_is_named(void **state) {
     (void)state;
     static const double values[] = {NAN, INFINITY, 1000};
@@ -274,6 +283,7 @@ int main(void) {
         cmocka_unit_test(the_error_is_that_of_rounding),
         cmocka_unit_test(a_step_dropped_in_one_fragment_is_caught),
         cmocka_unit_test(a_dropped_last_term_is_caught),
+        cmocka_unit_test(a_k_that_is_folded_in_two_stretches_is_summed_whole),
         cmocka_unit_test(one_wrong_element_is_named),
         cmocka_unit_test(two_swapped_rows_are_caught),
         cmocka_unit_test(too_little_precision_is_caught),
