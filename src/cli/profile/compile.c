@@ -5,15 +5,26 @@
 #include "cli/ptxas.h"
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { OLDEST_ASSEMBLED = 75 }; /* CUDA 13's ptxas takes older PTX, but has no older target */
 
+/* Names that differ only in labels have one kernel, which is compiled for the first of them. */
+typedef struct Item {
+    const NamedKernel *kernel;
+    Specialisation wanted;
+    uint64_t hash;
+    bool is_first;
+    struct Item *twin; /* the next */
+} Item;
+
 typedef struct {
     Bench bench;
     Problems problems;
+    Item *items; /* one for each problem */
     bool assembles, has_folder, shows_progress;
     const char *output;
     atomic_int status, done;
@@ -21,62 +32,87 @@ typedef struct {
 
 typedef struct {
     Unit unit;
-    const Order *order;
-    const NamedKernel *kernel;
-    Specialisation wanted;
+    Order *order;
+    const Item *item;
     Program program;
 } Compilation;
 
+static void report_failure(Order *order, const Item *item, dirk_status status) {
+    say("error", "cannot compile %s: %s", item->kernel->name, dirk_last_error());
+    for (int seen = order->status; seen < exit_status(status);)
+        atomic_compare_exchange_weak(&order->status, &seen, exit_status(status));
+}
+
 /* The main kernel is the last. Any before it only brings a factor into shape. */
 static dirk_status keep_call(GemmRun *run, KernelCall *call) {
-    ((Compilation *)run->context)->wanted = call->wanted;
+    ((Item *)run->context)->wanted = call->wanted;
     return DIRK_OK;
+}
+
+static dirk_status plan(const Bench *bench, Problem problem, Item *item) {
+    Workload workload;
+    item->kernel = problem.kernel;
+    problem.alpha = 2; /* so that the epilogue has all its parts */
+    problem.beta = problem.kernel->types[PART_C] && problem.operation != &trmm_operation;
+    TRY(workload_describe(&workload, bench, &problem));
+    TRY(workload_plan(&workload));
+    return workload_dispatch(&workload, 0, NULL, &(GemmRun){.launch = keep_call, .context = item});
+}
+
+static bool are_twins(const Item *a, const Item *b) {
+    return a->hash == b->hash && a->kernel->arch.sm == b->kernel->arch.sm &&
+           specialisations_equal(&a->wanted, &b->wanted);
+}
+
+static void plan_all(Order *order) {
+    for (uint32_t i = 0; i < order->problems.count; i++) {
+        Item *item = &order->items[i], *first = order->items;
+        dirk_status status = plan(&order->bench, order->problems.items[i], item);
+        if (status != DIRK_OK) {
+            report_failure(order, item, status);
+            continue;
+        }
+        item->hash = specialisation_hash(&item->wanted);
+        while (first < item && !(first->is_first && are_twins(first, item)))
+            first++;
+        item->is_first = first == item;
+        if (!item->is_first)
+            item->twin = first->twin, first->twin = item;
+    }
 }
 
 static void write_kernel(void *context) {
     Compilation *compilation = context;
-    const Order *order = compilation->order;
+    Order *order = compilation->order;
     Unit *unit = &compilation->unit;
-    Arch arch = compilation->kernel->arch;
+    Arch arch = compilation->item->kernel->arch;
     Text text = {.bytes = (char *)compilation->program.ptx, .length = strlen(compilation->program.ptx)};
     if (order->assembles)
         text = ptxas_assemble(unit, &compilation->program, (Arch){MAX(arch.sm, OLDEST_ASSEMBLED), arch.specific});
-    const char *path = order->has_folder ? unit_format(unit, "%s/%s.%s", order->output, compilation->kernel->name,
-                                                       order->assembles ? "cubin" : "ptx")
-                                         : order->output;
-    if (output_write(path, text.bytes, text.length) != DIRK_OK)
-        unit_fail(unit, NULL, "%s", dirk_last_error());
-}
-
-static dirk_status compile(Compilation *compilation, Problem problem) {
-    Workload workload;
-    problem.alpha = 2; /* so that the epilogue has all its parts */
-    problem.beta = problem.kernel->types[PART_C] && problem.operation != &trmm_operation;
-    TRY(workload_describe(&workload, &compilation->order->bench, &problem));
-    TRY(workload_plan(&workload));
-    TRY(workload_dispatch(&workload, 0, NULL, &(GemmRun){.launch = keep_call, .context = compilation}));
-    TRY(specialise(&compilation->wanted, problem.kernel->arch, &compilation->program));
-    return unit_protect(&compilation->unit, write_kernel, compilation) == DIRK_OK
-               ? DIRK_OK
-               : diagnostics_to_error(&compilation->unit);
+    for (const Item *item = compilation->item; item; item = item->twin) {
+        const char *path = order->has_folder ? unit_format(unit, "%s/%s.%s", order->output, item->kernel->name,
+                                                           order->assembles ? "cubin" : "ptx")
+                                             : order->output;
+        if (output_write(path, text.bytes, text.length) != DIRK_OK)
+            unit_fail(unit, NULL, "%s", dirk_last_error());
+        uint32_t done = (uint32_t)++order->done;
+        if (order->shows_progress)
+            fprintf(stderr, "%u of %u%c", done, order->problems.count, done == order->problems.count ? '\n' : '\r');
+    }
 }
 
 static void compile_task(void *context, size_t index) {
     Order *order = context;
-    if (order->status == EXIT_BROKEN)
+    const Item *item = &order->items[index];
+    if (!item->is_first || order->status == EXIT_BROKEN)
         return;
-    Compilation compilation = {.order = order, .kernel = order->problems.items[index].kernel};
+    Compilation compilation = {.order = order, .item = item};
     unit_init(&compilation.unit);
-    dirk_status status = compile(&compilation, order->problems.items[index]);
-    int done = ++order->done;
-    if (status != DIRK_OK) {
-        say("error", "cannot compile %s: %s", compilation.kernel->name, dirk_last_error());
-        for (int seen = order->status; seen < exit_status(status);)
-            atomic_compare_exchange_weak(&order->status, &seen, exit_status(status));
-    } else if (order->shows_progress) {
-        fprintf(stderr, "%d of %u%c", done, order->problems.count,
-                (uint32_t)done == order->problems.count ? '\n' : '\r');
-    }
+    dirk_status status = specialise(&item->wanted, item->kernel->arch, &compilation.program);
+    if (status == DIRK_OK && unit_protect(&compilation.unit, write_kernel, &compilation) != DIRK_OK)
+        status = diagnostics_to_error(&compilation.unit);
+    if (status != DIRK_OK)
+        report_failure(order, item, status);
     program_free(&compilation.program);
     unit_free(&compilation.unit);
 }
@@ -93,6 +129,8 @@ static dirk_status start(Order *order) {
     if (order->has_folder && !exists && mkdir(output, 0777) != 0)
         return error_set(DIRK_INVALID_ARGUMENT, "cannot make the folder '%s': %s", output, strerror(errno));
     order->shows_progress = order->has_folder && isatty(STDERR_FILENO);
+    if (!(order->items = calloc(order->problems.count, sizeof(Item))))
+        return error_set(DIRK_OUT_OF_MEMORY, "out of memory");
     TRY(bench_open(&order->bench));
     for (uint32_t i = 0; i < order->problems.count; i++)
         TRY(bench_add_target(&order->bench, order->problems.items[i].kernel->arch));
@@ -106,8 +144,11 @@ int compile_kernels(const char *patterns, bool assembles, const char *output) {
     Order order = {
         .bench.options.device = "sim", .problems = job.selection.problems, .assembles = assembles, .output = output};
     reuse_freed_memory();
-    if (status == EXIT_OK && (status = finish(start(&order))) == EXIT_OK)
+    if (status == EXIT_OK && (status = finish(start(&order))) == EXIT_OK) {
+        plan_all(&order);
         parallel_for(order.problems.count, compile_task, &order);
+    }
+    free(order.items);
     bench_close(&order.bench);
     unit_free(&job.unit);
     return MAX(status, order.status);
