@@ -134,6 +134,7 @@ static dirk_status start(Order *order) {
     TRY(bench_open(&order->bench));
     for (uint32_t i = 0; i < order->problems.count; i++)
         TRY(bench_add_target(&order->bench, order->problems.items[i].kernel->arch));
+    plan_all(order);
     return DIRK_OK;
 }
 
@@ -144,10 +145,8 @@ int compile_kernels(const char *patterns, bool assembles, const char *output) {
     Order order = {
         .bench.options.device = "sim", .problems = job.selection.problems, .assembles = assembles, .output = output};
     reuse_freed_memory();
-    if (status == EXIT_OK && (status = finish(start(&order))) == EXIT_OK) {
-        plan_all(&order);
+    if (status == EXIT_OK && (status = finish(start(&order))) == EXIT_OK)
         parallel_for(order.problems.count, compile_task, &order);
-    }
     free(order.items);
     bench_close(&order.bench);
     unit_free(&job.unit);
