@@ -86,7 +86,8 @@ def test_the_kernels_verify(dirk, tmp_path):
 def test_the_kernels_assemble(ptx):
     def assemble(text):
         target = re.search(r"\.target sm_(\w+)", text)[1]
-        command = ["ptxas", f"-arch=sm_{max(target, '75')}", "-o", os.devnull, "/dev/stdin"]
+        level = "-O3" if "wgmma" in text else "-O1"  # which takes half as long
+        command = ["ptxas", level, f"-arch=sm_{max(target, '75')}", "-o", os.devnull, "/dev/stdin"]
         result = subprocess.run(command, input=text, text=True, capture_output=True, check=False)
         return result.returncode, result.stderr  # which would warn of a serialised wgmma
 

@@ -377,7 +377,7 @@ static void put_core(NamedKernel *kernel) {
     const int *shape = kernel->demands.instruction;
     const Variant *variant = &kernel->variant;
     int letter = kernel->math == DIRK_MATH_GAUSSIAN && kernel->uses_tensor_cores ? GAUSSIAN_LETTER : 0, verb = 0;
-    while (sums_of_letter[letter] != kernel_sums(kernel))
+    while (letter < GAUSSIAN_LETTER && sums_of_letter[letter] != kernel_sums(kernel))
         letter++;
     put(kernel, "%s", letters[letter]);
     if (kernel->uses_tensor_cores)
