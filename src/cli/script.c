@@ -20,31 +20,12 @@ static size_t usable_stack(void) {
     return getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur >= 1 << 20 ? MIN(limit.rlim_cur / 2, 4 << 20) : 0;
 }
 
-static void note_unit(void *context, Unit *unit, const IrModule *module, const Program *program) {
-    (void)module, (void)program;
-    *(const Unit **)context = unit;
-}
-
-/* The simulator quotes the script as it was read, since standard input or a pipe cannot be read again. */
-static const char *source_text(void *context, const char *path) {
-    const Unit *unit = *(const Unit **)context;
-    for (const Source *source = unit ? unit->sources : NULL; source; source = source->older)
-        if (!strcmp(source->path, path))
-            return source->text;
-    return NULL;
-}
-
 /* Without launches, the simulator supplies the memory, and a GPU that was asked for supplies the target. */
-static dirk_status open_device(dirk_options *options, Script *script, const Unit **unit) {
-    if (script->skips_launches && !options->device)
+static dirk_status open_device(dirk_options *options, bool skips_launches, Device **device) {
+    if (skips_launches && !options->device)
         options->device = "sim";
     choose_device(options);
-    if (!script->inspect) {
-        script->inspect = note_unit;
-        script->context = unit;
-    }
-    return device_open_with(options->device, options->arch, &(SimOptions){.context = unit, .source_text = source_text},
-                            &script->device);
+    return device_open(options->device, options->arch, device);
 }
 
 int run_script(ScriptFlags *flags, Script script) {
@@ -53,8 +34,7 @@ int run_script(ScriptFlags *flags, Script script) {
     script.memory_limit = limit_from("max-memory", flags->memory) << 20;
     script.entry = flags->entry;
     script.stack_limit = usable_stack();
-    const Unit *unit = NULL; /* the script's, once it has compiled something */
-    dirk_status status = open_device(&flags->device, &script, &unit);
+    dirk_status status = open_device(&flags->device, script.skips_launches, &script.device);
     if (status != DIRK_OK)
         return finish(status);
     char *report;

@@ -50,7 +50,6 @@ static Value compiled(Evaluator *ev, void *context, const IrModule *module) {
     Dialogue *dialogue = context;
     program_free(&dialogue->program);
     program_build(ev->unit, module, &dialogue->program);
-    program_keep_sources(ev->unit, &dialogue->program);
     return VALUE(V_FOREIGN, foreign, &inert_function);
 }
 

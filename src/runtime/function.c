@@ -46,7 +46,6 @@ static Value compiled(Evaluator *ev, void *context, const IrModule *module) {
     if (c->is_entry) {
         program_free(&c->function->program); /* a module first imported by the entry may have compiled one */
         program_build(ev->unit, module, &c->function->program);
-        program_keep_sources(ev->unit, &c->function->program);
     }
     return VALUE(V_FOREIGN, foreign, &inert_function);
 }

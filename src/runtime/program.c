@@ -96,8 +96,17 @@ static void report_spills(Unit *unit, const Program *program) {
             ptx_log_check_local_bytes(unit, program, i, local_bytes);
 }
 
+/* The simulator quotes them as they were read, since a pipe or a string cannot be read again. */
+static dirk_status load_with_sources(const Unit *unit, Program *program, Device *device) {
+    TRY(program_load(program, device));
+    for (const Source *source = unit->sources; source && program->module; source = source->older)
+        if (!source->is_library)
+            TRY(device_give_source(device, program->module, source->number, source->text));
+    return DIRK_OK;
+}
+
 void program_load_reporting(Unit *unit, Program *program, Device *device) {
-    dirk_status status = program_load(program, device);
+    dirk_status status = load_with_sources(unit, program, device);
     bool is_simulator = device_info(device)->is_simulator;
     if (status == DIRK_OK) {
         if (program->module && !is_simulator) {

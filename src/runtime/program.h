@@ -27,7 +27,8 @@ typedef struct {
 /* Fills in a zeroed program, or fails the unit. Either way, program_free releases it. */
 void program_build(Unit *unit, const IrModule *module, Program *program);
 
-/* Copies the user's sources, so that the simulator can quote those that are in no file. May fail the unit. */
+/* Copies the user's sources for the simulator to quote, if the program is loaded after its unit is gone. May fail the
+ * unit. */
 void program_keep_sources(Unit *unit, Program *program);
 
 dirk_status program_load(Program *program, Device *device);
