@@ -112,7 +112,7 @@ def test_every_size_has_a_tiling(handle, layouts, types):
     ("shape", "part"),
     [
         ((40, 56, 8000), "_splitk"),
-        ((70, 90, 333), "_align1_"),
+        ((70, 90, 333), "_align1_warpspecialized"),
         ((3, 9000, 256), "_swapped"),
         ((70, 91, 256), "_cooperative(?!_epi_tma)"),
     ],
