@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from _core import target_sm
 from dirk import Int32, Int64, Uint64, cute
 from dirk.cute import Tensor, arch
 
-from .conversions import target_sm
 from .problem import Problem
 
 THREADS = 256

@@ -14,6 +14,9 @@ dirk_status error_set(dirk_status status, const char *format, ...) PRINTF_LIKE(2
             return status_;           \
     } while (0)
 
+/* Sets the error for a bad input. It gives the constant itself, so that an analyser sees the failure. */
+#define REJECT(...) (error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__), DIRK_INVALID_ARGUMENT)
+
 /* Returns the constant itself, so that an analyser sees that the condition holds afterwards. */
 #define FAIL_UNLESS(condition, status, ...) \
     do {                                    \

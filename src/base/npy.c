@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define REJECT(...) error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__)
-
 static const unsigned char magic[NPY_MAGIC_BYTES] = {0x93, 'N', 'U', 'M', 'P', 'Y'};
 
 bool npy_has_magic(const void *start) { return !memcmp(start, magic, sizeof magic); }

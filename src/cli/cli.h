@@ -16,9 +16,6 @@ Command command_run, command_check, command_compile, command_gemm, command_profi
 
 int exit_status(dirk_status status);
 
-/* Sets the error for a bad input. It gives the constant itself, so that an analyser sees the failure. */
-#define REJECT(...) (error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__), DIRK_INVALID_ARGUMENT)
-
 /* Prints this thread's last error, unless status is DIRK_OK, and returns the exit status. Diagnostics with a place
  * are printed as they are; any other message follows "dirk: error: ". */
 int finish(dirk_status status);

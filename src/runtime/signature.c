@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define REFUSE(...) (error_set(DIRK_INVALID_ARGUMENT, __VA_ARGS__), DIRK_INVALID_ARGUMENT)
-
 typedef struct {
     dirk_tensor header;
     Type type;
@@ -33,25 +31,25 @@ Type tensor_element_type(const dirk_tensor *tensor) {
 static dirk_status view_of(dirk_value value, View *view) {
     *view = (View){0};
     if (value.kind != DIRK_VALUE_TENSOR || !value.as.tensor)
-        return REFUSE("must be a tensor");
+        return REJECT("must be a tensor");
     const dirk_tensor *tensor = memcpy(&view->header, value.as.tensor, sizeof view->header);
     view->type = tensor_element_type(tensor);
     if (view->type == T_VOID)
-        return REFUSE("has elements of DLPack code %d, %d bits and %d lanes, which Dirk does not have", tensor->code,
+        return REJECT("has elements of DLPack code %d, %d bits and %d lanes, which Dirk does not have", tensor->code,
                       tensor->bits, tensor->lanes);
     if (tensor->ndim < 0 || tensor->ndim > MOST_MODES)
-        return REFUSE("has %d dimensions, and may have from 0 to %d", tensor->ndim, MOST_MODES);
+        return REJECT("has %d dimensions, and may have from 0 to %d", tensor->ndim, MOST_MODES);
     if (tensor->ndim && !tensor->shape)
-        return REFUSE("has a shape that is NULL");
+        return REJECT("has a shape that is NULL");
     int64_t packed = 1;
     for (int i = tensor->ndim - 1; i >= 0; i--) {
         int64_t extent = tensor->shape[i];
         if (extent < 0)
-            return REFUSE("has an extent of %" PRId64 " in dimension %d", extent, i);
+            return REJECT("has an extent of %" PRId64 " in dimension %d", extent, i);
         view->is_empty |= !extent;
         view->strides[i] = tensor->strides ? tensor->strides[i] : packed;
         if (!tensor->strides && __builtin_mul_overflow(packed, MAX(extent, 1), &packed))
-            return REFUSE("has more than 2^63 elements");
+            return REJECT("has more than 2^63 elements");
     }
     return DIRK_OK;
 }
@@ -71,11 +69,11 @@ static dirk_status describe_tensor(Unit *unit, const dirk_jit_parameter *paramet
     View view;
     TRY(view_of(parameter->example, &view));
     if (parameter->alignment & (parameter->alignment - 1) || parameter->alignment > INT32_MAX)
-        return REFUSE("has an alignment of %" PRIu64 ", which is not a power of two below 2^31", parameter->alignment);
+        return REJECT("has an alignment of %" PRIu64 ", which is not a power of two below 2^31", parameter->alignment);
     if (parameter->dynamic > 1)
-        return REFUSE("has dynamic set to %u, which must be 0 or 1", parameter->dynamic);
+        return REJECT("has dynamic set to %u, which must be 0 or 1", parameter->dynamic);
     if (!parameter->dynamic && parameter->divisibility > 1)
-        return REFUSE("has a divisibility, which needs dynamic set to 1");
+        return REJECT("has a divisibility, which needs dynamic set to 1");
     *formal = (Formal){FORMAL_TENSOR, .type = view.type, .alignment = MAX(parameter->alignment, type_bytes(view.type)),
                        .rank = view.header.ndim};
     formal->extents = NEW_ARRAY(unit, Leaf, (size_t)formal->rank);
@@ -94,12 +92,12 @@ dirk_status formal_describe(Unit *unit, const dirk_jit_parameter *parameter, For
     if (value.kind == DIRK_VALUE_TENSOR)
         return describe_tensor(unit, parameter, formal);
     if (value.kind < DIRK_VALUE_TENSOR || value.kind > DIRK_VALUE_EXPRESSION)
-        return REFUSE("has an example of kind %d, which is not a dirk_value_kind", (int)value.kind);
+        return REJECT("has an example of kind %d, which is not a dirk_value_kind", (int)value.kind);
     if (parameter->dynamic || parameter->divisibility || parameter->alignment)
-        return REFUSE("is not a tensor, so its dynamic, divisibility and alignment must be 0");
+        return REJECT("is not a tensor, so its dynamic, divisibility and alignment must be 0");
     if (value.kind == DIRK_VALUE_EXPRESSION) {
         if (!value.as.expression)
-            return REFUSE("has an expression that is NULL");
+            return REJECT("has an expression that is NULL");
         value.as.expression = unit_copy(unit, value.as.expression, strlen(value.as.expression));
     }
     *formal = (Formal){value.kind == DIRK_VALUE_STREAM ? FORMAL_STREAM : FORMAL_CONSTANT, .constant = value};
@@ -109,12 +107,12 @@ dirk_status formal_describe(Unit *unit, const dirk_jit_parameter *parameter, For
 static dirk_status check_constant(dirk_value ours, dirk_value value) {
     bool is_same = value.kind == ours.kind;
     if (ours.kind == DIRK_VALUE_INTEGER && (!is_same || value.as.integer != ours.as.integer))
-        return REFUSE("was compiled as the constant %" PRId64 ", and is given another value", ours.as.integer);
+        return REJECT("was compiled as the constant %" PRId64 ", and is given another value", ours.as.integer);
     if (ours.kind == DIRK_VALUE_REAL && (!is_same || f64_to_bits(value.as.real) != f64_to_bits(ours.as.real)))
-        return REFUSE("was compiled as the constant %.17g, and is given another value", ours.as.real);
+        return REJECT("was compiled as the constant %.17g, and is given another value", ours.as.real);
     if (ours.kind == DIRK_VALUE_EXPRESSION &&
         (!is_same || !value.as.expression || strcmp(value.as.expression, ours.as.expression) != 0))
-        return REFUSE("was compiled as the constant %s, and is given another value", ours.as.expression);
+        return REJECT("was compiled as the constant %s, and is given another value", ours.as.expression);
     return DIRK_OK;
 }
 
@@ -125,19 +123,19 @@ static dirk_status bind_number(Type type, dirk_value value, Bits *number) {
         return DIRK_OK;
     }
     if (value.kind != DIRK_VALUE_INTEGER)
-        return REFUSE("must be %s (%s)", type_is_float(type) ? "a number" : "an integer", spelling);
+        return REJECT("must be %s (%s)", type_is_float(type) ? "a number" : "an integer", spelling);
     *number = bits_from_integer(type, value.as.integer);
     if (!type_is_float(type) && *number != (Bits)value.as.integer)
-        return REFUSE("is %" PRId64 ", which does not fit in %s", value.as.integer, spelling);
+        return REJECT("is %" PRId64 ", which does not fit in %s", value.as.integer, spelling);
     return DIRK_OK;
 }
 
 static dirk_status bind_leaf(Leaf leaf, int64_t value, const char *what, int dimension, Bits **next) {
     if (!leaf.multiple && value != leaf.value)
-        return REFUSE("has %s of %" PRId64 " in dimension %d, and was compiled for %" PRId64, what, value, dimension,
+        return REJECT("has %s of %" PRId64 " in dimension %d, and was compiled for %" PRId64, what, value, dimension,
                       leaf.value);
     if (leaf.multiple > 1 && value % leaf.multiple)
-        return REFUSE("has %s of %" PRId64 " in dimension %d, and was compiled for multiples of %" PRId64, what, value,
+        return REJECT("has %s of %" PRId64 " in dimension %d, and was compiled for multiples of %" PRId64, what, value,
                       dimension, leaf.multiple);
     if (leaf.multiple)
         *(*next)++ = (Bits)value;
@@ -146,11 +144,11 @@ static dirk_status bind_leaf(Leaf leaf, int64_t value, const char *what, int dim
 
 static dirk_status bind_layout(const Formal *formal, const View *view, Bits **next) {
     if (view->header.ndim != formal->rank)
-        return REFUSE("has %d dimensions, and was compiled for %d", view->header.ndim, formal->rank);
+        return REJECT("has %d dimensions, and was compiled for %d", view->header.ndim, formal->rank);
     for (int i = 0; i < formal->rank; i++) {
         int64_t extent = view->header.shape[i];
         if (formal->extents[i].multiple && extent > INT32_MAX)
-            return REFUSE("has an extent of %" PRId64 " in dimension %d, and a run-time one is below 2^31", extent, i);
+            return REJECT("has an extent of %" PRId64 " in dimension %d, and a run-time one is below 2^31", extent, i);
         TRY(bind_leaf(formal->extents[i], extent, "an extent", i, next));
     }
     for (int i = 0; i < formal->rank; i++) {
@@ -166,10 +164,10 @@ static dirk_status bind_layout(const Formal *formal, const View *view, Bits **ne
 static dirk_status check_device(const dirk_tensor *tensor, int gpu) {
     int type = tensor->device_type;
     if (type == DIRK_DL_CUDA && gpu >= 0 && tensor->device_id != gpu)
-        return REFUSE("is on GPU %d, and the handle on GPU %d", tensor->device_id, gpu);
+        return REJECT("is on GPU %d, and the handle on GPU %d", tensor->device_id, gpu);
     if (type == DIRK_DL_CUDA || type == DL_CUDA_HOST || type == DL_CUDA_MANAGED)
         return DIRK_OK;
-    return REFUSE("is not in device memory: its device_type is %d%s, and CUDA's is %d", type,
+    return REJECT("is not in device memory: its device_type is %d%s, and CUDA's is %d", type,
                   type == DL_CPU ? " (the CPU)" : "", DIRK_DL_CUDA);
 }
 
@@ -178,13 +176,13 @@ static dirk_status bind_tensor(const Formal *formal, dirk_value value, int gpu, 
     TRY(view_of(value, &view));
     TRY(check_device(&view.header, gpu));
     if (view.type != formal->type)
-        return REFUSE("has elements of %s, and was compiled for %s", type_info[view.type].spelling,
+        return REJECT("has elements of %s, and was compiled for %s", type_info[view.type].spelling,
                       type_info[formal->type].spelling);
     if (!view.header.data && !view.is_empty)
-        return REFUSE("has data that is NULL");
+        return REJECT("has data that is NULL");
     Bits address = (uintptr_t)view.header.data + view.header.byte_offset;
     if (address & (formal->alignment - 1) && !view.is_empty)
-        return REFUSE("is at 0x%" PRIx64 ", and was compiled for an alignment of %" PRIu64 " bytes", address,
+        return REJECT("is at 0x%" PRIx64 ", and was compiled for an alignment of %" PRIu64 " bytes", address,
                       formal->alignment);
     *(*next)++ = address & -formal->alignment;
     return formal->kind == FORMAL_TENSOR ? bind_layout(formal, &view, next) : DIRK_OK;
@@ -200,7 +198,7 @@ static dirk_status bind(const Formal *formal, dirk_value value, int gpu, dirk_st
     case FORMAL_NUMBER: return bind_number(formal->type, value, (*next)++);
     case FORMAL_STREAM:
         *(*next)++ = (uintptr_t)stream;
-        return value.kind == DIRK_VALUE_STREAM ? DIRK_OK : REFUSE("must be of kind DIRK_VALUE_STREAM");
+        return value.kind == DIRK_VALUE_STREAM ? DIRK_OK : REJECT("must be of kind DIRK_VALUE_STREAM");
     default: return bind_tensor(formal, value, gpu, next);
     }
 }
@@ -211,13 +209,13 @@ dirk_status signature_bind(const Signature *signature, const dirk_value *values,
     for (size_t i = 0; i < signature->count; i++)
         needed += !is_implied(&signature->formals[i]);
     if (count != needed && count != signature->count)
-        return REFUSE("%s takes %zu values%s, not %zu [signature]", signature->name, needed,
+        return REJECT("%s takes %zu values%s, not %zu [signature]", signature->name, needed,
                       needed < signature->count ? " without its constants and stream" : "", count);
     for (size_t i = 0; i < signature->count; i++) {
         const Formal *formal = &signature->formals[i];
         dirk_value value = count == needed && is_implied(formal) ? formal->constant : *values++;
         if (bind(formal, value, signature->gpu, stream, &numbers) != DIRK_OK)
-            return REFUSE("'%s' of %s %s [signature]", formal->name, signature->name, dirk_last_error());
+            return REJECT("'%s' of %s %s [signature]", formal->name, signature->name, dirk_last_error());
     }
     return DIRK_OK;
 }

@@ -22,7 +22,7 @@ class Tensor:
     """Amid poison: NaN, or random bits where the type has no NaN."""
 
     def __init__(self, memory, storage, shape, is_filter, guard, random, spread):
-        self.handle, self.kind, self.random, bits = memory.handle, storage.kind, random, FORMATS[storage.kind].bits
+        self.memory, self.kind, self.random, bits = memory, storage.kind, random, FORMATS[storage.kind].bits
         unit, last = max(8 // bits, 1), len(shape) - 1
         block = 256 // bits if storage.layout == "column_interleaved" else 1
         spatial = list(range(last - 1, 0, -1))
@@ -54,14 +54,12 @@ class Tensor:
         """None leaves poison everywhere."""
         if values is not None:
             self.image[self.places] = stored_bits(values, self.kind, self.random)
-        for address, piece in zip(self.addresses, np.split(packed(self.image, self.kind), self.cuts)):
-            self.handle.upload(address, piece)
+        self.memory.upload_pieces(self.addresses, self.cuts, packed(self.image, self.kind))
 
     def fetch(self, name, may_change):
         """Its values, having checked that nothing else was written."""
         sent = packed(self.image, self.kind)
-        pieces = zip(self.addresses, np.split(sent, self.cuts))
-        image = unpacked(np.concatenate([self.handle.download(at, x.size, np.uint8) for at, x in pieces]), self.kind)
+        image = unpacked(self.memory.download_pieces(self.addresses, self.cuts, sent), self.kind)
         values = from_bits(image[self.places], self.kind)
         if may_change:
             image[self.places] = self.image[self.places]

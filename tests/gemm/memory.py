@@ -42,6 +42,14 @@ class Memory:
         self.handle.upload(address, array)
         return address
 
+    def upload_pieces(self, addresses, cuts, data):
+        for address, piece in zip(addresses, np.split(data, cuts)):
+            self.handle.upload(address, piece)
+
+    def download_pieces(self, addresses, cuts, sent):
+        pieces = zip(addresses, np.split(sent, cuts))
+        return np.concatenate([self.handle.download(at, piece.size, np.uint8) for at, piece in pieces])
+
     def release(self):
         while self.owned:
             self.handle.free(self.owned.pop())
@@ -153,14 +161,12 @@ class Plane:
         """Uploads the image with these matrices in it, or with none."""
         for place, values in zip(self.places, matrices or ()):
             self.image[place] = stored_bits(values, self.kind, random)
-        for address, piece in zip(self.piece_addresses, np.split(packed(self.image, self.kind), self.cuts)):
-            self.memory.handle.upload(address, piece)
+        self.memory.upload_pieces(self.piece_addresses, self.cuts, packed(self.image, self.kind))
 
     def fetch(self, name, may_change):
         """The matrices, having checked that nothing else was written."""
         sent = packed(self.image, self.kind)
-        pieces = zip(self.piece_addresses, np.split(sent, self.cuts))
-        data = np.concatenate([self.memory.handle.download(at, piece.size, np.uint8) for at, piece in pieces])
+        data = self.memory.download_pieces(self.piece_addresses, self.cuts, sent)
         matrices = []
         if may_change:
             image = unpacked(data, self.kind)

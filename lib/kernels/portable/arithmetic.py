@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from _core import target_sm
 from dirk import Float16, Float32, Float64, Int32, TFloat32, Uint8
 from dirk.cute.nvgpu import warp
 from dirk.kernels import portable
 
-from ..conversions import convert, target_sm
+from ..conversions import convert
 from ..matrices import ELEMENTS
 from ..problem import CONJUGATE, Problem
 from . import algebras, precise

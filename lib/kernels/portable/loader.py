@@ -13,12 +13,11 @@ from dirk import Boolean, Int32, Int64, Uint32, cute
 from dirk.cute import Tensor, arch
 from dirk.kernels import portable
 
-from ..conversions import target_sm
 from ..edges import WORD, load_or_zero, values_of
-from ..matrices import Matrix, runs_along_rows
+from ..matrices import CACHE_LINE, Matrix, runs_along_rows
 from .stages import Stages, store_in_memory_order
 
-SECTOR, CACHE_LINE = 32, 128  # bytes
+SECTOR = 32  # bytes
 
 
 def copy_or_zero(to: Int32, address: Int64, size: int, is_inside: Boolean) -> None:
@@ -52,7 +51,7 @@ class Loader:
         self.run = gcd(max(longest, WORD // width), self.length)
         self.fold = WORD // staged_width if together * staged_width < WORD else 1
         self.access = min(access, self.run * width)
-        self.is_async = target_sm() >= 80 and not convert and self.access >= WORD and together >= self.run
+        self.is_async = _core.target_sm() >= 80 and not convert and self.access >= WORD and together >= self.run
 
         pieces, rows = self.length // self.run, self.lines // self.fold
         neighbours = max((SECTOR if is_transposed else CACHE_LINE) // (self.run * width), threads // rows)

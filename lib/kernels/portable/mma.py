@@ -8,7 +8,6 @@ from dirk.cute import Tensor, arch
 from dirk.cute.mma_atom import MmaOp
 from dirk.cute.nvgpu import warp
 
-from ..conversions import target_sm
 from .stages import Stages, load_in_memory_order, swizzle_for
 
 
@@ -122,7 +121,7 @@ class TensorPart(Part):
 
     def __init__(self, op: object, dtypes: tuple, warps: tuple, pair: int) -> None:
         self.op, self.dtypes, width = op, dtypes, dtypes[0].bytes
-        self.has_ldmatrix = target_sm() >= 75 and width <= 4 and pair == 1
+        self.has_ldmatrix = _core.target_sm() >= 75 and width <= 4 and pair == 1
         if self.has_ldmatrix:  # which reads 16 rows of 32 bytes
             self.depth = max(32 // width, op.shape_mnk[2])
             self.tiled = cute.make_tiled_mma(op, (*warps, 1), (16 * warps[0], 16 * warps[1], self.depth))
