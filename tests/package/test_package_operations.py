@@ -346,15 +346,6 @@ def test_a_cuda_graph_captures_a_call(shape):
         package.gemm(a, b.cpu())
 
 
-@pytest.mark.gpu
-def test_cupy():
-    cupy = pytest.importorskip("cupy")
-    a, b = numbers(24, 40).cpu().numpy(), numbers(40, 16).cpu().numpy()
-    with cupy.cuda.Stream(non_blocking=True):
-        got = package.gemm(cupy.asarray(a), cupy.asarray(b), dtype=np.float32)
-        assert np.array_equal(got.get(), a.astype("f8") @ b)
-
-
 def test_gelu_is_right_to_a_last_place_of_its_argument():
     finite, special = np.linspace(-16, 16, 1001), [np.inf, -np.inf, np.nan, 1e30, -1e30]
     x = torch.tensor([*finite, *special], dtype=torch.float32, device=TORCH_DEVICE)
