@@ -52,7 +52,7 @@ static uint32_t register_count(const MlirType *matrix) {
 static const char *describe_access(Lowering *l, const Op *op, int group, const MlirType *matrix, Instrs *operands) {
     Datum memref = operand(l, op, group);
     const char *shape = shape_of(l, &matrix, 1);
-    int64_t stride = integer_attribute(l, op, "leadDimension", DYNAMIC), bytes = type_bits(matrix->scalar) / 8;
+    int64_t stride = integer_attribute(l, op, "leadDimension", DYNAMIC), bytes = type_bytes(matrix->scalar);
     REQUIRE(l,
             type_bits(memref.type->scalar) == 8 * bytes &&
                 type_is_float(memref.type->scalar) == type_is_float(matrix->scalar),

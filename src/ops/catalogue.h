@@ -33,6 +33,10 @@ typedef struct {
     int is_right, is_upper, is_unit, is_hermitian;
 } Variant;
 
+static inline bool is_planar(Variant variant) {
+    return variant.gemm_kind == GEMM_PLANAR || variant.gemm_kind == GEMM_PLANAR_ARRAY;
+}
+
 enum { KERNEL_NAME_BYTES = 192 };
 
 /* All that a name says. A convolution's A, B and C are those of its equivalent GEMM, and are row-major if their

@@ -1,10 +1,6 @@
 /* What a kernel's name leaves to Dirk. */
 #include "ops/catalogue.h"
 
-static bool is_planar_kernel(const NamedKernel *kernel) {
-    return kernel->variant.gemm_kind == GEMM_PLANAR || kernel->variant.gemm_kind == GEMM_PLANAR_ARRAY;
-}
-
 static int first_with_instruction(const NamedKernel *kernel) {
     const int *shape = kernel->demands.instruction;
     dirk_type a = kernel->types[0];
@@ -38,7 +34,7 @@ static int64_t stage_bytes(const NamedKernel *kernel, int side) {
 /* A later architecture may be the first whose shared memory holds the stages. */
 static int first_with_room(const NamedKernel *kernel, int sm) {
     int64_t bytes = (stage_bytes(kernel, 0) + stage_bytes(kernel, 1)) * kernel->tiling.stages
-                    << is_planar_kernel(kernel);
+                    << is_planar(kernel->variant);
     if (sm == 70 || bytes <= arch_shared_limit((Arch){sm, false})) /* Volta's instruction is compiled for it alone */
         return sm;
     return sm < 80 && bytes <= arch_shared_limit((Arch){80, false}) ? 80 : 90;
@@ -49,10 +45,9 @@ int first_architecture(const NamedKernel *kernel) { return first_with_room(kerne
 /* Four warps if their sums fit 128 registers with room for the rest, and otherwise eight or sixteen. */
 void choose_warps(NamedKernel *kernel) {
     Tiling *tiling = &kernel->tiling;
-    bool is_planar = is_planar_kernel(kernel);
-    bool is_lean = kernel->uses_tensor_cores && element_bits(kernel->types[0]) <= 16 && !is_planar;
+    bool is_lean = kernel->uses_tensor_cores && element_bits(kernel->types[0]) <= 16 && !is_planar(kernel->variant);
     int64_t words = (int64_t)tiling->tile_m * tiling->tile_n * MAX(element_bytes(kernel_sums(kernel)) / 4, 1)
-                    << is_planar;
+                    << is_planar(kernel->variant);
     int64_t count = words <= (is_lean ? 128 * 128 : 64 * 128) ? 4 : words <= 256 * 128 ? 8 : 16;
     tiling->warps_m = tiling->warps_n = 1;
     for (; count > 1; count /= 2) {

@@ -51,7 +51,7 @@ double counted_bytes(const TensorKind *kind, double length, double lines) {
 }
 
 int real_products(const Problem *problem) {
-    return !is_complex_type(problem->a.element) && !is_planar(problem) ? 1
-           : problem->math == DIRK_MATH_GAUSSIAN                       ? 3
-                                                                       : 4;
+    return !is_complex_type(problem->a.element) && !is_planar(problem->variant) ? 1
+           : problem->math == DIRK_MATH_GAUSSIAN                                ? 3
+                                                                                : 4;
 }

@@ -52,10 +52,6 @@ static inline int64_t product_count(const Problem *problem) {
     return MAX(problem->batch.outer, 1) * MAX(problem->batch.inner, 1);
 }
 
-static inline bool is_planar(const Problem *problem) {
-    return problem->variant.gemm_kind == GEMM_PLANAR || problem->variant.gemm_kind == GEMM_PLANAR_ARRAY;
-}
-
 /* The type of the sums, which is complex if the factors are. */
 dirk_type sum_type(const Problem *problem);
 

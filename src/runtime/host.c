@@ -179,7 +179,7 @@ static void serve_access(void *context) {
     Request *request = context;
     Host *host = request->host;
     int64_t pointer = (int64_t)request->arguments[0], offset = offset_of(pointer),
-            bytes = type_bits(request->step->type) / 8;
+            bytes = type_bytes(request->step->type);
     bool loads = request->step->op == IR_LOAD;
     Buffer *buffer = buffer_of(host, pointer);
     host_use(host, buffer, (Range){offset, offset + bytes}, loads ? TOUCH_READS : TOUCH_WRITES);

@@ -35,7 +35,7 @@ static Array open_array(Host *host, const View *view, Type type) {
 
 static Bits element(const Array *array, int64_t index) {
     Bits bits = 0;
-    memcpy(&bits, array->bytes + element_at(array->view, index), (size_t)type_bits(array->type) / 8);
+    memcpy(&bits, array->bytes + element_at(array->view, index), type_bytes(array->type));
     return scalar_compute(IR_BITCAST, array->type, array->type, bits, 0);
 }
 

@@ -60,7 +60,7 @@ static dirk_status launch(const Step *step, Bits *slots, Run *run) {
 
 static dirk_status access(const Bytecode *code, const Step *step, Bits *slots, Run *run) {
     uint8_t buffer[32], *bytes = buffer;
-    size_t size = (size_t)type_bits(step->type) / 8, total = size * step->access.count;
+    size_t size = type_bytes(step->type), total = size * step->access.count;
     Bits address = slots[step->operands[0]];
     bool is_local = step->access.space == SPACE_THREAD;
     if (is_local && (address > UINT32_MAX || address + total > code->slots.count * sizeof(Bits)))

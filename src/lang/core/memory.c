@@ -116,7 +116,7 @@ static uint32_t run_at(const Access *access, uint32_t index, const Instr *addres
 static Instr run_pattern(const Access *access, IrOp op, uint32_t length) {
     uint32_t bytes = length * access->bytes;
     Type element = length > 1 && access->bytes < 4 ? type_integer((int)MIN(bytes, 4) * 8, false) : access->stored;
-    return (Instr){.op = op, .access = {access->space, element, bytes / ((uint32_t)type_bits(element) / 8)}};
+    return (Instr){.op = op, .access = {access->space, element, bytes / type_bytes(element)}};
 }
 
 /* A script reaches device memory at once, a contiguous run at a time. */

@@ -30,7 +30,7 @@ static Counts count(const Problem *problem) {
         int64_t bits = MAX(element_bits(problem->a.element->type), 1);
         bytes += (bits < 16 ? 4 : 2) * m * floor(floor(k / 2) * (double)bits / 128);
     }
-    return (Counts){products * bytes * (1 + is_planar(problem)),
+    return (Counts){products * bytes * (1 + is_planar(problem->variant)),
                     2 * products * (m * n * k + m * n) * real_products(problem),
                     m * n * k * products * (real_products(problem) > 1 ? 4 : 1)};
 }
@@ -42,7 +42,7 @@ static size_t metadata_stride(const Workload *workload) {
 /* The shape of one plane on the device. */
 static HostMatrix stored_matrix(const Workload *workload, Part part) {
     HostMatrix matrix = workload->host[part];
-    matrix.count >>= is_planar(&workload->problem);
+    matrix.count >>= is_planar(workload->problem.variant);
     if (part == PART_A && is_spgemm(&workload->problem))
         matrix.columns = sparse_columns(matrix.element->type, matrix.columns);
     return matrix;
@@ -81,7 +81,7 @@ dirk_gemm_args strided_gemm_args(const Workload *workload, int copy) {
             continue;
         *matrices[i] = matrix_on_device(&stored, workload_pointer(workload, i, copy));
         set_strides(problem, stored.count, matrix_stride(&stored), options[i]->batch_strides);
-        if (is_planar(problem))
+        if (is_planar(problem->variant))
             options[i]->imaginary = (char *)matrices[i]->data + matrix_bytes(&stored);
     }
     if (is_spgemm(problem)) {
@@ -139,7 +139,7 @@ static void view_planes(Workload *workload) {
 
 static dirk_status describe(Workload *workload) {
     const Problem *problem = &workload->problem;
-    int64_t planes = 1 + is_planar(problem), m = problem->m, n = problem->n, k = problem->k;
+    int64_t planes = 1 + is_planar(problem->variant), m = problem->m, n = problem->n, k = problem->k;
     int64_t all = planes * product_count(problem), runs = planes * MAX(problem->batch.outer, 1);
     if (is_spgemm(problem) != (problem->variant.gemm_kind == GEMM_SPARSE))
         return error_set(DIRK_UNSUPPORTED, "--gemm_kind=spgemm and --operation=spgemm go together");
@@ -149,7 +149,7 @@ static dirk_status describe(Workload *workload) {
     TRY(workload_shape(workload, PART_D, &problem->d, m, n, all));
     if (problem->broadcast || is_indirect(problem))
         workload->bytes[PART_TABLES] = (size_t)product_count(problem) * (ADDRESS_TABLES + 2) * sizeof(DeviceAddress);
-    if (is_planar(problem))
+    if (is_planar(problem->variant))
         view_planes(workload);
     if (!is_spgemm(problem))
         return DIRK_OK;

@@ -57,7 +57,7 @@ static dirk_status make_plan(void *library, const Workload *workload, int most, 
     Plan *plan = *made = calloc(1, sizeof *plan);
     if (!plan)
         return error_set(DIRK_OUT_OF_MEMORY, "out of memory");
-    if (is_planar(&workload->problem))
+    if (is_planar(workload->problem.variant))
         return error_set(DIRK_UNSUPPORTED, "cuBLASLt is not compared on planar complex matrices");
     for (Form form = 0; form < FORMS; form++) {
         dirk_gemm_args args;
@@ -87,7 +87,7 @@ static dirk_status run(void *context, int index, const Workload *workload, int c
 static bool needs_other_problem(const Problem *problem, Problem *other) {
     bool is_mixed = is_integer_type(problem->a.element) != is_integer_type(problem->b.element);
     other->operation = &gemm_operation;
-    other->variant.gemm_kind = is_planar(problem) ? GEMM_PLANAR : GEMM_UNIVERSAL;
+    other->variant.gemm_kind = is_planar(problem->variant) ? GEMM_PLANAR : GEMM_UNIVERSAL;
     if (is_mixed)
         other->a.element = other->b.element =
             is_integer_type(problem->a.element) ? problem->b.element : problem->a.element;
