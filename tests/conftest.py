@@ -63,6 +63,19 @@ def faulty_driver(tmp_path_factory):
     return {"LD_LIBRARY_PATH": str(folder), "DIRK_DEVICE": "gpu", "DIRK_CUBLASLT": str(folder / "absent")}
 
 
+@pytest.fixture(scope="session")
+def comma_locale(tmp_path_factory):
+    """A line of Python after which the C library writes one half as 0,5."""
+    if not shutil.which("localedef"):
+        pytest.skip("needs localedef")
+    folder = tmp_path_factory.mktemp("locales")
+    (folder / "ascii").write_text("CHARMAP\n<U0000>..<U007F> \\x00\nEND CHARMAP\n")
+    (folder / "numbers").write_text('LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n')
+    # Its status is 1, for the categories that are left out.
+    subprocess.run(["localedef", "-c", "-f", "./ascii", "-i", "./numbers", "./comma"], cwd=folder, capture_output=True)
+    return f"import locale, os; os.putenv('LOCPATH', '{folder}'); locale.setlocale(locale.LC_NUMERIC, 'comma')\n"
+
+
 IMPORTS = """\
 import dirk
 from dirk import BFloat16, Boolean, Float8E4M3FN, Float8E5M2, Float16, Float32, Float64, TFloat32

@@ -59,6 +59,10 @@ def test_only_calls_that_gain_reach_the_device():
     assert counts_in(log)["dgemm_"] == (0, 0, 1, 0) and "DIRK_BLAS_THRESHOLD is 'many'" in log
 
 
+def test_the_threshold_has_a_point_in_any_locale(comma_locale):
+    assert counts_in(python(comma_locale + "multiply(5); multiply(7)", threshold=0.5))["dgemm_"] == (1, 0, 1, 0)
+
+
 def test_with_no_gpu_every_call_is_passed_on():
     assert python("multiply(30)", has_device=False, threshold=0, log=0) == ""
     log = python("multiply(30); multiply(3)", has_device=False, force=1)

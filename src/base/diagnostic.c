@@ -1,5 +1,6 @@
 #include "base/diagnostic.h"
 #include "base/error.h"
+#include "base/floats.h"
 #include "base/source.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@ enum { LONGEST_MESSAGE = 8192, MOST_CALLERS = 4 };
 static PRINTF_LIKE(5, 0) bool add(Unit *unit, Severity severity, Loc loc, const char *kind, const char *format,
                                   va_list args) {
     char message[LONGEST_MESSAGE];
-    vsnprintf(message, sizeof message, format, args);
+    plain_vformat(message, sizeof message, format, args);
     /* A loop's body is evaluated more than once, and must not repeat its warnings. */
     for (const Diagnostic *old = unit->diagnostics; old && severity == SEVERITY_WARNING; old = old->next)
         if (old->loc == loc && !strcmp(old->message, message))

@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include <stdio.h>
+#include "base/floats.h"
 #include <string.h>
 
 /* Fixed, so that running out of memory can be reported. */
@@ -9,7 +9,7 @@ dirk_status error_set(dirk_status status, const char *format, ...) {
     char fresh[sizeof message];
     va_list args;
     va_start(args, format);
-    int length = vsnprintf(fresh, sizeof fresh, format, args);
+    int length = plain_vformat(fresh, sizeof fresh, format, args);
     va_end(args);
     if (length >= (int)sizeof fresh)
         memcpy(fresh + sizeof fresh - sizeof "...", "...", sizeof "...");

@@ -1,5 +1,6 @@
 #include "base/floats.h"
 #include <locale.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Rounds to an IEEE-like format of `width` bits. Whatever is too large gets the magnitude `ceiling`. */
@@ -37,4 +38,21 @@ double f64_from_text(const char *text, char **end) {
     double value = strtod_l(text, end, plain);
     freelocale(plain);
     return value;
+}
+
+int plain_vformat(char *text, size_t capacity, const char *format, va_list args) {
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), own = uselocale(plain);
+    int length = vsnprintf(text, capacity, format, args);
+    uselocale(own);
+    if (plain)
+        freelocale(plain);
+    return length;
+}
+
+int plain_format(char *text, size_t capacity, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    int length = plain_vformat(text, capacity, format, args);
+    va_end(args);
+    return length;
 }

@@ -31,6 +31,8 @@ uint8_t e4m3_to_bits(double value);
 uint8_t e5m2_to_bits(double value);
 float e4m3_from_bits(uint8_t bits);
 
-/* strtod, with a point even where the host's locale writes a comma. */
+/* strtod, vsnprintf and snprintf, with a point even where the host's locale writes a comma. */
 double f64_from_text(const char *text, char **end);
+int plain_vformat(char *text, size_t capacity, const char *format, va_list args) PRINTF_LIKE(3, 0);
+int plain_format(char *text, size_t capacity, const char *format, ...) PRINTF_LIKE(3, 4);
 #endif

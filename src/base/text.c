@@ -1,6 +1,6 @@
 #include "base/text.h"
+#include "base/floats.h"
 #include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 
 static void reserve(Text *text, size_t more) {
@@ -27,10 +27,10 @@ void text_vformat(Text *text, const char *format, va_list args) {
     va_copy(again, args);
     reserve(text, 1);
     size_t room = text->capacity - text->length;
-    int length = vsnprintf(text->bytes + text->length, room, format, args);
+    int length = plain_vformat(text->bytes + text->length, room, format, args);
     if (length > 0 && (size_t)length >= room) {
         reserve(text, (size_t)length);
-        vsnprintf(text->bytes + text->length, (size_t)length + 1, format, again);
+        plain_vformat(text->bytes + text->length, (size_t)length + 1, format, again);
     }
     text->length += (size_t)MAX(length, 0);
     va_end(again);

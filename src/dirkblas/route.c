@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fenv.h>
+#include <locale.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -61,7 +62,10 @@ static void start(void) {
     const char *text = getenv("DIRK_BLAS_THRESHOLD");
     if (text && *text) {
         char *end;
-        double given = strtod(text, &end);
+        locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* the program's may write 0.5 as 0,5 */
+        double given = plain ? strtod_l(text, &end, plain) : strtod(text, &end);
+        if (plain)
+            freelocale(plain);
         if (*end || !(given >= 0))
             fprintf(stderr, "libdirkblas: DIRK_BLAS_THRESHOLD is '%s', not a number from 0 up; using %g\n", text,
                     USUAL_THRESHOLD);

@@ -125,7 +125,7 @@ void format_number(char text[LONGEST_FORMATTED_NUMBER], const char *format, Type
     int last = (int)strlen(format) - 1;
     snprintf(widened, sizeof widened, "%.*sll%c", last, format, format[last]);
     if (type == T_F64)
-        snprintf(text, LONGEST_FORMATTED_NUMBER, format, f64_from_bits(bits));
+        plain_format(text, LONGEST_FORMATTED_NUMBER, format, f64_from_bits(bits));
     else if (type_bits(type) == 64)
         snprintf(text, LONGEST_FORMATTED_NUMBER, widened, (unsigned long long)bits);
     else

@@ -1,7 +1,6 @@
 /* The math dialect. The host calls the C library. A kernel has no library, and computes these formulas in f64. */
+#include "base/floats.h"
 #include "mlir/lower.h"
-#include <stdio.h>
-#include <stdlib.h>
 
 /* x and y are the arguments. fold(n, first, next) is first, replaced by next for k from n down to 1, where s is the
  * value so far. */
@@ -81,20 +80,8 @@ static Instr *apply(Lowering *l, Word name, Type type, Instr *const *arguments);
 
 static char peek(Formula *f) { return *(f->at += strspn(f->at, " ")); }
 
-/* Without its point, a number reads the same in every locale. */
 static Instr *read_number(Formula *f) {
-    char digits[48];
-    int count = 0, exponent = 0;
-    for (bool is_fraction = false; *f->at == '.' || (*f->at >= '0' && *f->at <= '9'); f->at++) {
-        exponent -= is_fraction;
-        is_fraction |= *f->at == '.';
-        if (*f->at != '.')
-            digits[count++] = *f->at;
-    }
-    if (*f->at == 'e')
-        exponent += (int)strtol(f->at + 1, (char **)&f->at, 10);
-    snprintf(digits + count, sizeof digits - (size_t)count, "e%d", exponent);
-    return ir_constant(&f->l->ir, f->type, bits_from_real(f->type, strtod(digits, NULL)));
+    return ir_constant(&f->l->ir, f->type, bits_from_real(f->type, f64_from_text(f->at, (char **)&f->at)));
 }
 
 static Instr *read_call(Formula *f, Word name) {

@@ -509,3 +509,37 @@ def test_cutlass_is_dirk_only_when_asked(tmp_path):
     late = python("-c", "import cutlass, dirk; dirk.alias_cutlass()", cwd=tmp_path, status=1)
     assert "has been imported as cutlass already" in late.stderr
     assert "there is no file 'missing.py'" in python("-m", "dirk", "missing.py", status=2).stderr
+
+
+PRINTS_FRACTIONS = """
+import numpy as np, dirk
+from dirk import Float32, cute
+
+@cute.kernel
+def kernel(x: Float32):
+    cute.printf("kernel %.2f {}", x * 1.5, x)
+
+@cute.jit
+def show(x: Float32):
+    print("compiler", 2.5, f"{0.25:.2e}", float("1.75"), round(1.26, 1))
+    cute.printf("host %.2f {}", x * 2.5, x)
+    kernel(x).launch(block=1)
+
+dirk.simulate()
+compiled = cute.compile(show, 0.5)
+compiled(0.5)
+print(compiled.ptx)
+try:
+    dirk.herk(np.ones((2, 2), "c8"), alpha=0.5j)
+except dirk.ArgumentError as error:
+    print(error)
+"""
+
+
+def test_the_locale_changes_nothing(tmp_path, comma_locale):
+    outputs = []
+    for first_line in ("\n", comma_locale):
+        (tmp_path / "show.py").write_text(first_line + PRINTS_FRACTIONS)
+        outputs.append(python(tmp_path / "show.py", env={"DIRK_DEVICE": "sim"}).stdout)
+    assert outputs[0] == outputs[1]
+    assert all(text in outputs[0] for text in ("host 1.25 0.5", "kernel 0.75 0.5", "2.50e-01", "is 0.5"))

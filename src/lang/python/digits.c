@@ -1,5 +1,4 @@
-/* digits.c: numbers to and from text. Only the decimal point depends on the locale, so libc never gets to see one, and
- * those that it writes are replaced. */
+/* digits.c: numbers to and from text. strtod never gets to see a decimal point, which depends on the locale. */
 #include "lang/python/python.h"
 #include <float.h>
 #include <math.h>
@@ -25,24 +24,12 @@ static bool add_special_real(Text *out, double number) {
 void add_real(Text *out, double number, char style, int precision, bool keeps_point) {
     if (add_special_real(out, number))
         return;
-    size_t start = out->length, kept = start;
     if (style == 'e')
         text_format(out, keeps_point ? "%#.*e" : "%.*e", precision, number);
     else if (style == 'f')
         text_format(out, keeps_point ? "%#.*f" : "%.*f", precision, number);
     else
         text_format(out, keeps_point ? "%#.*g" : "%.*g", precision, number);
-    bool has_point = false;
-    for (size_t i = start; i < out->length; i++) {
-        char byte = out->bytes[i];
-        if (is_digit(byte) || strchr("e+-", byte)) {
-            out->bytes[kept++] = byte;
-        } else if (!has_point) {
-            out->bytes[kept++] = '.';
-            has_point = true;
-        }
-    }
-    out->length = kept;
 }
 
 static double read_decimal(unsigned long long digits, int exponent) {
