@@ -7,6 +7,7 @@ from . import _library, _native
 from ._alias import alias_cutlass as alias_cutlass
 from ._devices import simulate as simulate
 from ._errors import ArgumentError as ArgumentError
+from ._errors import ArgumentTypeError as ArgumentTypeError
 from ._errors import CompileError as CompileError
 from ._errors import CompileWarning as CompileWarning
 from ._errors import DeviceError as DeviceError

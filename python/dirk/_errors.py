@@ -9,6 +9,14 @@ class ArgumentError(Error, ValueError):
     """The arguments describe no problem, or do not fit what was compiled."""
 
 
+class ArgumentTypeError(ArgumentError, TypeError):
+    """An argument of the wrong type."""
+
+
+def wrong_type(given: object, name: str, wanted: str) -> ArgumentTypeError:
+    return ArgumentTypeError(f"{name} must be {wanted}, not {'None' if given is None else type(given).__name__}")
+
+
 class UnsupportedError(Error, NotImplementedError):
     """Well formed, but Dirk or this device cannot do it."""
 

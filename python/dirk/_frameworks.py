@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ._errors import ArgumentError
+from ._errors import ArgumentError, ArgumentTypeError, wrong_type
 
 Shape = tuple[int, ...]
 
@@ -20,7 +20,7 @@ class Adapter(NamedTuple):
 def adapter(kind: type, name: str) -> Adapter:
     """The extension asks once for each type."""
     if not hasattr(kind, "__dlpack__"):
-        raise TypeError(f"{name} must be a tensor that supports DLPack, not {kind.__name__}")
+        raise ArgumentTypeError(f"{name} must be a tensor that supports DLPack, not {kind.__name__}")
     if "torch" in sys.modules and issubclass(kind, sys.modules["torch"].Tensor):
         return _torch_adapter(sys.modules["torch"])
     if "cupy" in sys.modules and issubclass(kind, sys.modules["cupy"].ndarray):
@@ -33,7 +33,10 @@ def stream_number(stream: Any) -> int:
     if hasattr(stream, "__cuda_stream__"):
         protocol = stream.__cuda_stream__
         return int((protocol() if callable(protocol) else protocol)[1])
-    return int(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)))
+    try:
+        return int(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)))
+    except (TypeError, ValueError):
+        raise wrong_type(stream, "stream", "a framework's stream or a CUstream's number") from None
 
 
 def _export(tensor: Any, **options: object) -> object:

@@ -9,7 +9,7 @@ from typing import Any, overload
 from . import _source
 from ._arguments import CONSTEXPR, Leaves, hint_for, refuse
 from ._devices import device_for
-from ._errors import ArgumentError, CompileError
+from ._errors import ArgumentError, ArgumentTypeError, CompileError
 from ._script import Expressible, Script, annotations_of, member
 from ._specialise import Changes, Specialisation
 from ._tensor import Spec
@@ -25,7 +25,7 @@ class Staged(Expressible):
 
     def __init__(self, function: Function) -> None:
         if not isinstance(function, types.FunctionType):
-            raise TypeError(f"@cute.{self._decorator} marks a function, not {type(function).__name__}")
+            raise ArgumentTypeError(f"@cute.{self._decorator} marks a function, not {type(function).__name__}")
         functools.update_wrapper(self, function)  # type: ignore[arg-type]
         _source.pin(function)
         self._function = function
@@ -169,7 +169,7 @@ class Compile:
             elif callable(function) and isinstance(type(function).__call__, Jit):
                 function = function.__call__
             else:
-                raise TypeError("only a function marked @cute.jit can be compiled")
+                raise ArgumentTypeError("only a function marked @cute.jit can be compiled")
         return Compiled(function, bound, args, kwargs)
 
     def __getitem__(self, options: object) -> "Compile":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, Protocol, TypeVar
 
 from . import _native
-from ._errors import ArgumentError
+from ._errors import ArgumentError, wrong_type
 from ._frameworks import stream_number
 
 
@@ -54,9 +54,11 @@ def gemm(
 
 
 def each_axis(name: str, given: Any, rank: int) -> Sequence[Any]:
+    if isinstance(given, str | bytes):
+        raise wrong_type(given, name, "a number, or one for each axis")
     steps = tuple(given) if isinstance(given, Sequence) else (given,)
     steps = steps * rank if len(steps) == 1 else steps
-    if isinstance(given, str | bytes) or len(steps) != rank:
+    if len(steps) != rank:
         raise ArgumentError(f"{name} must be a number, or one for each of the {rank} axes, not {given!r}")
     return steps
 

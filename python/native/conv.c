@@ -56,8 +56,11 @@ static bool read_shape(const Tensor *tensor, PyObject *numbers, int count, int64
     if (given != count)
         return REFUSE("%s has %d dimensions, and must have %d", tensor ? tensor->name : "the shape", given, count);
     for (int i = 0; i < count; i++)
-        shape[i] = tensor ? tensor->view.shape[i] : PyLong_AsLongLong(PyTuple_GetItem(numbers, i));
-    return !PyErr_Occurred();
+        if (tensor)
+            shape[i] = tensor->view.shape[i];
+        else if (!read_integer(PyTuple_GetItem(numbers, i), "each extent of the shape", &shape[i]))
+            return false;
+    return true;
 }
 
 /* Fills in the sizes and y's shape from the other two. */

@@ -50,6 +50,10 @@ dirk_handle *handle_for(const Tensor *tensor) {
 
 PyObject *native_simulate(PyObject *module, PyObject *name) {
     (void)module;
+    if (name != Py_None && !PyUnicode_Check(name)) {
+        refuse_type(name, "card", "a name such as 'sim:t4', or None");
+        return NULL;
+    }
     const char *card = name == Py_None ? "" : PyUnicode_AsUTF8AndSize(name, NULL);
     if (!card)
         return NULL;

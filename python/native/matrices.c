@@ -96,9 +96,7 @@ bool check_plain(const Tensor *tensor) {
 }
 
 bool check_given(const Tensor *tensor, const char *name) {
-    if (!tensor->object)
-        PyErr_Format(PyExc_TypeError, "%s must be a tensor, not None", name);
-    return tensor->object;
+    return tensor->object || refuse_type(Py_None, name, "a tensor");
 }
 
 bool batch_is_empty(const Batch *batch) {

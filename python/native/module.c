@@ -24,21 +24,26 @@ bool read_choice(PyObject *given, const char *what, const char *const *words, in
     *index = 0;
     if (given == Py_None)
         return true;
-    char list[160] = "";
+    char list[160] = "one of ";
     for (; words[*index]; ++*index)
         if (PyUnicode_Check(given) && !PyUnicode_CompareWithASCIIString(given, words[*index]))
             return true;
-    for (int i = 0, used = 0; words[i]; i++)
+    for (int i = 0, used = (int)strlen(list); words[i]; i++)
         used += snprintf(list + used, sizeof list - (size_t)used, "%s'%s'", i ? ", " : "", words[i]);
-    return REFUSE("%s must be one of %s", what, list);
+    if (!PyUnicode_Check(given))
+        return refuse_type(given, what, list);
+    const char *word = PyUnicode_AsUTF8AndSize(given, NULL);
+    return word && REFUSE("%s must be %s, not '%s'", what, list, word);
 }
 
 bool refuse_type(PyObject *given, const char *what, const char *wanted) {
     PyErr_Clear();
-    PyObject *name = PyObject_GetAttrString((PyObject *)Py_TYPE(given), "__name__");
-    if (name)
-        PyErr_Format(PyExc_TypeError, "%s must be %s, not %S", what, wanted, name);
-    Py_XDECREF(name);
+    PyObject *errors = PyImport_ImportModule("dirk._errors");
+    PyObject *error = errors ? PyObject_CallMethod(errors, "wrong_type", "Oss", given, what, wanted) : NULL;
+    if (error)
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
+    Py_XDECREF(errors);
     return false;
 }
 

@@ -19,7 +19,7 @@ PyObject *decode(const char *text, size_t length);
 bool read_choice(PyObject *given, const char *what, const char *const *words, int *index);
 bool read_complex(PyObject *given, const char *what, double *real, double *imaginary);
 bool read_beta(PyObject *given, const PyObject *c, double *real, double *imaginary); /* None is 1 if there is a c */
-bool refuse_type(PyObject *given, const char *what, const char *wanted);             /* raises TypeError */
+bool refuse_type(PyObject *given, const char *what, const char *wanted);             /* raises ArgumentTypeError */
 PyObject *python_tuple(const int64_t *numbers, int count);
 
 /* tensors.c */

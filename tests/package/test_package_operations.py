@@ -119,6 +119,10 @@ X = torch.ones(8, 8, dtype=torch.float16, device=TORCH_DEVICE)
         ((X, X), {"bias": X[:, 0]}, ValueError, "bias has the strides"),
         ((X, X), {"beta": 2}, ValueError, "beta is given, but c is not"),
         ((X, X), {"activation": "tanh"}, ValueError, "activation must be one of 'identity', 'relu'"),
+        ((X, X), {"activation": 3}, TypeError, "activation must be one of 'identity', .*, not int"),
+        ((X, X), {"math": True}, package.ArgumentError, "math must be one of .*, not bool"),
+        ((X, X), {"stream": "a"}, ValueError, "stream must be a framework's stream .*, not str"),
+        ((X, X), {"stream": []}, TypeError, "stream must be a framework's stream .*, not list"),
         ((X, X), {"epilogue": abs}, TypeError, "epilogue must be source text"),
         ((X, X.to_sparse()), {}, RuntimeError, "(?i)storage|sparse|strided"),
         ((X, None), {}, TypeError, "b must be a tensor, not None"),
@@ -131,7 +135,7 @@ X = torch.ones(8, 8, dtype=torch.float16, device=TORCH_DEVICE)
 def test_gemm_refuses(arguments, options, error, message):
     with pytest.raises(error, match=message) as caught:
         package.gemm(*arguments, **options)
-    assert error in (TypeError, RuntimeError) or isinstance(caught.value, package.Error)
+    assert error is RuntimeError or isinstance(caught.value, package.Error)
 
 
 def test_a_call_keeps_no_tensor_alive():
@@ -268,6 +272,12 @@ def test_other_options_of_the_wrong_type_are_named():
     for name, given in [("stride", [(1, 1)]), ("padding", [(1, 0.5)]), ("dilation", 1.0), ("groups", None)]:
         with pytest.raises(TypeError, match=f"{name} must be an integer, not"):
             package.conv(X[None], X[..., None], **{name: given})
+    with pytest.raises(package.ArgumentTypeError, match="padding must be a number, or one for each axis, not str"):
+        package.conv(X[None], X[..., None], padding="same")
+    with pytest.raises(package.ArgumentTypeError, match="each extent of the shape must be an integer, not float"):
+        package.conv_data_gradient(X[None], X[..., None], (1, 8, 8.0))
+    with pytest.raises(package.ArgumentTypeError, match="card must be a name"):
+        package.simulate(True)
     for name in ("upper", "unit_diagonal"):
         with pytest.raises(TypeError, match=f"{name} must be True or False, not str"):
             package.trmm(X, X, **{name: "N"})

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .._errors import ArgumentError
+from .._errors import ArgumentError, wrong_type
 from .._operations import Activation, Padding, Steps, each_axis, paddings
 from . import _operators
 
@@ -38,6 +38,8 @@ def _can_fuse(activation: str | None, *tensors: Tensor | None) -> bool:
     """An activation's gradient needs its input, which a fused one never writes."""
     if activation in (None, "identity"):
         return True
+    if not isinstance(activation, str):
+        raise wrong_type(activation, "activation", f"one of {', '.join(_ACTIVATIONS)}")
     if activation not in _ACTIVATIONS:
         raise ArgumentError(f"activation must be one of {', '.join(_ACTIVATIONS)}, not {activation!r}")
     return not (torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors))
