@@ -14,6 +14,7 @@ import pytest
 import torch
 from built import EXAMPLES, ON_SIMULATOR, ROOT, TORCH_DEVICE, python
 from torch import nn
+from torch.autograd import forward_ad
 from torch.nn import functional
 
 
@@ -42,9 +43,37 @@ def test_matmul(shapes):
     assert_same_with_gradients(ours.matmul, torch.matmul, *[random(*shape) for shape in shapes])
 
 
-def test_complex_gradients():
-    leaves = [random(*shape, dtype=torch.complex128) for shape in ((5, 3), (4, 3), (4,))]
-    assert_same_with_gradients(ours.linear, functional.linear, *leaves)
+@pytest.mark.parametrize(
+    ("function", "reference", "shapes"),
+    [
+        (ours.linear, functional.linear, ((5, 3), (4, 3), (4,))),
+        (ours.conv, functional.conv1d, ((2, 3, 5), (4, 3, 2), (4,))),
+        (ours.conv_transpose, functional.conv_transpose1d, ((2, 4, 4), (4, 3, 2), (3,))),
+    ],
+)
+def test_complex_gradients(function, reference, shapes):
+    assert_same_with_gradients(function, reference, *[random(*shape, dtype=torch.complex128) for shape in shapes])
+
+
+def test_a_complex_product_keeps_its_activation():
+    x, weight = [random(rows, 3, dtype=torch.complex128).detach() for rows in (5, 4)]
+    torch.testing.assert_close(ours.linear(x, weight, activation="silu"), functional.silu(x @ weight.T))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_a_tangent_is_refused_and_not_dropped():
+    x = random(3, 3).detach()
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(x, x)
+        torch.testing.assert_close(ours.matmul(x, x), x @ x)
+        for call in (lambda: ours.matmul(x, dual), lambda: ours.linear(x, x, residual=dual)):
+            with pytest.raises(package.UnsupportedError, match="no forward-mode gradients"):
+                call()
+
+
+def test_a_permuted_input_gives_a_result_that_can_be_viewed():
+    for x in (random(2, 5, 3).mT, random(2, 4, 5, 3).transpose(1, 3), random(4, 5, 3).permute(2, 0, 1)[None]):
+        assert ours.conv(x, random(2, 3, *[2] * (x.dim() - 2))).is_contiguous()
 
 
 @pytest.mark.parametrize("activation", [None, "gelu"])
@@ -70,6 +99,7 @@ LAYERS = [
     (lambda: nn.Conv2d(4, 6, (3, 2), (2, 1), 1, groups=2, padding_mode="reflect"), (2, 4, 5, 4)),
     (lambda: nn.ConvTranspose2d(3, 2, 3, 2, 1, output_padding=(1, 0)), (2, 3, 3, 4)),
     (lambda: nn.ConvTranspose1d(2, 3, 2, 1, 2, output_padding=2, dilation=3), (1, 2, 5)),
+    (lambda: nn.ConvTranspose2d(3, 2, 2, (2, 1), output_padding=(2, 0), dilation=(3, 1)), (2, 3, 3, 4)),
     (lambda: nn.Conv3d(2, 3, 2, dilation=(1, 2, 1)), (1, 2, 3, 4, 2)),
 ]
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 from torch.nn import functional
 
-from .._errors import ArgumentError, wrong_type
+from .._errors import ArgumentError, UnsupportedError, wrong_type
 from .._operations import Activation, Padding, Steps, each_axis, paddings
 from . import _operators
 
@@ -21,9 +22,18 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
+def _refuse_tangents(*tensors: Tensor | None) -> None:
+    """PyTorch drops a tangent at a custom operator, and says nothing."""
+    if forward_ad._current_level >= 0 and any(
+        x is not None and forward_ad.unpack_dual(x)[1] is not None for x in tensors
+    ):
+        raise UnsupportedError("dirk.torch has no forward-mode gradients")
+
+
 def _operands(*tensors: Tensor | None) -> list[Any]:
     """Cast as autocast asks."""
     assert tensors[0] is not None
+    _refuse_tangents(*tensors)
     device = tensors[0].device.type
     if device != "meta" and torch.is_autocast_enabled(device):
         kind = torch.get_autocast_dtype(device)
@@ -34,15 +44,16 @@ def _operands(*tensors: Tensor | None) -> list[Any]:
     return list(tensors)
 
 
-def _can_fuse(activation: str | None, *tensors: Tensor | None) -> bool:
-    """An activation's gradient needs its input, which a fused one never writes."""
+def _can_fuse(activation: str | None, x: Tensor, *others: Tensor | None) -> bool:
+    """An activation's gradient needs its input, which a fused one never writes. The epilogue's are for real numbers."""
     if activation in (None, "identity"):
         return True
     if not isinstance(activation, str):
         raise wrong_type(activation, "activation", f"one of {', '.join(_ACTIVATIONS)}")
     if activation not in _ACTIVATIONS:
         raise ArgumentError(f"activation must be one of {', '.join(_ACTIVATIONS)}, not {activation!r}")
-    return not (torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors))
+    needs_gradient = torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in (x, *others))
+    return not (needs_gradient or x.is_complex())
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
@@ -68,6 +79,7 @@ def linear(
         activated = _ACTIVATIONS[str(activation)](linear(x, weight, bias))
         return activated if residual is None else activated + residual
     x, weight, bias = _operands(x, weight, bias)
+    _refuse_tangents(residual)
     if x.dim() < 1 or weight.dim() != 2:
         raise ArgumentError(f"x has {x.dim()} dimensions and weight {weight.dim()}; they need at least one, and two")
     (*leading, features), (outputs, inputs) = x.shape, weight.shape
@@ -91,7 +103,9 @@ def _axes(w: Tensor, stride: Steps, padding: Padding | str, dilation: Steps) -> 
     strides, dilations = each_axis("stride", stride, rank), each_axis("dilation", dilation, rank)
     if not 1 <= rank <= 3 or min(*strides, *dilations) < 1:
         raise ArgumentError("the weight must have 3, 4 or 5 dimensions, and stride and dilation must be positive")
-    if padding == "same" and max(strides) == 1:
+    if isinstance(padding, str) and padding != "valid":
+        if padding != "same" or max(strides) > 1:
+            raise ArgumentError(f"padding may be 'valid', or 'same' if the stride is 1, and is {padding!r}")
         totals = [(extent - 1) * gap for extent, gap in zip(w.shape[2:], dilations, strict=True)]
         padding = [(total // 2, total - total // 2) for total in totals]
     pads = paddings(0 if padding == "valid" else padding, rank)
@@ -105,6 +119,11 @@ def _geometry(groups: int, axes: Sequence[Sequence[int]]) -> list[int]:
 def _check_rank(x: Tensor, weight: Tensor) -> None:
     if x.dim() != weight.dim():
         raise ArgumentError(f"x has {x.dim()} dimensions, and the weight {weight.dim()}")
+
+
+def _add_bias(y: Tensor, bias: Tensor) -> Tensor:
+    """For complex numbers, since the epilogue's vectors are real."""
+    return y + bias.reshape(y.shape[1], *[1] * (y.dim() - 2))
 
 
 def conv(
@@ -125,6 +144,8 @@ def conv(
         raise ArgumentError("swiglu is for linear, and not for a convolution")
     if not _can_fuse(activation, x, weight, bias):
         return _ACTIVATIONS[str(activation)](conv(x, weight, bias, stride, padding, dilation, groups))
+    if bias is not None and x.is_complex():
+        return _add_bias(conv(x, weight, None, stride, padding, dilation, groups), bias)
     _check_rank(x, weight)
     x, weight, bias = _operands(x, weight, bias)
     axes, shape = _axes(weight, stride, padding, dilation), [x.shape[0], weight.shape[0]]
@@ -149,12 +170,23 @@ def conv_transpose(
     """torch.nn.functional's conv_transpose1d, 2d or 3d."""
     if x.dim() == weight.dim() - 1:
         return conv_transpose(x[None], weight, bias, stride, padding, output_padding, groups, dilation)[0]
+    if bias is not None and x.is_complex():
+        return _add_bias(conv_transpose(x, weight, None, stride, padding, output_padding, groups, dilation), bias)
     _check_rank(x, weight)
+    if x.shape[1] != weight.shape[0]:
+        raise ArgumentError(f"x has {x.shape[1]} channels, and the weight takes {weight.shape[0]}")
     x, weight, bias = _operands(x, weight, bias)
     axes, shape = _axes(weight, stride, padding, dilation), [x.shape[0], weight.shape[1] * groups]
     extras = each_axis("output_padding", output_padding, len(axes))
     for i, (step, before, after, gap) in enumerate(axes):
         shape.append((x.shape[2 + i] - 1) * step + (weight.shape[2 + i] - 1) * gap + 1 - before - after + extras[i])
-        axes[i] = step, before, after - extras[i] // step * step, gap  # so that the forward convolution gives x's shape
+        if shape[-1] < 1:
+            raise ArgumentError(f"a padding of {padding} leaves nothing of the result")
+        # The forward convolution must give x's shape: it pads less or, where it cannot, x gains zeros.
+        surplus = extras[i] // step
+        if surplus * step <= after:
+            axes[i] = step, before, after - surplus * step, gap
+        else:
+            x = functional.pad(x, (0, 0) * (len(axes) - 1 - i) + (0, surplus))
     y: Tensor = _operators.conv_data_gradient(x, weight, bias, shape, _geometry(groups, axes))
     return y

@@ -1,6 +1,7 @@
 """The operators torch.ops.dirk.*. Each gradient is made of them again, so it can be compiled and differentiated too."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -106,8 +107,15 @@ def _move_channels_last(x: Tensor) -> Tensor:
 
 
 def _has_channels_last(*tensors: Tensor) -> bool:
-    """As in PyTorch, a result has if either operand has."""
-    return any(not x.is_contiguous() and x.stride(1) == 1 for x in tensors)
+    """As in PyTorch, whose models view the result: it has if an operand of two or three axes is in just that order."""
+    return any(
+        x.dim() > 3 and not x.is_contiguous() and x.stride(1) == 1 and _descends(x.stride(0), *x.stride()[2:])
+        for x in tensors
+    )
+
+
+def _descends(*strides: int) -> bool:
+    return all(outer >= inner for outer, inner in itertools.pairwise(strides))
 
 
 def _empty(like: Tensor, shape: Sequence[int], channels_last: bool) -> Tensor:
@@ -154,8 +162,8 @@ def _conv_backward(ctx: Any, dy: Tensor) -> Gradients:
     (x, w), (_, _, geometry, activation), needs = ctx.saved_tensors, ctx.others, ctx.needs_input_grad
     _refuse_activation(activation)
     return (
-        conv_data_gradient(dy, w, None, x.shape, geometry) if needs[0] else None,
-        conv_weight_gradient(dy, x, w.shape, geometry) if needs[1] else None,
+        conv_data_gradient(dy, w.conj(), None, x.shape, geometry) if needs[0] else None,
+        conv_weight_gradient(dy, x.conj(), w.shape, geometry) if needs[1] else None,
         _sum_of_channels(dy) if needs[2] else None,
         *[None] * 3,
     )
@@ -164,8 +172,8 @@ def _conv_backward(ctx: Any, dy: Tensor) -> Gradients:
 def _data_gradient_backward(ctx: Any, ddx: Tensor) -> Gradients:
     (dy, w), geometry, needs = ctx.saved_tensors, ctx.others[-1], ctx.needs_input_grad
     return (
-        conv(ddx, w, None, dy.shape, geometry, "identity") if needs[0] else None,
-        conv_weight_gradient(dy, ddx, w.shape, geometry) if needs[1] else None,
+        conv(ddx, w.conj(), None, dy.shape, geometry, "identity") if needs[0] else None,
+        conv_weight_gradient(dy.conj(), ddx, w.shape, geometry) if needs[1] else None,
         _sum_of_channels(ddx) if needs[2] else None,
         *[None] * 2,
     )
@@ -174,8 +182,8 @@ def _data_gradient_backward(ctx: Any, ddx: Tensor) -> Gradients:
 def _weight_gradient_backward(ctx: Any, ddw: Tensor) -> Gradients:
     (dy, x), geometry, needs = ctx.saved_tensors, ctx.others[-1], ctx.needs_input_grad
     return (
-        conv(x, ddw, None, dy.shape, geometry, "identity") if needs[0] else None,
-        conv_data_gradient(dy, ddw, None, x.shape, geometry) if needs[1] else None,
+        conv(x.conj(), ddw, None, dy.shape, geometry, "identity") if needs[0] else None,
+        conv_data_gradient(dy.conj(), ddw, None, x.shape, geometry) if needs[1] else None,
         *[None] * 2,
     )
 
