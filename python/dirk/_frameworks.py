@@ -50,9 +50,12 @@ def _allocate_in(space: Any, like: Any, shape: Shape, dtype: Any, manner: str, *
     if isinstance(dtype, str) and not hasattr(space, dtype):
         raise ArgumentError(f"{space.__name__} has no {dtype}; give dtype or out")
     dtype = like.dtype if dtype is None else getattr(space, dtype) if isinstance(dtype, str) else dtype
-    if manner == "channels_last":
-        return space.moveaxis(space.empty((shape[0], *shape[2:], shape[1]), dtype=dtype, **options), -1, 1)
-    return getattr(space, manner)(shape, dtype=dtype, **options)
+    try:
+        if manner == "channels_last":
+            return space.moveaxis(space.empty((shape[0], *shape[2:], shape[1]), dtype=dtype, **options), -1, 1)
+        return getattr(space, manner)(shape, dtype=dtype, **options)
+    except TypeError as error:
+        raise ArgumentTypeError(f"dtype must be a type of {space.__name__} or its name, not {dtype!r}") from error
 
 
 def _allocate_by_array_api(like: Any, shape: Shape, dtype: Any, manner: str) -> Any:

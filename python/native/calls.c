@@ -20,8 +20,9 @@ Tensor *call_operand(Call *call, PyObject *object, const char *name) {
     Tensor *tensor = object == Py_None ? &absent : call_take(call, object, name);
     if (!tensor || !tensor->object || tensor->type)
         return tensor;
+    Type type = tensor_element_type(&tensor->view);
     succeeded(error_set(DIRK_UNSUPPORTED, "%s is %s; of the integers, it may be int8, uint8 or int32", name,
-                        type_info[tensor_element_type(&tensor->view)].spelling));
+                        type == T_BOOL ? "bool" : type_info[type].spelling));
     return NULL;
 }
 

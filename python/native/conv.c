@@ -25,7 +25,7 @@ static bool read_integer(PyObject *given, const char *what, int64_t *number) {
     return !PyErr_Occurred() || (PyErr_ExceptionMatches(PyExc_TypeError) && refuse_type(given, what, "an integer"));
 }
 
-static bool read_options(const Given *given, dirk_conv_args *args) {
+static bool read_options(const Given *given, const Tensor *first, dirk_conv_args *args) {
     int activation, math;
     if (!read_complex(given->alpha, "alpha", &args->alpha, &args->alpha_imaginary) ||
         !read_beta(given->beta, given->c, &args->beta, &args->beta_imaginary) ||
@@ -37,7 +37,7 @@ static bool read_options(const Given *given, dirk_conv_args *args) {
     args->math = math;
     args->rank = (int)PyTuple_Size(given->axes);
     if (args->rank < 1 || args->rank > 3)
-        return REFUSE("a convolution's tensors have 3, 4 or 5 dimensions, not %d", args->rank + 2);
+        return REFUSE("a convolution's tensors have 3, 4 or 5 dimensions, not %d", first->view.ndim);
     for (int i = 0; i < args->rank; i++) {
         PyObject *before, *after, *stride, *dilation;
         dirk_conv_axis *axis = &args->axes[i];
@@ -113,7 +113,7 @@ static const Tensor *convolve(Call *call, const Given *given) {
     if (!(all[first] = call_operand(call, given->first, names[first])) || !check_given(all[first], names[first]) ||
         !(all[second] = call_operand(call, given->second, names[second])) || !check_given(all[second], names[second]) ||
         !(bias = call_operand(call, given->bias, "bias")) || !(c = call_operand(call, given->c, "c")) ||
-        !read_options(given, &args))
+        !read_options(given, all[first], &args))
         return NULL;
     int count = args.rank + 2;
     if (!read_shape(all[X], given->written_shape, count, shapes[X]) ||

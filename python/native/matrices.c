@@ -27,9 +27,10 @@ bool batch_include(Batch *batch, const Tensor *tensor) {
     return true;
 }
 
+/* An empty tensor may have any strides, and contiguous() leaves them. */
 static int64_t batch_stride(const Batch *batch, const Tensor *tensor, int dimension) {
     int own = dimension - batch->rank + tensor->view.ndim - 2;
-    return own < 0 || tensor->view.shape[own] == 1 ? 0 : tensor->view.strides[own];
+    return own < 0 || tensor->view.shape[own] == 1 || !tensor_size(tensor) ? 0 : tensor->view.strides[own];
 }
 
 bool batch_levels(const Batch *batch, const Tensor *const tensors[MOST_MATRICES], int most, int64_t *counts,
