@@ -21,6 +21,13 @@ def view(of, shape, stride, offset=0): return cute.make_tensor(of.iterator + off
 
 # The line, the kind, and words of the message.
 IN_KERNELS = [
+    ("range(thread() / 2)", "type", "must be an integer, not Float32"),
+    ("float(thread())", "type", "convert it with Float32(...)"),
+    ("int(b[0])", "type", "convert it with Int32(...)"),
+    ("import math; math.exp(b[0])", "type", "cute.math has the functions"),
+    ("import math; math.ceil(thread() / 8)", "type", "cute.ceil_div(a, b)"),
+    ("2 ** thread()", "type", "use cute.math.pow, or <<"),
+    ("cute.printf('{:.2f}', b[0])", "signature", "a field is {} or C's"),
     ("cute.copy(universal, a[0, None], registers(32))", "layout", "cannot copy shape (64,) to shape 32"),
     ("cute.copy(universal, a[0, None], registers(64), pred=registers(3, Boolean))", "layout", "predicate has shape 3"),
     ("cute.autovec_copy(a[0, None], registers(32))", "layout", "cannot copy shape (64,) to shape 32"),
@@ -206,6 +213,18 @@ def test_setmaxnreg_must_fit_the_register_file(run, group, threads, blocks, prod
     stderr = run(source, status=int(bool(words))).stderr
     if words:
         assert_reported(stderr, "setmaxregister_increase", "limit", words)
+
+
+def test_a_grid_that_is_rounded_down_gets_a_warning(run):
+    source = "@cute.jit\ndef host(n: Int32):\n    cute.kernel(lambda: None)().launch(grid={})\nhost(300)"
+    for grid in ("n / 256", "(1, 300 / 256)"):
+        assert "cute.ceil_div(a, b)" in run(source.format(grid), warnings=1).stderr
+    run(source.format("512 / 256"))
+
+
+def test_a_name_that_one_arm_assigns_needs_a_value_before(run):
+    stderr = run("@launch(block=2)\ndef kernel():\n    if thread(): x = 1\n    cute.printf(x)", status=1).stderr
+    assert "unassigned on another; give it a value before the branch" in stderr
 
 
 PROMISES = [

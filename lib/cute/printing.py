@@ -82,7 +82,10 @@ def printf(*arguments: object) -> None:
         elif field:
             _add_number(parts, field, values.pop(0))
     if values:
-        _core.fail("signature", f"this format has fewer fields than its {len(arguments) - 1} values")
+        _core.fail(
+            "signature",
+            f"this format has fewer fields than its {len(arguments) - 1} values; a field is {{}} or C's, like %.2f",
+        )
     parts[-1] += "" if has_format and arguments[0].endswith("\n") else "\n"
     _core.print(*parts)
 

@@ -81,6 +81,7 @@ Value readable(Evaluator *ev, Value value);        /* fails if a value taken fro
 int64_t expect_int(Evaluator *ev, Value value, const char *what); /* what: "a list index" */
 bool expect_truth(Evaluator *ev, Value value);
 const Name *expect_string(Evaluator *ev, Value value, const char *what);
+void refuse_run_time(Evaluator *ev, Value value, const char *what, const char *mend); /* mend may be NULL */
 Value expect_constant(Evaluator *ev, Value value, const char *what); /* a V_SCALAR becomes a Python number */
 
 /* A V_BOOL, or a run-time Boolean. */

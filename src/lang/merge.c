@@ -117,8 +117,8 @@ static Value conflict(Merge *merge, Value a, Value b) {
                   ev->unit,
                   "this is %s before the run-time loop and %s in it; a value carried round a loop keeps its type",
                   first, second)
-            : unit_format(ev->unit, "this is %s on one run-time path and %s on another; give it one type on all", first,
-                          second);
+            : unit_format(ev->unit, "this is %s on one run-time path and %s on another; give it %s", first, second,
+                          a.kind == V_UNBOUND || b.kind == V_UNBOUND ? "a value before the branch" : "one type on all");
     return VALUE(V_DEFERRED, deferred, conflict_at(merge, MAX(a.written, b.written), message));
 }
 

@@ -61,12 +61,14 @@ Value python_number_of(Evaluator *ev, const Instr *constant) {
 }
 
 static Instr *power(Evaluator *ev, Instr *base, Value exponent) {
+    refuse_run_time(ev, exponent, "an exponent", "use cute.math.pow, or << for a power of two");
     exponent = expect_constant(ev, exponent, "an exponent");
     double count = exponent.kind == V_FLOAT ? exponent.real : (double)wide_of(exponent);
     if (ir_is_constant(base) && type_is_float(base->type))
         return scalar_of(ev, float_value(pow(bits_to_real(base->type, base->bits), count)), base->type);
     if (count != floor(count) || fabs(count) > LARGEST_EXPONENT || (count < 0 && !type_is_float(base->type)))
-        raise_error(ev, "NotImplementedError", "** on a run-time value needs a small whole exponent, not %g", count);
+        raise_error(ev, "NotImplementedError",
+                    "** on a run-time value needs a small whole exponent, not %g; use cute.math.pow", count);
     Instr *one = ir_integer(&ev->ir, base->type, 1), *result = NULL;
     for (int rest = (int)fabs(count); rest; rest /= 2, base = rest ? ir_binary(&ev->ir, IR_MUL, base, base) : base)
         if (rest % 2)

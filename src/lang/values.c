@@ -69,19 +69,25 @@ Value readable(Evaluator *ev, Value value) {
     unit_unwind(unit);
 }
 
+void refuse_run_time(Evaluator *ev, Value value, const char *what, const char *mend) {
+    if (value.kind != V_SCALAR || ir_is_constant(value.scalar))
+        return;
+    demand_constant(ev, value.scalar);
+    raise_error(ev, "TypeError", "%s must be known at compile time, but this %s is a run-time value%s%s", what,
+                type_name(ev, value), mend ? "; " : "", mend ? mend : "");
+}
+
 Value expect_constant(Evaluator *ev, Value value, const char *what) {
     if (value.kind != V_SCALAR)
         return value;
-    if (ir_is_constant(value.scalar))
-        return python_number_of(ev, value.scalar);
-    demand_constant(ev, value.scalar);
-    raise_error(ev, "TypeError", "%s must be known at compile time, but this %s is a run-time value", what,
-                type_name(ev, value));
+    refuse_run_time(ev, value, what, NULL);
+    return python_number_of(ev, value.scalar);
 }
 
 int64_t expect_int(Evaluator *ev, Value value, const char *what) {
     Value number = value.kind == V_OBJECT ? call_special(ev, value, ev->names.index_, NULL, 0) : value;
-    number = expect_constant(ev, number, what);
+    if (number.kind == V_SCALAR && !type_is_float(number.scalar->type))
+        number = expect_constant(ev, number, what);
     if (!is_python_integer(number))
         raise_error(ev, "TypeError", "%s must be an integer, not %s", what, type_name(ev, value));
     if (wide_of(number) != (int64_t)number.low)

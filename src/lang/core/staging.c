@@ -1,6 +1,7 @@
 /* Compiling host functions and kernels. */
 #include "lang/control.h"
 #include "lang/core/core.h"
+#include <math.h>
 #include <string.h>
 
 enum { MOST_THREADS = 1024, LARGEST_CLUSTER = 16 };
@@ -67,6 +68,16 @@ static Value parameter(Evaluator *ev, const Args *args) {
     return scalar_value(ir_parameter(&ev->ir, expect_type(ev, args->items[0])));
 }
 
+/* With grid=n / 256, the last elements silently get no block. */
+static Instr *read_extent(Evaluator *ev, Value extent, const char *what) {
+    Instr *whole = scalar_of(ev, extent, T_S64);
+    bool is_exact = extent.kind == V_FLOAT && extent.real == floor(extent.real);
+    if (type_is_float(natural_type(extent)) && !is_exact)
+        unit_report(ev->unit, SEVERITY_WARNING, &ev->unit->site, "type",
+                    "an extent of %s is a float, and is rounded down; cute.ceil_div(a, b) divides and rounds up", what);
+    return whole;
+}
+
 static void read_dimensions(Evaluator *ev, Value triple, const char *what, Instr **operands, uint32_t *constants,
                             uint64_t most) {
     Span span = expect_items(ev, triple, 3, what);
@@ -77,7 +88,7 @@ static void read_dimensions(Evaluator *ev, Value triple, const char *what, Instr
                                                                 unit_format(ev->unit, "an extent of %s", what));
         else
             product = 0;
-        operands[i] = scalar_of(ev, span.items[i], T_S64);
+        operands[i] = read_extent(ev, span.items[i], what);
     }
     if (product > most)
         unit_fail(ev->unit, "limit", "%s of %u x %u x %u is larger than %llu", what, constants[0], constants[1],
@@ -105,7 +116,7 @@ static Value launch(Evaluator *ev, const Args *args) {
     Instr *operands[LAUNCH_ARGUMENTS];
     Span grid = expect_items(ev, keyword(args, "grid"), 3, "a grid");
     for (int i = 0; i < 3; i++)
-        operands[LAUNCH_GRID + i] = scalar_of(ev, grid.items[i], T_S64);
+        operands[LAUNCH_GRID + i] = read_extent(ev, grid.items[i], "a grid");
     read_dimensions(ev, keyword(args, "block"), "a block", &operands[LAUNCH_BLOCK], kernel->block, MOST_THREADS);
     read_dimensions(ev, keyword(args, "cluster"), "a cluster", &operands[LAUNCH_CLUSTER], kernel->cluster,
                     LARGEST_CLUSTER);

@@ -5,6 +5,7 @@
 static const char ARGUMENT[] = "an argument of a function of `math`";
 
 static double real_argument(Evaluator *ev, const Args *args, uint32_t index) {
+    refuse_run_time(ev, args->items[index], ARGUMENT, "cute.math has the functions for those");
     return real_of(ev, args->items[index], ARGUMENT);
 }
 
@@ -32,6 +33,7 @@ static NOINLINE Value apply_rounding(Evaluator *ev, const Args *args, double (*f
     Value value = args->items[0];
     if (is_run_time(value) && type_is_integer(value.scalar->type))
         return value;
+    refuse_run_time(ev, value, ARGUMENT, "use cute.math, or cute.ceil_div(a, b) for a quotient of integers");
     value = number_of(ev, value, ARGUMENT);
     return value.kind == V_FLOAT ? whole_value(ev, function(value.real)) : wide_value(ev, wide_of(value));
 }

@@ -312,6 +312,7 @@ static Value construct_int(Evaluator *ev, const Args *args) {
     value = underlying(ev, value).kind == V_STRING ? underlying(ev, value) : value;
     if (value.kind == V_STRING || base.kind != V_UNBOUND)
         return int_of_string(ev, value, base.kind == V_UNBOUND ? 10 : expect_int(ev, base, "the base"));
+    refuse_run_time(ev, value, "the argument of int()", "convert it with Int32(...)");
     value = number_of(ev, converted(ev, value, ev->names.int_), "the argument of int()");
     return value.kind == V_FLOAT ? whole_value(ev, trunc(value.real)) : wide_value(ev, wide_of(value));
 }
@@ -319,6 +320,7 @@ static Value construct_int(Evaluator *ev, const Args *args) {
 static Value construct_float(Evaluator *ev, const Args *args) {
     Value value = args->count ? args->items[0] : float_value(0);
     value = underlying(ev, value).kind == V_STRING ? underlying(ev, value) : value;
+    refuse_run_time(ev, value, "the argument of float()", "convert it with Float32(...)");
     if (value.kind != V_STRING)
         return float_value(real_of(ev, converted(ev, value, ev->names.float_), "the argument of float()"));
     double number = 0;
