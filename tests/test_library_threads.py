@@ -6,6 +6,23 @@ import pytest
 RANDOM = np.random.default_rng
 
 
+@pytest.mark.parametrize(("threads", "status"), [(96, 0), (97, 1)])
+def test_max_number_threads_bounds_a_run_time_block(run, threads, status):
+    source = """
+        @cute.kernel
+        def kernel(out):
+            out[thread()] = thread() + 1
+
+        @cute.jit
+        def host(out, threads: Int32):
+            kernel(out).launch(grid=1, block=threads, max_number_threads=(48, 2, 1))
+
+        host(out, threads)
+    """
+    result = run(source, status=status, flags=["--device=sim"], out=np.zeros(97, "i4"), threads=threads)
+    assert "allows 96 threads" in result.stderr if status else result.out.tolist() == [*range(1, 97), 0]
+
+
 def test_indexes(run):
     source = """
         @launch(grid=(4, 2, 3), block=(8, 3, 2), cluster=(2, 1, 3), smem=96)

@@ -52,6 +52,9 @@ class _KernelCall:
         grid, block, cluster = [
             (*wrap(extents), *(1,) * (3 - len(wrap(extents)))) for extents in (grid, block, cluster or 1)
         ]
+        most_threads = 1
+        for extent in wrap(max_number_threads or 0):
+            most_threads *= extent if isinstance(extent, int) else 0
         _core.launch(
             self.function.__name__,
             self.function,
@@ -64,6 +67,7 @@ class _KernelCall:
             shared=smem,
             stream=0 if stream is None else stream,
             min_blocks=min_blocks_per_mp,
+            most_threads=min(most_threads, 1024),
             dependent=use_pdl,
         )
 

@@ -113,6 +113,7 @@ struct IrFunction {
     /* Kernels only. */
     uint32_t block[3], cluster[3]; /* zeros when known only at run time */
     uint32_t shared_bytes, min_blocks_per_sm;
+    uint32_t most_threads; /* bounds a block that is known only at run time, or is 0 */
     bool dependent;
 
     /* The pure instructions that dominate the end of the list. */

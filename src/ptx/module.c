@@ -124,9 +124,11 @@ static void emit_kernel(Emitter *emitter, Text *out) {
     text_add(out, ")\n");
     if (kernel->block[0])
         text_format(out, ".reqntid %u, %u, %u\n", kernel->block[0], kernel->block[1], kernel->block[2]);
+    else if (kernel->most_threads)
+        text_format(out, ".maxntid %u\n", kernel->most_threads);
     if (ir_cluster_blocks(kernel) > 1) /* for a reader: the launch sets it */
         text_format(out, "// cluster %u, %u, %u\n", kernel->cluster[0], kernel->cluster[1], kernel->cluster[2]);
-    if (kernel->block[0] && kernel->min_blocks_per_sm)
+    if ((kernel->block[0] || kernel->most_threads) && kernel->min_blocks_per_sm)
         text_format(out, ".minnctapersm %u\n", kernel->min_blocks_per_sm);
 
     for (const Instr *instr = kernel->head.next; instr != &kernel->head; instr = instr->next) {

@@ -103,8 +103,8 @@ static Value await_launch(Evaluator *ev, const Args *args) {
     return NONE;
 }
 
-/* launch(name, function, args, kwargs, call=, grid=, block=, cluster=, shared=, stream=, min_blocks=, dependent=).
- * The host's run-time values that the kernel uses become its parameters. What it changes is undone. */
+/* launch(name, function, args, kwargs, call=, grid=, block=, cluster=, shared=, stream=, min_blocks=, most_threads=,
+ * dependent=). The host's run-time values that the kernel uses become its parameters. What it changes is undone. */
 static Value launch(Evaluator *ev, const Args *args) {
     IrFunction *host = ev->ir.function;
     if (!host || host->host)
@@ -121,6 +121,8 @@ static Value launch(Evaluator *ev, const Args *args) {
     read_dimensions(ev, keyword(args, "cluster"), "a cluster", &operands[LAUNCH_CLUSTER], kernel->cluster,
                     LARGEST_CLUSTER);
     kernel->min_blocks_per_sm = (uint32_t)expect_in_range(ev, keyword(args, "min_blocks"), 0, 32, "min_blocks_per_mp");
+    kernel->most_threads =
+        (uint32_t)expect_in_range(ev, keyword(args, "most_threads"), 0, MOST_THREADS, "max_number_threads");
     kernel->dependent = expect_truth(ev, keyword(args, "dependent"));
     operands[LAUNCH_STREAM] = scalar_of(ev, keyword(args, "stream"), T_U64);
 
@@ -185,7 +187,7 @@ const Builtin staging_builtins[] = {
     {"compile", compile, 2, 2, NULL},
     {"parameter", parameter, 5, 5, NULL},
     {"await_launch", await_launch, 2, 2, NULL},
-    {"launch", launch, 4, 4, "call grid block cluster shared stream min_blocks dependent"},
+    {"launch", launch, 4, 4, "call grid block cluster shared stream min_blocks most_threads dependent"},
     {"block_shape", block_shape, 0, 0, NULL},
     {"range", hinted_range, 2, 2, NULL},
     {"multiprocessors", multiprocessors, 0, 0, NULL},
