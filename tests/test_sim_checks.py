@@ -55,6 +55,14 @@ CASES = {
         ld.global.b32 %r9, [%d2]; => ld.global.b32 %r9, [%d1]; // OTHER
         setp.eq.u32 %p7, %r9, 0;
         @%p7 bra END; END: // FAULT"""),
+    "discarded": ("uninitialized", "never written", {}, """
+        @%p0 discard.global.L2 [%in], 128; bar.sync 0;
+        ld.global.b32 %r9, [%in+124]; => ld.global.b32 %r9, [%in+128]; // OTHER
+        st.global.b32 [%d2], %r9; // FAULT"""),
+    "discarded too soon": ("race", "races with a", {}, """
+        ld.global.b32 %r9, [%d1]; // OTHER
+        => bar.sync 0;
+        @%p0 discard.global.L2 [%in], 128; // FAULT"""),
     "unwritten half": ("uninitialized", "never written", {}, """
         st.shared.b16 [%r1], 1; ld.shared.b32 %r9, [%r1]; add.f16x2 %r9, %r9, %r9; mov.b32 {%h0, %h1}, %r9;
         st.global.b16 [%d2], %h1; => st.global.b16 [%d2], %h0; // FAULT"""),

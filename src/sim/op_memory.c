@@ -204,6 +204,22 @@ static void fence_proxy(Warp *warp, const Instruction *in, Lanes lanes) {
     warp_tick(warp);
 }
 
+/* A write, after which the line holds no value. */
+static void discard(Warp *warp, const Instruction *in, Lanes lanes) {
+    enum { LINE = 128 };
+    Access access;
+    access_begin(&access, warp, in, ACCESS_WRITES);
+    FOR_LANES (lane, lanes) {
+        Place line =
+            locate_aligned(warp, in, lane, SPACE_GLOBAL, lane_address(warp, in->operands, lane), LINE, LINE, USE_WRITE);
+        access_record(&access, line, LINE, lane, NULL);
+        place_fill(line, 0xFF, LINE);
+        if (line.region->defined)
+            memset(line.region->defined + line.offset, 0, LINE);
+    }
+    access_end(&access);
+}
+
 /* Caches are not modelled, so advice about them changes nothing. */
 static void advise(Warp *warp, const Instruction *in, Lanes lanes) {
     if (in->opcode->signature[0] == 'd')
@@ -230,6 +246,7 @@ const Opcode memory_opcodes[] = {
     {"fence.proxy.async", "", "global shared::cta shared::cluster", fence_proxy, .sm = 90},
     {"fence.proxy.alias", "", "", .run = advise},
     {"fence.proxy.tensormap::generic", "?as", SCOPES "acquire release", advise, .sm = 90},
+    {"discard", "as", "global L2", discard, .sm = 80},
     {"prefetch", "a", "global local const param tensormap L1 L2 L2::*", .run = advise},
     {"prefetchu", "a", "L1", .run = advise},
     {"applypriority", "as", "global L2::*", .run = advise},

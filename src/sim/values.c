@@ -239,6 +239,7 @@ void compute_with_garbage(Warp *warp, const Instruction *in, Lanes lanes, const 
 void fault_undefined(Warp *warp, const Instruction *in, unsigned lane, const Instruction *origin) {
     fault_begin(warp, in, lane, "uninitialized", "'%s' uses a value that was never written%s", in->spelling,
                 origin ? "" : ": it comes from a register that nothing has set");
-    fault_note(warp->run, origin, "it comes from memory that was read here");
+    bool is_shuffle = origin && !strncmp(origin->spelling, "shfl", 4);
+    fault_note(warp->run, origin, "it comes from %s that was read here", is_shuffle ? "an inactive lane" : "memory");
     fault_raise(warp->run);
 }
