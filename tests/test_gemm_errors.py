@@ -165,7 +165,7 @@ def test_unsupported_options_are_named(handle, problem, changes, words):
         ("\n\n\ndef epilogue(x):\n    return x * scale\n", r"<epilogue>:5:16: error: .*scale.*\[name\]"),
         ("def epilogue(x):\n    return x + 'one'\n", r"<epilogue>:2:\d+: error: .*\[type\]"),
         ("from dirk import cute\ndef epilogue(x):\n    return cute.math.exp('x')\n", r"<epilogue>:3:\d+: error: "),
-        ("def epilog(x):\n    return x\n", r"error: .*epilogue"),
+        ("def epilog(x):\n    return x\n", r"error: .*must define a function named epilogue"),
         ("def epilogue(x, colour):\n    return x\n", r"error: .*colour"),
         ("def epilogue(x):\n    x + 1\n", r"error: .*epilogue.* return"),
         ("def epilogue(x):\n    return x, x\n", r"error: .*epilogue.* return"),
@@ -185,6 +185,13 @@ def test_a_fault_in_a_running_function_quotes_its_line(handle):
 
     with pytest.raises(CallFailed, match=r"^<epilogue>:5:.*\[bounds\]\n +return x - cute.*\n +\^"):
         check(handle, replace(PLAIN, function="lookup"), drop_table)
+
+
+@pytest.mark.sim_only
+@pytest.mark.parametrize("name", ["dirk_upload", "dirk_download"])
+def test_a_copy_between_two_device_addresses_is_refused(handle, name):
+    assert getattr(handle.library, name)(handle.pointer, handle.malloc(64), handle.malloc(64), 64) == INVALID_ARGUMENT
+    assert "host's memory is needed" in handle.last_error()
 
 
 def test_arguments_from_the_first_header_work_whatever_follows_them(handle):

@@ -161,6 +161,8 @@ class Epilogue:
         """Coordinates beyond D's edges are moved inside, so that the function can index memory with them."""
         import user_text
 
+        if not hasattr(user_text, "epilogue"):
+            _core.fail("name", "the epilogue's text must define a function named epilogue, such as 'def epilogue(x):'")
         names = [name for name, _ in _core.parameters(user_text.epilogue)[1:]]
         known = {
             "batch": Int32(0 if self.numbers else self.number),

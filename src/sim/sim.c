@@ -142,9 +142,18 @@ static dirk_status lock_range(Sim *sim, DeviceAddress address, size_t bytes, Pla
     return DIRK_OK;
 }
 
+/* The same, for a copy to or from the host. */
+static dirk_status lock_copy(Sim *sim, DeviceAddress address, const void *host, size_t bytes, Place *place) {
+    TRY(lock_range(sim, address, bytes, place));
+    if (!bytes || !memory_nearest(sim, (uintptr_t)host))
+        return DIRK_OK;
+    place->region = NULL;
+    return error_set(DIRK_INVALID_ARGUMENT, "%p is a device address, where the host's memory is needed", host);
+}
+
 dirk_status sim_upload(Sim *sim, DeviceAddress to, const void *from, size_t bytes) {
     Place place;
-    dirk_status status = lock_range(sim, to, bytes, &place);
+    dirk_status status = lock_copy(sim, to, from, bytes, &place);
     if (place.region)
         place_copy(place, (Place){.region = &(Region){.bytes = (uint8_t *)from}}, bytes);
     return unlock(sim, status);
@@ -152,7 +161,7 @@ dirk_status sim_upload(Sim *sim, DeviceAddress to, const void *from, size_t byte
 
 dirk_status sim_download(Sim *sim, void *to, DeviceAddress from, size_t bytes) {
     Place place;
-    dirk_status status = lock_range(sim, from, bytes, &place);
+    dirk_status status = lock_copy(sim, from, to, bytes, &place);
     if (place.region)
         memcpy(to, place_bytes(place), bytes);
     return unlock(sim, status);
