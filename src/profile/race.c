@@ -1,5 +1,8 @@
 #include "profile/race.h"
+#include "ops/gemm.h"
 #include <stdlib.h>
+
+enum { EVICTING_BYTES = 160 << 20 };
 
 static int compare_doubles(const void *left, const void *right) {
     double a = *(const double *)left, b = *(const double *)right;
@@ -13,30 +16,48 @@ double median(double *values, size_t count) {
 
 static int runner_at(int place, int count) { return (place / count + place % count) % count; }
 
-/* Everything is enqueued before anything is read, so the GPU never idles. Run i lies between events i and i + 1. */
-static dirk_status run_rounds(Device *device, dirk_stream stream, DeviceGraph *const *graphs, int count, int rounds,
-                              DeviceEvent **events, double *seconds) {
+/* Rotating the tensors is not enough. A kernel whose loads are evict-first never displaces the lines that another graph
+ * left in L2, and so it would find them again on every turn. */
+static dirk_status evict(const Race *race, DeviceAddress buffer) {
+    KernelCall call;
+    call_start(&call, "dirk.kernels.evict");
+    call_add_argument(&call, buffer);
+    call_add_argument(&call, EVICTING_BYTES);
+    return call_launch(race->handle, &call, race->stream);
+}
+
+/* Everything is enqueued before anything is read, so the GPU never idles. Each run has two events. */
+static dirk_status run_rounds(const Race *race, DeviceAddress buffer, DeviceEvent *(*events)[2], double *seconds) {
+    Device *device = handle_device(race->handle);
+    int count = race->count, runs = count * race->rounds;
+    if (buffer) /* which compiles the kernel */
+        TRY(evict(race, buffer));
     for (int i = 0; i < count; i++)
-        TRY(device_graph_launch(device, graphs[i], stream));
-    TRY(device_event_record(device, stream, &events[0]));
-    for (int place = 0; place < count * rounds; place++) {
-        TRY(device_graph_launch(device, graphs[runner_at(place, count)], stream));
-        TRY(device_event_record(device, stream, &events[place + 1]));
+        TRY(device_graph_launch(device, race->graphs[i], race->stream));
+    for (int place = 0; place < runs; place++) {
+        if (buffer)
+            TRY(evict(race, buffer));
+        TRY(device_event_record(device, race->stream, &events[place][0]));
+        TRY(device_graph_launch(device, race->graphs[runner_at(place, count)], race->stream));
+        TRY(device_event_record(device, race->stream, &events[place][1]));
     }
     double times[RACE_MOST_RUNNERS][RACE_MOST_ROUNDS];
-    for (int place = 0; place < count * rounds; place++)
-        TRY(device_event_seconds(device, events[place], events[place + 1],
+    for (int place = 0; place < runs; place++)
+        TRY(device_event_seconds(device, events[place][0], events[place][1],
                                  &times[runner_at(place, count)][place / count]));
     for (int i = 0; i < count; i++)
-        seconds[i] = median(times[i], (size_t)rounds);
+        seconds[i] = median(times[i], (size_t)race->rounds);
     return DIRK_OK;
 }
 
-dirk_status race(Device *device, dirk_stream stream, DeviceGraph *const *graphs, int count, int rounds,
-                 double *seconds) {
-    DeviceEvent *events[RACE_MOST_RUNNERS * RACE_MOST_ROUNDS + 1] = {0};
-    dirk_status status = run_rounds(device, stream, graphs, count, rounds, events, seconds);
-    for (size_t i = 0; i < COUNT_OF(events); i++)
-        device_event_destroy(device, events[i]);
+dirk_status race_run(const Race *race, double *seconds) {
+    Device *device = handle_device(race->handle);
+    DeviceEvent *events[RACE_MOST_RUNNERS * RACE_MOST_ROUNDS][2] = {0};
+    DeviceAddress buffer;
+    TRY(device_alloc(device, race->keeps_cache ? 0 : EVICTING_BYTES, &buffer));
+    dirk_status status = run_rounds(race, buffer, events, seconds);
+    for (size_t i = 0; i < 2 * COUNT_OF(events); i++)
+        device_event_destroy(device, events[i / 2][i % 2]);
+    device_free(device, buffer);
     return status;
 }

@@ -42,7 +42,8 @@ dirk_status sides_race(Side *sides, int count, int launches, int rounds) {
         TRY(device_graph_capture(bench->device, bench->stream, enqueue_launches, &runs[i], &sides[i].graph));
         graphs[i] = sides[i].graph;
     }
-    TRY(race(bench->device, bench->stream, graphs, count, rounds, seconds));
+    bool keeps_cache = bench->method.copies == 1;
+    TRY(race_run(&(Race){bench->handle, bench->stream, graphs, count, rounds, keeps_cache}, seconds));
     for (int i = 0; i < count; i++)
         sides[i].seconds = seconds[i] / runs[i].launches;
     return DIRK_OK;

@@ -92,7 +92,7 @@ class TilingHandle(Handle):
 
     def times(self, calls, tilings, rounds):
         """The median microseconds of one call, for each tiling."""
-        seconds = np.empty((rounds, len(tilings)))
+        seconds = np.empty(len(tilings))
         lists = (array_of(calls), c_long(len(calls)), array_of(tilings), c_long(len(tilings)))
         self.check(self.library.tilings_time(self.pointer, *lists, c_long(rounds), pointer_to(seconds)))
-        return np.median(seconds, axis=0) * 1e6 / len(calls)
+        return seconds * 1e6 / len(calls)

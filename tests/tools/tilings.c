@@ -2,6 +2,7 @@
 #include "ops/gemm_costs.h"
 #include "ops/gemm_tiling.h"
 #include "ops/request.h"
+#include "profile/race.h"
 
 #define AS_COST_NAME(name, value) #name,
 static const char *const cost_names[COST_COUNT] = {COSTS(AS_COST_NAME)};
@@ -84,15 +85,13 @@ static dirk_status enqueue(void *context) {
     return DIRK_OK;
 }
 
-enum { MOST_TIMED = 256, MOST_ROUNDS = 16 };
-
-/* Times a graph of the calls for each tiling, in turn, for each round. Gives the seconds as [round][tiling]. */
+/* Races a graph of the calls for each tiling, and gives the seconds of each. */
 DIRK_API dirk_status tilings_time(dirk_handle *handle, const dirk_gemm_args *args, long call_count,
                                   const Tiling *tilings, long count, long rounds, double *seconds) {
-    static DeviceGraph *graphs[MOST_TIMED];
-    static DeviceEvent *events[MOST_TIMED * MOST_ROUNDS + 1];
-    if (count > MOST_TIMED || rounds > MOST_ROUNDS)
-        return error_set(DIRK_INVALID_ARGUMENT, "at most %d tilings and %d rounds", MOST_TIMED, MOST_ROUNDS);
+    DeviceGraph *graphs[RACE_MOST_RUNNERS];
+    if (count > RACE_MOST_RUNNERS || rounds > RACE_MOST_ROUNDS)
+        return error_set(DIRK_INVALID_ARGUMENT, "at most %d tilings and %d rounds", RACE_MOST_RUNNERS,
+                         RACE_MOST_ROUNDS);
     Device *device = handle_device(handle);
     Calls calls = {handle, args, call_count, NULL};
     TRY(device_stream_create(device, &calls.stream));
@@ -101,17 +100,7 @@ DIRK_API dirk_status tilings_time(dirk_handle *handle, const dirk_gemm_args *arg
         TRY(device_graph_capture(device, calls.stream, enqueue, &calls, &graphs[i]));
     }
     tilings_force(NULL);
-    for (long i = 0; i < count; i++)
-        TRY(device_graph_launch(device, graphs[i], calls.stream));
-    TRY(device_event_record(device, calls.stream, &events[0]));
-    for (long i = 0; i < count * rounds; i++) {
-        TRY(device_graph_launch(device, graphs[i % count], calls.stream));
-        TRY(device_event_record(device, calls.stream, &events[i + 1]));
-    }
-    for (long i = 0; i < count * rounds; i++)
-        TRY(device_event_seconds(device, events[i], events[i + 1], &seconds[i]));
-    for (long i = 0; i <= count * rounds; i++)
-        device_event_destroy(device, events[i]);
+    TRY(race_run(&(Race){handle, calls.stream, graphs, (int)count, (int)rounds, false}, seconds));
     for (long i = 0; i < count; i++)
         device_graph_destroy(device, graphs[i]);
     device_stream_destroy(device, calls.stream);

@@ -1,0 +1,26 @@
+"""For the profiler: reads a buffer that is larger than L2, so that nothing else is left there."""
+
+from __future__ import annotations
+
+import _core
+import dirk
+from dirk import Int32, Int64, Uint64, cute
+from dirk.cute import arch
+
+from .problem import argument, compile_call
+
+THREADS, SECTOR = 256, 32
+
+
+@cute.kernel
+def evict(start: Int64, size: Int32) -> None:
+    first, step = arch.block_idx()[0] * THREADS + arch.thread_idx()[0], arch.grid_dim()[0] * THREADS
+    for sector in dirk.range(first, size // SECTOR, step, unroll=4):
+        _core.asm("ld.volatile.global.b32 $0, [$1];", start + sector * SECTOR, result=Int32)
+
+
+def specialise() -> object:
+    def launch(resident_clusters: Int32, stream: Uint64) -> None:
+        evict(argument(Int64, "start"), argument(Int32, "size")).launch(resident_clusters, THREADS, stream=stream)
+
+    return compile_call("evict", launch)
