@@ -73,13 +73,14 @@ def drawn(generator: random.Random) -> Product:
 
     kinds = [{}] * 6 + [{"layouts": "column column column"}] * 4 + [{"layouts": "row row row"}]
     kinds += [{"types": "e4m3 e4m3 bf16"}, {"types": "s8 s8 s32"}, {"types": "bf16 s8 bf16"}]
-    kinds += [{"epilogue": epilogue} for epilogue in EPILOGUES]
+    kinds += [{"epilogue": epilogue} for epilogue in EPILOGUES] + [{"layouts": "column row row"}]
     kind = generator.choice(kinds)
     batches = 1 if "types" in kind or "epilogue" in kind else generator.choice([1] * 4 + [size(16, 256)])
+    is_deep = batches == 1 and generator.random() < 0.25  # as a weight gradient is
     while True:
-        sizes = [size(256, 30000), size(8, 8000)]
+        sizes = [size(64, 2500), size(8, 1500)] if is_deep else [size(256, 30000), size(8, 8000)]
         generator.shuffle(sizes)
-        product = Product(*sizes, size(64, 30000), batches=batches, **kind)
+        product = Product(*sizes, size(1000, 250000) if is_deep else size(64, 30000), batches=batches, **kind)
         if 1e7 < product.m * product.n * product.k * batches < 1e11 and sum(product.sizes()) < 5e8:
             return product
 
@@ -173,7 +174,7 @@ def least_squares(residuals: object, start: np.ndarray, rounds: int = 40) -> np.
     return at
 
 
-def fit(paths: list[Path], prefix: str) -> list[tuple]:
+def fit(paths: list[Path], pattern: str) -> list[tuple]:
     handle = TilingHandle("sim")
     rows = [json.loads(line) for path in paths for line in path.read_text().splitlines()]
     data = [
@@ -181,7 +182,7 @@ def fit(paths: list[Path], prefix: str) -> list[tuple]:
         for product, tilings, times in rows
     ]
     start = np.log(list(handle.costs().values()))
-    is_free = np.array([name.startswith(prefix) for name in handle.costs()])
+    is_free = np.array([bool(re.match(pattern, name)) for name in handle.costs()])
 
     def residuals(logarithms: np.ndarray) -> np.ndarray:
         """What counts is the order among a product's best tilings. Coefficients that no time shows stay put."""
@@ -214,7 +215,9 @@ def main() -> None:
     measuring.add_argument("--tilings", type=int, default=32, help="for each product")
     measuring.add_argument("--seed", type=int, default=0)
     fitting.add_argument("files", type=Path, nargs="+")
-    fitting.add_argument("--only", default="", help="the start of the names of the coefficients that may change")
+    fitting.add_argument(
+        "--only", default="", help="a regular expression for the start of the names of the coefficients that may change"
+    )
     flags = parser.parse_args()
     if flags.command == "measure":
         generator = random.Random(flags.seed)

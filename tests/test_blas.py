@@ -95,6 +95,7 @@ HOPPER_TILINGS = [
     ("syrk", Tiling(64, 64, 32, 1, 1, 1, alternates=True)),
     ("syrk", Tiling(64, 64, 32, 1, 1, 1, streams=True)),
     ("syrk", Tiling(64, 64, 32, 1, 2, 2)),
+    ("syrk", Tiling(64, 48, 32, 2, 1, 1, cluster_k=2)),
     ("trmm", Tiling(64, 48, 32, 1, 1, 1)),
     ("trmm", Tiling(64, 16, 32, 1, 2, 1, transposes=True)),
     ("trmm", Tiling(64, 32, 32, 2, 1, 1)),

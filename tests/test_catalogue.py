@@ -182,6 +182,7 @@ def test_the_ptx_has_the_names_stages_and_alignment(ptx):
         "cutlass_tensorop_s16816fprop_analytic_f16_64x64_32x5_nhwc_align2",
         f"{HOPPER}s64x64x16gemm_f16_f16_f32_f16_f16_128x128x64_2x2x1_3_tnt_align8_warpspecialized_cooperative_epi_tma",
         f"{HOPPER}s64x64x16gemm_bf16_bf16_f32_f32_f32_64x64x64_1x1x1_2_ttn_align2_cpasync_warpspecialized_pingpong",
+        f"{HOPPER}s64x48x16gemm_f16_f16_f32_f16_f16_128x96x32_2x1x3_4_tnn_align8_warpspecialized_cooperative",
     ],
 )
 def test_a_name_outside_the_list(dirk, name):
@@ -257,6 +258,12 @@ def test_the_name_of_the_librarys_choice_asks_for_it_again(dirk, tmp_path, flags
 def test_a_name_is_compiled_for_an_architecture_with_room(dirk, name, capability):
     rows = console_rows(dirk("profile", f"--kernels=cutlass_{name}", "--m=16", "--n=16", "--k=16", "--device=sim"))
     assert cells(rows, "min_cc", "Disposition") == [f"{capability} passed"]
+
+
+@pytest.mark.parametrize("schedule", ["pingpong", "cooperative_splitk2"])
+def test_a_clusters_depth_is_the_only_way_that_it_shares_k(dirk, schedule):
+    name = f"{HOPPER}s64x64x16gemm_f16_f16_f32_f16_f16_128x64x64_1x1x2_0_tnn_align8_warpspecialized_{schedule}"
+    assert "a cluster that shares k needs" in dirk("profile", f"--kernels={name}", status=1).stderr
 
 
 def test_a_tile_too_short_to_share_says_so(dirk):

@@ -28,7 +28,7 @@ from libdirk import (
 from tools import Driver
 
 OWNED_BYTES = 16 << 20
-SPLIT = Problem((40, 56, 8000), d=Storage("f32"))  # a workspace changes the order of its sums
+REORDERED = Problem((40, 56, 8000), Storage(padding=1), d=Storage("f32"))  # a workspace changes the order of its sums
 COPIED = Problem((70, 90, 333), Storage(padding=1), Storage(layout="column", shift=1))
 
 
@@ -45,18 +45,18 @@ def unplaced(**fields):
 
 def test_the_handles_workspace_serves_as_the_callers_would(handle):
     with Handle() as plain:
-        brought, without = (check(plain, replace(SPLIT, workspace=share))[0] for share in (1, 0))
-    assert np.array_equal(check(handle, SPLIT)[0], brought)
+        brought, without = (check(plain, replace(REORDERED, workspace=share))[0] for share in (1, 0))
+    assert np.array_equal(check(handle, REORDERED)[0], brought)
     assert not np.array_equal(brought, without)
 
 
 def test_options_from_the_first_header_own_no_workspace():
     with Handle() as plain:
-        without = check(plain, SPLIT)[0]
+        without = check(plain, REORDERED)[0]
         plain.close()
         options = Options(Options.workspace_bytes.offset, DEVICE.encode(), None, OWNED_BYTES)
         assert plain.library.dirk_create(options, byref(plain.pointer)) == OK
-        assert np.array_equal(check(plain, SPLIT)[0], without)
+        assert np.array_equal(check(plain, REORDERED)[0], without)
 
 
 def test_threads_share_a_stream_and_its_workspace(handle):
@@ -123,7 +123,7 @@ def test_what_cannot_be_prepared_is_refused(handle, args, sizes, status, words):
 def test_a_graph_captures_a_call_on_a_new_stream(is_prepared):
     driver, graph, replay = Driver(), c_void_p(), c_void_p()
     with Handle(workspace_bytes=OWNED_BYTES) as handle:
-        trial = Trial(handle, SPLIT, Memory(handle))
+        trial = Trial(handle, REORDERED, Memory(handle))
         if is_prepared:
             handle.prepare(trial.args, stream=driver.stream)
         assert driver.cuda.cuStreamBeginCapture_v2(driver.stream, 0) == 0  # the strictest mode
@@ -132,6 +132,6 @@ def test_a_graph_captures_a_call_on_a_new_stream(is_prepared):
         assert driver.cuda.cuGraphInstantiateWithFlags(byref(replay), graph, ctypes.c_uint64(0)) == 0
         assert driver.cuda.cuGraphLaunch(replay, driver.stream) == 0
         handle.synchronize(driver.stream)
-        assert np.array_equal(trial.verify()[0], check(handle, SPLIT)[0]) == is_prepared
+        assert np.array_equal(trial.verify()[0], check(handle, REORDERED)[0]) == is_prepared
         assert driver.cuda.cuGraphExecDestroy(replay) == driver.cuda.cuGraphDestroy(graph) == 0
         trial.memory.release()

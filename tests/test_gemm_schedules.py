@@ -44,8 +44,9 @@ SHAPES = [(392, 544, 200), (72, 96, 2100), (264, 288, 1100)]  # several waves; o
 
 def traits(tiling):
     schedule = "stream" if tiling.streams else "turns" if tiling.alternates else tiling.splits > 1
+    schedule = "layers" if tiling.cluster_k else schedule
     sizes = [("m", tiling.tile_m), ("cluster", tiling.cluster_m, tiling.cluster_n), ("t", tiling.transposes)]
-    return {("n", tiling.tile_n), *itertools.product([schedule], sizes)}
+    return {("n", tiling.tile_n), ("depth", tiling.cluster_k), *itertools.product([schedule], sizes)}
 
 
 def covering(tilings, missing):
@@ -71,6 +72,16 @@ def tilings_of(handle, problem):
     return found
 
 
+def check_with(handle, problem, tiling):
+    handle.force(tiling)
+    try:
+        return check(handle, problem)
+    except AssertionError as error:
+        raise AssertionError(f"{problem.shape} with {tiling}: {error}") from error
+    finally:
+        handle.force(None)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_tilings(handle, kind):
     """Every trait for bf16, and a share of them for each other kind of problem."""
@@ -80,20 +91,25 @@ def test_tilings(handle, kind):
     stride = 1 if kind == "bf16" or SCALE > 1 or "DIRK_ALL_VARIANTS" in os.environ else 4
     for problem, tilings in zip(problems, offered):
         for tiling in list(covering(tilings, missing))[::stride]:
-            handle.force(tiling)
-            try:
-                check(handle, problem)
-            except AssertionError as error:
-                raise AssertionError(f"{problem.shape} with {tiling}: {error}") from error
-            finally:
-                handle.force(None)
+            check_with(handle, problem, tiling)
             tried += 1
     assert tried >= 3
 
 
+@pytest.mark.parametrize(("splits", "kind"), [(11, "s8"), (20, "swiglu"), (37, "batched"), (133, "bf16")])
+def test_warps_share_the_sum_of_many_splits(handle, splits, kind):
+    tiling = Tiling(64, 32, 128 if kind == "s8" else 64, 1, 1, splits)
+    check_with(handle, Problem((21, 40, splits * tiling.tile_k - 16), workspace=1.0, **KINDS[kind]), tiling)
+
+
+@pytest.mark.parametrize("k", [8, 72, 136, 328])
+def test_a_cluster_is_no_deeper_than_k_has_steps(handle, k):
+    check_with(handle, Problem((70, 40, k), beta=2), Tiling(64, 48, 64, 1, 1, 1, cluster_k=4))
+
+
 def test_every_schedule_is_on_offer(handle):
     tilings = [tiling for m, n, k in SHAPES for tiling in tilings_of(handle, Problem((m * SCALE, n * SCALE, k)))]
-    for name in ("streams", "alternates", "transposes"):
+    for name in ("streams", "alternates", "transposes", "cluster_k"):
         assert any(getattr(tiling, name) for tiling in tilings)
     assert any(tiling.splits > 1 for tiling in tilings)
 
@@ -111,7 +127,7 @@ def test_every_size_has_a_tiling(handle, layouts, types):
 @pytest.mark.parametrize(
     ("shape", "part"),
     [
-        ((40, 56, 8000), "_splitk"),
+        ((40, 56, 4000), "x[2-8]_0_"),
         ((70, 90, 333), "_align1_warpspecialized"),
         ((3, 9000, 256), "_swapped"),
         ((70, 91, 256), "_cooperative(?!_epi_tma)"),
@@ -122,19 +138,19 @@ def test_these_shapes_reach_each_schedule(dirk, shape, part):
     assert re.search(part, dirk("profile", *sizes, "--A=bf16:row", "--B=bf16:column").stdout)
 
 
-@pytest.mark.parametrize("shape", SHAPES[1:], ids=["split", "streamed"])
-def test_shared_k_gives_the_same_bits_every_time(handle, monkeypatch, shape):
+@pytest.mark.parametrize(
+    ("shape", "field", "least"), [(SHAPES[1], "splits", 3), (SHAPES[1], "cluster_k", 3), (SHAPES[2], "streams", 1)]
+)
+def test_shared_k_gives_the_same_bits_every_time(handle, monkeypatch, shape, field, least):
     """Each seed of the simulator runs the blocks in another order."""
     m, n, k = shape
     problem = Problem((m * SCALE, n * SCALE, k), d=Storage("f32"), beta=-1.5, workspace=1.0)
-    tiling = next(x for x in tilings_of(handle, problem) if (x.streams if k < 2000 else x.splits > 1))
+    tiling = next(x for x in tilings_of(handle, problem) if getattr(x, field) >= least)
     results = []
     for seed, forced in enumerate([tiling, tiling, Tiling(*tiling.values()[:5], 1)]):
         monkeypatch.setenv("DIRK_SIM_SEED", str(seed))
         with TilingHandle() as fresh:
-            fresh.force(forced)
-            results.append(check(fresh, problem)[0])
-            fresh.force(None)
+            results.append(check_with(fresh, problem, forced)[0])
     assert np.array_equal(results[0], results[1])
     assert not np.array_equal(results[0], results[2])
 

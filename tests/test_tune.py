@@ -49,6 +49,15 @@ def test_a_stored_file_of_version_1_opens(dirk):
     assert run_with(dirk, ROOT / "tests/data/tuning_version_1.tsv") == (True, "")
 
 
+def test_a_row_may_share_k_in_a_cluster(dirk, tune, path):
+    problem = ("--m=72", "--n=136", "--k=512", "--device=sim")
+    tune(*problem)
+    tiling = "tile_m=128 tile_n=160 tile_k=64 cluster_m=1 cluster_n=1 cluster_k=3 splits=1"
+    path.write_text(re.sub(r"tile_m=[^\t]*", tiling, path.read_text()))
+    rows = console_rows(dirk("profile", *problem, f"--tuning={path}"))
+    assert cells(rows, "cta_n", "cluster_k", "Disposition") == ["160 3 passed"]
+
+
 def test_the_portable_kernel_is_tuned_too(dirk, tune, path):
     tune(*PROBLEM, "--device=sim:t4")
     path.write_text(re.sub(r"tile_m=[^\t]*", "tile_m=128 tile_n=64 tile_k=32 warps_m=4 warps_n=2", path.read_text()))

@@ -146,14 +146,14 @@ class PipelineTmaAsync(PipelineAsync):
         self = PipelineTmaAsync(barrier_storage, num_stages, producer_group, consumer_group)
         lane = arch.lane_idx() if tidx is None else tidx % arch.WARP_SIZE
         self.tx_count, self.peer, self.signals = tx_count, None, lane == 0
-        if cta_layout_vmnk is not None and cute.size(cta_layout_vmnk) > 1:
-            _, row, column, _ = cta_layout_vmnk.get_flat_coord(arch.block_idx_in_cluster())
-            _, peer_row, peer_column, _ = cta_layout_vmnk.get_flat_coord(lane)
+        if cta_layout_vmnk is not None and cute.size(cta_layout_vmnk.shape[:3]) > 1:
+            _, row, column, layer = cta_layout_vmnk.get_flat_coord(arch.block_idx_in_cluster())
+            _, peer_row, peer_column, peer_layer = cta_layout_vmnk.get_flat_coord(lane)
             same_row, same_column = peer_row == row, peer_column == column
             shares = (
                 (same_row & bool(mcast_mode_mn[0])) | (same_column & bool(mcast_mode_mn[1])) | (same_row & same_column)
             )
-            self.peer, self.signals = lane, shares & (lane < cute.size(cta_layout_vmnk))
+            self.peer, self.signals = lane, shares & (peer_layer == layer) & (lane < cute.size(cta_layout_vmnk))
         return self._synchronised(defer_sync, cta_layout_vmnk)
 
     def producer_acquire(self, state: PipelineState, try_acquire_token: Boolean | None = None) -> None:

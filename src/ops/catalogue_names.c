@@ -227,11 +227,12 @@ static dirk_status read_tile(Reader *reader) {
         EXPECT(TAKE_NUMBERS("_stride#x#_dilation#x#", &kernel->stride[0], &kernel->stride[1], &kernel->dilation[0],
                             &kernel->dilation[1]),
                "a filter, stride and dilation such as _filter3x3_stride1x1_dilation1x1");
-    int per_byte = elements_per_k(kernel), blocks = tiling->cluster_m * tiling->cluster_n;
+    int per_byte = elements_per_k(kernel), blocks = tiling->cluster_m * tiling->cluster_n * depth;
     tiling->tile_k = k / per_byte;
+    tiling->cluster_k = depth > 1 ? depth : 0;
     REQUIRE(tiling->tile_m && tiling->tile_n && k && k % per_byte == 0, "the tile is empty, or its k splits a byte");
-    REQUIRE(depth == 1 && blocks >= 1 && blocks <= (has_wgmma(kernel) ? 8 : 1),
-            "the cluster must be 1x1x1, or with wgmma MxNx1 of at most 8 blocks");
+    REQUIRE(blocks >= 1 && blocks <= (has_wgmma(kernel) ? 8 : 1),
+            "the cluster must be 1x1x1, or with wgmma MxNxK of at most 8 blocks");
     return DIRK_OK;
 }
 
@@ -330,6 +331,9 @@ static dirk_status read_schedule(Reader *reader) {
     REQUIRE(!kernel->tiling.streams || loop < 0 || loop == COOPERATIVE, "stream-K needs the cooperative schedule");
     kernel->tiling.splits = TAKE_NUMBERS("_splitk#", &splits) ? MAX(splits, 1) : 1;
     kernel->tiling.transposes = take(reader, "_swapped");
+    REQUIRE(!kernel->tiling.cluster_k || (loop == COOPERATIVE && !demands->copies_by_threads &&
+                                          !kernel->tiling.streams && kernel->tiling.splits == 1),
+            "a cluster that shares k needs TMA and the cooperative schedule, and no other way of sharing k");
     REQUIRE(reader->sm == 90, "wgmma is sm90's alone");
     return DIRK_OK;
 }
@@ -438,8 +442,9 @@ void kernel_write_name(NamedKernel *kernel) {
     put(kernel, "dirk_sm%d_%s", kernel->arch.sm, kernel->uses_tensor_cores ? "tensorop" : "simt");
     put_core(kernel);
     put_types(kernel);
-    put(kernel, "_%dx%dx%d_%dx%dx1_%d", tiling->tile_m, tiling->tile_n, tiling->tile_k * elements_per_k(kernel),
-        MAX(tiling->cluster_m, 1), MAX(tiling->cluster_n, 1), has_wgmma(kernel) ? 0 : tiling->stages);
+    put(kernel, "_%dx%dx%d_%dx%dx%d_%d", tiling->tile_m, tiling->tile_n, tiling->tile_k * elements_per_k(kernel),
+        MAX(tiling->cluster_m, 1), MAX(tiling->cluster_n, 1), MAX(tiling->cluster_k, 1),
+        has_wgmma(kernel) ? 0 : tiling->stages);
     if (!is_conv(kernel))
         put_matrix_layouts(kernel);
     put(kernel, "%s_align%d", kernel->groups == GROUPS_DEPTHWISE ? "_depthwise" : "",

@@ -135,8 +135,11 @@ dirk_status conv_dispatch(GemmRun *run, const Conv *given) {
         return DIRK_OK;
     Conv conv = *given;
     Tensor sums = {0};
-    if (conv.whole.k && (!run->tiling || (run->demands && run->demands->instruction[0] == WGMMA_ROWS)))
-        TRY(is_depthwise(given) && !run->tiling ? depthwise_repack(run, &conv) : conv_repack(run, &conv, &sums));
+    bool wants_wgmma = run->demands && run->demands->instruction[0] == WGMMA_ROWS;
+    if (conv.whole.k && !run->tiling && is_depthwise(given))
+        TRY(depthwise_repack(run, &conv));
+    else if (conv.whole.k && (!run->tiling || wants_wgmma))
+        TRY(conv_repack(run, &conv, &sums));
     Walk walks[MOST_AXES];
     for (int i = 0; i < MOST_AXES; i++) {
         walks[i] = walk_along(&conv, i);

@@ -124,7 +124,8 @@ static void fit_steps(const TilingProblem *problem, int box, Tiling *tiling) {
     int each = tiling->tile_k / box;
     while (each > 1 && boxes % each)
         each--;
-    if (boxes < 32 && each * box * problem->bytes[0] >= LINE_BYTES / 2 && tiling->splits == 1 && !tiling->streams)
+    if (boxes < 32 && each * box * problem->bytes[0] >= LINE_BYTES / 2 && tiling->splits == 1 && !tiling->streams &&
+        !tiling->cluster_k)
         tiling->tile_k = each * box;
 }
 

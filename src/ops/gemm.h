@@ -144,6 +144,7 @@ typedef struct {
     bool streams;                 /* the steps of the last, partial wave of tiles are shared out evenly instead */
     bool alternates;              /* the consumers take tiles in turn (ping-pong), rather than a part of each */
     bool transposes;              /* the kernel computes D's transpose, so that tile_m runs along n */
+    int cluster_k;                /* the blocks of a cluster that share k instead, or 0 */
     int warps_m, warps_n, stages; /* of the portable kernel, which chooses those that are 0 */
 } Tiling;
 

@@ -43,15 +43,18 @@ static double requests(const Model *model, const Factor *x) {
 static double zero_filled(const Model *model, const Factor *x) {
     const Schedule *schedule = &model->schedule;
     double part = (double)x->tile / x->sharers, mean = (x->tile - rows_inside(x)) / x->sharers;
-    double most = MIN((double)(x->tiles * x->tile - x->extent), part);
+    double most = x->is_k_major ? MIN((double)(x->tiles * x->tile - x->extent), part) : mean;
     double waves = (double)MAX(schedule->tiles, schedule->workers) / (double)schedule->workers;
     double past_k = 1 - (double)model->problem->k / (double)(schedule->steps * model->tiling->tile_k);
     return (mean + (most - mean) * MIN(COST(EDGE_BLOCK) / waves, 1) + COST(ZERO_K) * past_k * part) *
-           row_lines(model, x);
+           row_lines(model, x) * (1 + COST(ZERO_MULTICAST) * (x->sharers > 1));
 }
 
+/* Neighbouring clusters share one factor, and the other costs more. */
 static double l2_lines(const Model *model) {
-    return COST(L2_A) * requests(model, &model->a) / model->a.sharers + requests(model, &model->b) / model->b.sharers;
+    double a = requests(model, &model->a) / model->a.sharers, b = requests(model, &model->b) / model->b.sharers;
+    return goes_across(model->problem, model->tiling, &model->schedule) ? a + COST(L2_UNSHARED) * b
+                                                                        : COST(L2_UNSHARED) * a + b;
 }
 
 /* The lines of k that the tensor cores go through in one step. Sparse MMAs fall short of twice the rate, because
@@ -79,19 +82,18 @@ static double slab_wait(const Model *model) {
 static double step_time(const Model *model, double busy_sms) {
     const Factor *a = &model->a, *b = &model->b;
     int consumers = sharing_consumers(model->tiling);
-    double mma = COST(MMA) * a->tile * b->tile * depth(model) *
-                 (1 + COST(MMA_ALONE) * (consumers == 1) + COST(MMA_THREE_CONSUMERS) * (consumers == 3));
-    double multicast = requests(model, a) * (a->sharers > 1) + requests(model, b) * (b->sharers > 1);
+    double mma = COST(MMA) * a->tile * b->tile * depth(model) * (1 + COST(MMA_THREE_CONSUMERS) * (consumers == 3));
+    bool multicasts = a->sharers * b->sharers > 1;
     double waits = slab_wait(model) * a->tile / WGMMA_ROWS;
     /* Two SMs share a port, and blocks fill the ports before they share any. */
     double line = COST(TMA_LINE) + COST(SHARED_PORT_LINE) * (2 * busy_sms > model->problem->sm_count);
-    double tma = line * (requests(model, a) + requests(model, b)) + COST(TMA_MULTICAST_LINE) * multicast +
+    double tma = line * (requests(model, a) + requests(model, b)) +
                  COST(TMA_ZERO_LINE) * (zero_filled(model, a) + zero_filled(model, b));
-    return OVERLAPPED(MAX(mma, (mma + waits) / consumers), waits / consumers,
-                      COST(STEP) + COST(STEP_LINE) * depth(model) + COST(SHARED_READ) * shared_reads(model), tma,
-                      COST(L2_LINE) * l2_lines(model) * busy_sms,
-                      (COST(LATENCY) + COST(CLUSTER_LATENCY) * (multicast > 0)) /
-                          stage_count(model->problem, model->tiling));
+    return OVERLAPPED(
+        MAX(mma, (mma + waits) / consumers), waits / consumers,
+        COST(STEP) + COST(STEP_LINE) * depth(model) + COST(SHARED_READ) * shared_reads(model), tma,
+        COST(L2_LINE) * l2_lines(model) * busy_sms * (1 + COST(EXCHANGE_L2) * (model->tiling->cluster_k > 0)),
+        (COST(LATENCY) + COST(CLUSTER_LATENCY) * multicasts) / stage_count(model->problem, model->tiling));
 }
 
 /* That one consumer writes of a tile. */
@@ -124,35 +126,44 @@ static double epilogue_time(const Model *model) {
 
 static double whole_tiles_time(const Model *model) {
     const Schedule *schedule = &model->schedule;
-    if (!schedule->whole)
+    if (!schedule->whole || model->tiling->cluster_k)
         return 0;
     double waves = (double)ceil_div(schedule->whole, schedule->workers), storing = store_time(model);
     double busy_sms = (double)schedule->whole * model->a.sharers * model->b.sharers / waves;
     double multiplying = (double)schedule->steps * step_time(model, busy_sms) + COST(TILE),
            finishing = epilogue_time(model), between = multiplying + finishing + storing;
     if (model->tiling->alternates)
-        between = OVERLAPPED(multiplying + COST(PING_PONG_TURN), between / 2);
+        between = OVERLAPPED(multiplying, between / 2);
     else if (holds_pieces(model->problem, model->tiling, schedule))
         between = OVERLAPPED(multiplying, storing) + COST(HELD_SHARE) * storing + finishing;
-    return (waves - 1) * between + multiplying + finishing + storing;
+    return (waves - 1) * between + (schedule->partials_bytes ? between : multiplying);
 }
 
 static double shared_tiles_time(const Model *model) {
     const Schedule *schedule = &model->schedule;
-    if (!schedule->partials_bytes)
+    if (!schedule->partials_bytes && !model->tiling->cluster_k)
         return 0;
-    double step = step_time(model, (double)schedule->workers * model->a.sharers * model->b.sharers);
+    double step = step_time(model, (double)schedule->blocks);
+    if (model->tiling->cluster_k)
+        return (double)schedule->stint * step;
     bool streams = model->tiling->streams;
     return (double)schedule->stint * step * (1 + COST(STREAM_STEP) * streams) +
            (1 + streams) * (COST(TILE) + COST(PARTIAL_WRITE) * model->a.tile * model->b.tile * 4);
 }
 
+static double exchange_time(const Model *model) {
+    int depth = model->tiling->cluster_k;
+    double sent = model->a.tile * model->b.tile * 4.0 * (depth - 1) / depth;
+    return COST(EXCHANGE) + COST(EXCHANGE_LAYER) * depth + COST(EXCHANGE_BYTE) * sent +
+           COST(EXCHANGE_ROUND) * exchange_rounds(model->problem, model->tiling) +
+           COST(EXCHANGE_EPILOGUE) * epilogue_time(model) / depth;
+}
+
 static double sum_time(const Model *model) {
     const Schedule *schedule = &model->schedule;
-    if (!schedule->partials_bytes)
-        return 0;
-    return COST(SUM) + COST(SUM_SLOT) * (double)ceil_div(schedule->span, schedule->stint) +
-           COST(SUM_BYTE) * (double)schedule->partials_bytes;
+    int ways = summing_ways(schedule);
+    return COST(SUM) + COST(SUM_SLOT) * (double)ceil_div(schedule->span, schedule->stint * ways) +
+           COST(SUM_WAY) * (ways - 1) + COST(SUM_BYTE) * (double)schedule->partials_bytes;
 }
 
 /* A factor that several clusters read misses L2 more than once, and short runs waste some of DRAM's time. */
@@ -170,8 +181,10 @@ static double bytes_read(const Model *model, const Factor *x, const Factor *othe
 static double memory_time(const Model *model) {
     const TilingProblem *problem = model->problem;
     double written = (double)problem->batches * (double)problem->m * (double)(problem->n >> problem->is_gated);
-    return COST(READ_BYTE) * (bytes_read(model, &model->a, &model->b) + bytes_read(model, &model->b, &model->a)) +
-           written * (COST(WRITE_BYTE) * problem->d_bytes + COST(EPILOGUE_READ_BYTE) * problem->matrix_bytes);
+    double read = bytes_read(model, &model->a, &model->b) + bytes_read(model, &model->b, &model->a);
+    return (COST(READ_BYTE) * read +
+            written * (COST(WRITE_BYTE) * problem->d_bytes + COST(EPILOGUE_READ_BYTE) * problem->matrix_bytes)) *
+           (1 + COST(FEW_READERS) * problem->sm_count / (double)model->schedule.blocks);
 }
 
 /* In a long product the GPU slows its clock to stay within its power limit, so what a tiling burns costs time. */
@@ -184,6 +197,21 @@ static double throttling(const Model *model) {
     return (multiplying + moving) * multiplying / (multiplying + COST(THROTTLING_ONSET));
 }
 
+/* Nothing overlaps the filling of the ring, nor the end of the last tile. */
+static double start_and_end_time(const Model *model) {
+    const Tiling *tiling = model->tiling;
+    double first_steps = (double)MIN(model->schedule.stint, stage_count(model->problem, tiling));
+    double starting = COST(LAUNCH) + COST(LAUNCH_CLUSTER) * (tiling->cluster_m * tiling->cluster_n > 1) +
+                      COST(LAUNCH_STAGE_LINE) * (requests(model, &model->a) + requests(model, &model->b)) +
+                      COST(FIRST_STEPS) * first_steps * step_time(model, (double)model->schedule.blocks);
+    if (tiling->cluster_k)
+        return starting + exchange_time(model);
+    if (model->schedule.partials_bytes)
+        return starting + sum_time(model);
+    return starting + (tiling->alternates ? COST(PING_PONG_LAST_TILE) : COST(LAST_TILE)) *
+                          (store_time(model) + epilogue_time(model));
+}
+
 double estimated_time(const double *costs, const TilingProblem *problem, const Tiling *tiling) {
     const Model *model = &(Model){costs,
                                   problem,
@@ -191,9 +219,7 @@ double estimated_time(const double *costs, const TilingProblem *problem, const T
                                   factor_of(problem, tiling, 0),
                                   factor_of(problem, tiling, 1),
                                   schedule_of(problem, tiling)};
-    double starting = COST(LAUNCH) + COST(LAUNCH_CLUSTER) * (tiling->cluster_m * tiling->cluster_n > 1) +
-                      COST(LAUNCH_STAGE_LINE) * (requests(model, &model->a) + requests(model, &model->b));
-    return starting + sum_time(model) +
+    return start_and_end_time(model) +
            OVERLAPPED(whole_tiles_time(model) + shared_tiles_time(model), memory_time(model), throttling(model));
 }
 

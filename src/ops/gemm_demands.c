@@ -38,6 +38,8 @@ static dirk_status check(const Demands *demands, const TilingProblem *problem, c
     int most = stages_that_fit(demands, problem, tiling);
     REQUIRE(most >= 2 && tiling->stages != 1 && tiling->stages <= most,
             "there must be two stages or more, and shared memory holds %d", most);
+    REQUIRE(!tiling->cluster_k || !problem->has_triangular_factor,
+            "with a triangular factor, a cluster cannot share k");
     return DIRK_OK;
 }
 

@@ -6,7 +6,7 @@
 enum {
     LONGEST_K = 1 << 30,
     SMALLEST_REPACKED_K = 32, /* below it, another launch costs more than it gains */
-    BAND_ROWS = 2048          /* of D, in a band of tiles */
+    CUDA_WITH_ST_ASYNC = 12010
 };
 
 /* The main kernel's problem, whose factors may be copies in the workspace. */
@@ -156,11 +156,13 @@ static void describe_epilogue(const Gemm *gemm, TilingProblem *problem) {
 
 static TilingProblem tiling_problem(const GemmRun *run, const Plan *plan) {
     const Gemm *gemm = &plan->product;
+    bool has_st_async = run->device->is_simulator || run->device->driver_version >= CUDA_WITH_ST_ASYNC;
     TilingProblem problem = {.m = gemm->m,
                              .n = gemm->n,
                              .k = gemm->k,
                              .batches = batch_count(gemm),
                              .partials_limit = (int64_t)workspace_room(run),
+                             .cluster_limit = has_st_async ? LARGEST_CLUSTER : 0,
                              .sm_count = run->device->sm_count,
                              .loop = (int)plan->loop,
                              .d_bytes = (int)element_bytes(gemm->d.type),
@@ -213,7 +215,11 @@ static dirk_status multiply(GemmRun *run, const Plan *plan) {
     const Demands *demands = run->demands;
     TilingProblem problem = tiling_problem(run, plan);
     problem.stores_by_tma &= !demands || demands->store != STORE_FROM_REGISTERS;
-    const Tiling tiling = tiling_for(run, &plan->product, &problem);
+    Tiling tiling = tiling_for(run, &plan->product, &problem);
+    if (tiling.cluster_k) { /* a name may ask for more layers than k has steps */
+        int64_t steps = ceil_div(problem.k, tiling.tile_k);
+        tiling.cluster_k = steps > 1 ? (int)MIN(tiling.cluster_k, steps) : 0;
+    }
     const Schedule schedule = schedule_of(&problem, &tiling);
     if (schedule.partials_bytes > workspace_room(run))
         return INVALID("this tiling needs %zu more bytes of workspace", schedule.partials_bytes);
@@ -232,6 +238,7 @@ static dirk_status multiply(GemmRun *run, const Plan *plan) {
     call_set_number(&call, "tile_k", tiling.tile_k);
     call_set_number(&call, "cluster_m", tiling.cluster_m);
     call_set_number(&call, "cluster_n", tiling.cluster_n);
+    call_set_number(&call, "cluster_k", tiling.cluster_k);
     call_set_number(&call, "alternates", tiling.alternates);
     call_set_number(&call, "transposes", tiling.transposes);
     call_set_number(&call, "stores_by_tma", problem.stores_by_tma);
@@ -239,24 +246,27 @@ static dirk_status multiply(GemmRun *run, const Plan *plan) {
                     !(demands && demands->has_one_consumer) && holds_pieces(&problem, &tiling, &schedule));
     /* A scattered D's addresses take the room. */
     call_set_number(&call, "fetches_ahead", !plan->product.d.view && fetches_ahead(&problem, &tiling));
-    call_set_number(&call, "prefetches_terms", !demands && prefetches_terms(&problem, &schedule));
+    bool has_plain_terms = !plan->product.c.view && !plan->product.residual.view;
+    call_set_number(&call, "prefetches_terms", !demands && has_plain_terms && prefetches_terms(&problem, &schedule));
     int once = demands ? 0 : is_read_once(&problem, &tiling, 0) | is_read_once(&problem, &tiling, 1) << 1;
     call_set_number(&call, "read_once", once);
-    call_set_number(&call, "prefetches",
-                    once & 1 && !plan->product.a.view && tiling.tile_m > WGMMA_ROWS && tiling.tile_n <= 32);
+    call_set_number(&call, "prefetches", once && !plan->product.a.view && prefetches_a(&problem, &tiling, &schedule));
+    if (!demands && leaves_room(&problem, &tiling))
+        call_set_number(&call, "stages", stage_count(&problem, &tiling));
     if (plan->loop == LOOP_THREE_PRODUCT) {
         const int64_t words[] = {(int64_t)plan->low.data, plan->low.ld, plan->low.batch_strides[0],
                                  plan->low.batch_strides[1]};
         for (size_t i = 0; i < COUNT_OF(words); i++)
             call_add_argument(&call, (Bits)words[i]);
     }
-    int band = demands && demands->band ? demands->band : BAND_ROWS / (tiling.tile_m * tiling.cluster_m);
-    call_add_argument(&call, (Bits)MAX(band, 1));
+    call_add_argument(&call,
+                      (uint32_t)(demands && demands->band ? demands->band : band_of(&problem, &tiling, &schedule)));
     if (schedule.partials_bytes) {
-        const int64_t words[] = {schedule.workers, schedule.whole, schedule.span, schedule.stint};
+        const int64_t words[] = {schedule.workers, schedule.whole, schedule.span, schedule.stint, schedule.splits};
         for (size_t i = 0; i < COUNT_OF(words); i++)
             call_add_argument(&call, (Bits)words[i]);
         call_add_argument(&call, workspace_take(run, schedule.partials_bytes));
+        call_add_argument(&call, (Bits)summing_ways(&schedule));
     }
     return run->launch(run, &call);
 }

@@ -1,7 +1,7 @@
-/* The tilings that the Hopper kernel has for a problem. */
+/* What follows from a tiling of the Hopper kernel: its schedule, registers, stages and finer settings. */
 #include "ops/gemm_tiling.h"
 
-enum { FEWEST_STEPS_PER_STINT = 4, FEWEST_STAGES = 3 };
+enum { EXCHANGED_COLUMNS = 16 };
 
 /* A sparse A has half of its values, and their metadata. */
 static double bytes_for_each_k(const TilingProblem *problem, int which) {
@@ -31,20 +31,35 @@ Schedule schedule_of(const TilingProblem *problem, const Tiling *tiling) {
     if (problem->is_triangle)
         tiles = problem->batches * triangle_tiles(problem->n, (int64_t)tiling->tile_m * tiling->cluster_m,
                                                   (int64_t)tiling->tile_n * tiling->cluster_n);
-    Schedule schedule = {tiles, steps, MAX(problem->sm_count / cluster, 1), tiles, steps, steps, 0};
-    if (tiling->streams) {
+    Schedule schedule = {tiles, steps, MAX(problem->sm_count / cluster, 1), tiles, steps, steps, .splits = 1};
+    if (tiling->cluster_k) {
+        schedule.stint = ceil_div(steps, tiling->cluster_k);
+        schedule.workers = tiles;
+    } else if (tiling->streams) {
         schedule.whole = tiles / schedule.workers * schedule.workers;
         schedule.stint = MAX(ceil_div((tiles - schedule.whole) * steps, schedule.workers), 1);
     } else if (tiling->splits > 1) {
         schedule.stint = ceil_div(steps, tiling->splits);
-        schedule.span = ceil_div(steps, schedule.stint) * schedule.stint;
-        schedule.workers = tiles * (schedule.span / schedule.stint);
+        schedule.splits = (int)ceil_div(steps, schedule.stint);
+        schedule.span = schedule.splits * schedule.stint;
+        schedule.workers = tiles * schedule.splits;
         schedule.whole = 0;
     }
+    schedule.blocks = (schedule.whole < tiles ? schedule.workers : MIN(schedule.workers, tiles)) * cluster *
+                      MAX(tiling->cluster_k, 1);
     if (schedule.whole < tiles)
         schedule.partials_bytes = (size_t)((schedule.workers + tiles - schedule.whole - 1) * cluster * tiling->tile_m *
                                            tiling->tile_n * (int64_t)sizeof(float));
     return schedule;
+}
+
+/* The warps of lib/kernels/hopper/partials.py that share a tile's slots. */
+int summing_ways(const Schedule *schedule) {
+    enum { SLOTS_PER_WAY = 4, MOST_WAYS = 16 };
+    int ways = 1;
+    while (ways < MOST_WAYS && ways * SLOTS_PER_WAY * schedule->stint < schedule->span)
+        ways *= 2;
+    return ways;
 }
 
 static int slabs_of(const Tiling *tiling) { return tiling->tile_m / sharing_consumers(tiling) / WGMMA_ROWS; }
@@ -68,7 +83,7 @@ static int epilogue_registers(const TilingProblem *problem, const Tiling *tiling
     return problem->fetched ? pieces * problem->fetched + addresses : 0;
 }
 
-static bool fits_registers(const TilingProblem *problem, const Tiling *tiling) {
+bool fits_registers(const TilingProblem *problem, const Tiling *tiling) {
     int epilogue =
         tiling->tile_n > 64 ? epilogue_registers(problem, tiling, 1) : 0; /* so that some tiling always fits */
     return MAX(loop_registers(problem, tiling), epilogue) <= registers_beside_sums(tiling);
@@ -101,6 +116,36 @@ bool is_read_once(const TilingProblem *problem, const Tiling *tiling, int side) 
            x.copies == problem->batches && x.extent * x.copies > other.extent * other.copies;
 }
 
+/* Neighbouring clusters load faster if they share the factor that they do not multicast. Over several waves that no
+ * longer shows. */
+bool goes_across(const TilingProblem *problem, const Tiling *tiling, const Schedule *schedule) {
+    return tiling->cluster_m > tiling->cluster_n && schedule->tiles <= schedule->workers && !problem->is_triangle;
+}
+
+/* In clusters: the rows of a band of tiles, or its columns, negated. */
+int band_of(const TilingProblem *problem, const Tiling *tiling, const Schedule *schedule) {
+    enum { BAND = 2048 }; /* of D's elements */
+    return goes_across(problem, tiling, schedule) ? -MAX(BAND / (tiling->tile_n * tiling->cluster_n), 1)
+                                                  : MAX(BAND / (tiling->tile_m * tiling->cluster_m), 1);
+}
+
+/* Whether A's first stages are called into L2 while the stream's previous kernel is still running. That gains where a
+ * few blocks stream it. */
+bool prefetches_a(const TilingProblem *problem, const Tiling *tiling, const Schedule *schedule) {
+    bool is_few = schedule->blocks == schedule->tiles && 2 * schedule->blocks <= problem->sm_count;
+    return is_read_once(problem, tiling, 0) &&
+           (tiling->tile_m > WGMMA_ROWS ? tiling->tile_n <= 32 : tiling->tile_n == 16 && is_few);
+}
+
+/* Whether a block takes only half of its SM's shared memory, so that the next kernel can start beside it. With fewer
+ * blocks that kernel has SMs of its own, and with more it gains nothing. */
+bool leaves_room(const TilingProblem *problem, const Tiling *tiling) {
+    if (tiling->tile_m > WGMMA_ROWS || tiling->tile_n > 16 || problem->is_sparse || !is_read_once(problem, tiling, 0))
+        return false;
+    int64_t blocks = schedule_of(problem, tiling).blocks;
+    return 2 * blocks > problem->sm_count && 5 * blocks <= 4 * (int64_t)problem->sm_count;
+}
+
 static double stage_bytes(const TilingProblem *problem, const Tiling *tiling, int side) {
     const Factor x = factor_of(problem, tiling, side);
     int slides = problem->slides[side ^ tiling->transposes], k = tiling->tile_k;
@@ -108,110 +153,26 @@ static double stage_bytes(const TilingProblem *problem, const Tiling *tiling, in
     return elements * x.bytes;
 }
 
+/* The most pieces that one consumer finishes, in lib/kernels/hopper/exchange.py. */
+int exchange_rounds(const TilingProblem *problem, const Tiling *tiling) {
+    return (int)ceil_div(slabs_of(tiling) * (tiling->tile_n >> problem->is_gated) / EXCHANGED_COLUMNS,
+                         tiling->cluster_k);
+}
+
+static int inbox_bytes(const TilingProblem *problem, const Tiling *tiling) {
+    int piece = (WGMMA_ROWS * EXCHANGED_COLUMNS * (int)sizeof(float)) << problem->is_gated;
+    return exchange_rounds(problem, tiling) * tiling->cluster_k * piece + (int)sizeof(uint64_t);
+}
+
 int stages_in(int shared_bytes, int storing_consumers, const TilingProblem *problem, const Tiling *tiling) {
     int piece = MIN((int)gcd((uint64_t)(tiling->tile_n >> problem->is_gated), 64) * problem->d_bytes, 128) * WGMMA_ROWS;
-    int room = shared_bytes - (tiling->splits > 1 ? 0 : storing_consumers * 2 * piece);
+    int stores = tiling->splits > 1 ? 0 : storing_consumers * 2 * piece;
+    int room = shared_bytes - (tiling->cluster_k ? sharing_consumers(tiling) * inbox_bytes(problem, tiling) : stores);
     return MIN(room / (int)(stage_bytes(problem, tiling, 0) + stage_bytes(problem, tiling, 1) + 16), MOST_STAGES);
 }
 
 int stage_count(const TilingProblem *problem, const Tiling *tiling) {
-    return stages_in(SHARED_BYTES, tiling->alternates ? 2 : sharing_consumers(tiling), problem, tiling);
-}
-
-typedef struct {
-    const TilingProblem *problem;
-    void (*visit)(void *context, const Tiling *tiling);
-    void *context;
-} Walk;
-
-static void offer(const Walk *walk, Tiling tiling) {
-    if (walk->problem->has_triangular_factor && (tiling.alternates || tiling.streams || tiling.splits > 1))
-        return;
-    if (stage_count(walk->problem, &tiling) >= FEWEST_STAGES &&
-        schedule_of(walk->problem, &tiling).partials_bytes <= (size_t)walk->problem->partials_limit)
-        walk->visit(walk->context, &tiling);
-}
-
-/* Sharing k pays only while it fills idle SMs: all of them, or half if that saves on the sum. */
-static void each_sharing(const Walk *walk, Tiling tiling) {
-    const Schedule plain = schedule_of(walk->problem, &tiling);
-    int64_t previous = 1;
-    for (int share = 2; share >= 1; share--) {
-        int64_t most = MIN(plain.workers / (share * plain.tiles), plain.steps / FEWEST_STEPS_PER_STINT);
-        int64_t splits = most < 2 ? 1 : ceil_div(plain.steps, ceil_div(plain.steps, most)); /* so that none is empty */
-        tiling.splits = (int)splits;
-        if (splits > previous)
-            offer(walk, tiling);
-        previous = splits;
-    }
-    tiling.splits = 1;
-    tiling.streams = true;
-    int64_t left = plain.tiles % plain.workers;
-    if (left * plain.steps >= FEWEST_STEPS_PER_STINT * plain.workers && left * 8 < plain.workers * 7 &&
-        plain.tiles * 4 > plain.workers && plain.tiles < 4 * plain.workers)
-        offer(walk, tiling);
-}
-
-static void each_cluster(const Walk *walk, Tiling tiling) {
-    static const int clusters[][2] = {{1, 1}, {2, 1}, {1, 2}};
-    for (size_t i = 0; i < COUNT_OF(clusters); i++) {
-        tiling.cluster_m = clusters[i][0];
-        tiling.cluster_n = clusters[i][1];
-        const Factor a = factor_of(walk->problem, &tiling, 0), b = factor_of(walk->problem, &tiling, 1);
-        if ((tiling.cluster_m > 1 && a.extent <= a.tile) || (tiling.cluster_n > 1 && b.extent <= b.tile) ||
-            tiling.cluster_m * tiling.cluster_n > walk->problem->sm_count)
-            continue;
-        if (tiling.alternates && a.tiles * b.tiles * walk->problem->batches <= walk->problem->sm_count)
-            continue;
-        offer(walk, tiling);
-        if (!tiling.alternates && !(b.tile & (b.tile - 1)) && walk->problem->k < 1 << 24)
-            each_sharing(walk, tiling);
-    }
-}
-
-static void each_height(const Walk *walk, Tiling tiling, int64_t m) {
-    for (tiling.tile_m = WGMMA_ROWS; tiling.tile_m <= 4 * WGMMA_ROWS; tiling.tile_m += WGMMA_ROWS) {
-        bool is_tall = tiling.tile_m > 2 * WGMMA_ROWS;
-        if (tiling.tile_m >= m + WGMMA_ROWS || (is_tall && (tiling.tile_n < 128 || tiling.tile_n % 32)))
-            break;
-        tiling.alternates = false;
-        if (fits_registers(walk->problem, &tiling))
-            each_cluster(walk, tiling);
-        tiling.alternates = true;
-        if (!is_tall && walk->problem->loop == LOOP_PLAIN && tiling.tile_n % 64 == 0 &&
-            fits_registers(walk->problem, &tiling))
-            each_cluster(walk, tiling);
-    }
-}
-
-static void each_width(const Walk *walk, bool transposes) {
-    static const int widths[] = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
-    const TilingProblem *problem = walk->problem;
-    int64_t m = transposes ? problem->n : problem->m, n = transposes ? problem->m : problem->n;
-    /* An n-major tile needs whole rows of its swizzle, and each half of a gated one whole pieces. */
-    bool is_k_major = problem->is_k_major[!transposes];
-    int step = (is_k_major ? 16 : 64) << problem->is_gated, narrowest = step == 64 ? 32 : step;
-    for (size_t i = 0; i < COUNT_OF(widths); i++) {
-        int width = widths[i], bytes = problem->bytes[0];
-        if (problem->loop == LOOP_WIDENING)
-            bytes = width > 64 ? 2 : 1;
-        if (width != narrowest && (width % step || n <= width / 2))
-            continue;
-        /* Where loading or promoting is the limit, a sparse A's rows are whole cache lines too. */
-        bool is_deep =
-            problem->is_sparse && !problem->is_gated && width <= (problem->loop == LOOP_PROMOTING ? 128 : 64);
-        Tiling tiling = {.tile_n = width, .tile_k = (128 << is_deep) / bytes, .splits = 1, .transposes = transposes};
-        each_height(walk, tiling, m);
-        tiling.tile_k *= 2; /* the smallest tiles spend their time on barriers */
-        if (width <= 64 && problem->loop == LOOP_PLAIN && !problem->is_sparse && problem->k > tiling.tile_k)
-            each_height(walk, tiling, MIN(m, WGMMA_ROWS));
-    }
-}
-
-void each_tiling(const TilingProblem *problem, void (*visit)(void *context, const Tiling *tiling), void *context) {
-    const Walk walk = {problem, visit, context};
-    if (!problem->must_transpose)
-        each_width(&walk, false);
-    if (problem->may_transpose)
-        each_width(&walk, true);
+    enum { RESERVED = 1 << 10 }; /* by the GPU, for each block */
+    int bytes = leaves_room(problem, tiling) ? (SHARED_BYTES - RESERVED) / 2 : SHARED_BYTES;
+    return stages_in(bytes, tiling->alternates ? 2 : sharing_consumers(tiling), problem, tiling);
 }

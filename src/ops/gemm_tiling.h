@@ -3,7 +3,12 @@
 #define OPS_GEMM_TILING_H
 #include "ops/gemm.h"
 
-enum { SHARED_BYTES = 227 << 10, MOST_STAGES = 16, HALO = 8 /* as in lib/kernels/hopper/boxes.py */ };
+enum {
+    SHARED_BYTES = 227 << 10,
+    MOST_STAGES = 16,
+    LARGEST_CLUSTER = 8,
+    HALO = 8 /* as in lib/kernels/hopper/boxes.py */
+};
 
 /* Those of lib/kernels/hopper/loops.py. */
 typedef enum { LOOP_PLAIN, LOOP_PROMOTING, LOOP_WIDENING, LOOP_THREE_PRODUCT, LOOP_COUNT } MmaLoop;
@@ -12,6 +17,7 @@ typedef enum { LOOP_PLAIN, LOOP_PROMOTING, LOOP_WIDENING, LOOP_THREE_PRODUCT, LO
 typedef struct {
     int64_t m, n, k, batches;
     int64_t partials_limit; /* bytes */
+    int64_t cluster_limit;  /* of the blocks in a cluster that shares k */
     int64_t copies[2];      /* the different matrices that the batch has of A, and of B */
     int sm_count, loop;
     int repeats[2]; /* how often each element of A, and of B, recurs in it, as in a convolution's patches */
@@ -39,7 +45,9 @@ typedef struct {
 /* The numbers of lib/kernels/hopper/scheduler.py, in clusters and their tiles. */
 typedef struct {
     int64_t tiles, steps, workers, whole, span, stint;
+    int64_t blocks; /* in the grid */
     size_t partials_bytes;
+    int splits; /* of every tile's k, with none left empty */
 } Schedule;
 
 /* The consumers that share one tile. */
@@ -51,14 +59,22 @@ static inline int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 Factor factor_of(const TilingProblem *problem, const Tiling *tiling, int side);
 Schedule schedule_of(const TilingProblem *problem, const Tiling *tiling);
+int summing_ways(const Schedule *schedule);
+int exchange_rounds(const TilingProblem *problem, const Tiling *tiling);
+bool fits_registers(const TilingProblem *problem, const Tiling *tiling);
 bool holds_pieces(const TilingProblem *problem, const Tiling *tiling, const Schedule *schedule);
 bool prefetches_terms(const TilingProblem *problem, const Schedule *schedule);
 bool fetches_ahead(const TilingProblem *problem, const Tiling *tiling);
+bool goes_across(const TilingProblem *problem, const Tiling *tiling, const Schedule *schedule);
+int band_of(const TilingProblem *problem, const Tiling *tiling, const Schedule *schedule);
+bool prefetches_a(const TilingProblem *problem, const Tiling *tiling, const Schedule *schedule);
+bool leaves_room(const TilingProblem *problem, const Tiling *tiling);
 bool is_read_once(const TilingProblem *problem, const Tiling *tiling, int side);
 int stage_count(const TilingProblem *problem, const Tiling *tiling);
 /* Those that fit beside the buffers through which so many consumers write D. */
 int stages_in(int shared_bytes, int storing_consumers, const TilingProblem *problem, const Tiling *tiling);
 
+/* gemm_candidates.c */
 void each_tiling(const TilingProblem *problem, void (*visit)(void *context, const Tiling *tiling), void *context);
 
 /* In microseconds, given the coefficients of the cost model. */

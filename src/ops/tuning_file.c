@@ -18,7 +18,7 @@ static const struct {
 } words[] = {
 #define WORD(name) \
     { #name, offsetof(Tiling, name), sizeof((Tiling *)0)->name == sizeof(bool) }
-    WORD(tile_m),  WORD(tile_n),  WORD(tile_k), WORD(cluster_m), WORD(cluster_n),  WORD(splits),
+    WORD(tile_m),  WORD(tile_n),  WORD(tile_k), WORD(cluster_m), WORD(cluster_n),  WORD(cluster_k),  WORD(splits),
     WORD(warps_m), WORD(warps_n), WORD(stages), WORD(streams),   WORD(alternates), WORD(transposes),
 };
 

@@ -76,7 +76,7 @@ Configuration configuration_of(const Chosen *chosen, Arch arch, dirk_type factor
     return (Configuration){
         .op_class = chosen->instruction[0] > 1,
         .tile = {tiling->tile_m, tiling->tile_n, tiling->tile_k * per_byte},
-        .cluster = {MAX(tiling->cluster_m, 1), MAX(tiling->cluster_n, 1), 1},
+        .cluster = {MAX(tiling->cluster_m, 1), MAX(tiling->cluster_n, 1), MAX(tiling->cluster_k, 1)},
         .stages = tiling->stages,
         .warps = {is_wgmma ? 4 : tiling->warps_m, is_wgmma ? 1 : tiling->warps_n, 1},
         .instruction = {chosen->instruction[0], chosen->instruction[1], chosen->instruction[2]},

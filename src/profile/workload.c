@@ -83,7 +83,9 @@ dirk_status workload_dispatch(const Workload *workload, int copy, const Tiling *
         run->workspace = workload->workspace, run->workspace_bytes = workload->workspace_bytes;
     if (problem->kernel) {
         own = problem->kernel->tiling, demands = problem->kernel->demands;
-        own.splits = own.alternates ? 1 : (int)MIN(problem->splits > 1 ? problem->splits : own.splits, MOST_SPLITS);
+        own.splits = own.alternates || own.cluster_k
+                         ? 1
+                         : (int)MIN(problem->splits > 1 ? problem->splits : own.splits, MOST_SPLITS);
         own.streams &= own.splits == 1;
         demands.band = problem->raster == RASTER_ALONG_M ? INT16_MAX : problem->raster == RASTER_ALONG_N;
         run->tiling = &own, run->demands = &demands;

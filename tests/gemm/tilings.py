@@ -15,7 +15,7 @@ class Tiling(ctypes.Structure):
     _fields_ = (
         *fields(c_int, "tile_m tile_n tile_k cluster_m cluster_n splits"),
         *fields(c_bool, "streams alternates transposes"),
-        *fields(c_int, "warps_m warps_n stages"),
+        *fields(c_int, "cluster_k warps_m warps_n stages"),
     )
 
     def values(self):
@@ -23,6 +23,7 @@ class Tiling(ctypes.Structure):
 
     def __repr__(self):
         words = [f"{self.tile_m}x{self.tile_n}x{self.tile_k}", f"{self.cluster_m}x{self.cluster_n}"]
+        words[1] += f"x{self.cluster_k}" * (self.cluster_k > 1)
         words += [f"splitk{self.splits}"] * (self.splits > 1)
         return "_".join(words + [name for name in ("streams", "alternates", "transposes") if getattr(self, name)])
 

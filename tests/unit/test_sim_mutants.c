@@ -148,7 +148,8 @@ static dirk_status run_probe(const Problem *problem) {
  */
 Tiling fixed_tiling(const TilingProblem *problem) __asm__("__wrap_choose_tiling");
 Tiling fixed_tiling(const TilingProblem *problem) {
-    return (Tiling){128, 256, 64, .cluster_m = 2, .cluster_n = 1, .splits = problem->partials_limit ? 2 : 1};
+    int splits = !problem->partials_limit ? 1 : problem->k == LONG_K ? 2 : 5; /* enough for warps to share the sum */
+    return (Tiling){128, 256, 64, .cluster_m = 2, .cluster_n = 1, .splits = splits};
 }
 
 /* A second, shorter product reads the first's D and overwrites its A, which shows whether it waits for it. */
@@ -171,13 +172,13 @@ static dirk_status run_unaligned(const Problem *problem) { return run_library(pr
 /* Repacks A and B, splits k, and sums. The second product reuses the workspace, and reads the first's D. */
 static dirk_status run_split(const Problem *problem) {
     dirk_gemm_args args = DIRK_GEMM_INIT;
-    args.m = M, args.n = N / 2, args.k = LONG_K, args.workspace_bytes = 2 << 20;
+    args.m = M, args.n = N / 2, args.k = LONG_K, args.workspace_bytes = 4 << 20;
     args.a = (dirk_matrix){problem->a, DIRK_BF16, DIRK_ROW_MAJOR, LONG_K + 1};
     args.b = (dirk_matrix){problem->b, DIRK_BF16, DIRK_COLUMN_MAJOR, LONG_K + 1};
     args.d = (dirk_matrix){problem->d, DIRK_BF16, DIRK_ROW_MAJOR, 0};
     TRY(dirk_malloc(problem->handle, args.workspace_bytes, &args.workspace));
     TRY(dirk_gemm(problem->handle, &args, NULL));
-    args.k = 128;
+    args.k = 5 * 64;
     args.a.data = problem->d;
     args.d.data = problem->a;
     return dirk_gemm(problem->handle, &args, NULL);

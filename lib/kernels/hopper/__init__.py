@@ -1,3 +1,3 @@
 """The GEMM for sm_90a. gemm.py puts the parts together."""
 
-__deferred__ = {"boxes": "", "partials": "", "sparse_loops": "", "thread_loader": "", "triangular": ""}
+__deferred__ = {"boxes": "", "exchange": "", "partials": "", "sparse_loops": "", "thread_loader": "", "triangular": ""}

@@ -42,13 +42,14 @@ class Gemm:
         kind = hopper.triangular.scheduler_for(problem, alternates) if problem.has_triangle else Scheduler
         self.scheduler = kind(problem, (tile[0], self.columns, tile[2]), cluster, sharing)
         self.partials = hopper.partials.Partials(self) if sharing != "none" else None
+        self.exchange = hopper.exchange.Exchange(self) if cluster[2] > 1 else None
 
-        self.store = store(problem, self.columns, self.loop.slabs) if sharing != "all" else None
+        self.store = store(problem, self.columns, self.loop.slabs) if sharing != "all" and not self.exchange else None
         self.store_bytes = self.consumers * self.store.bytes_per_consumer if self.store else 0
         # A stage has two barriers, and ping-pong two more.
         stage_bytes = sum([feed.stage_bytes for feed in self.loop.feeds]) + 16
-        self.stages = min((utils.get_smem_capacity_in_bytes() - self.store_bytes - 16) // stage_bytes, MOST_STAGES)
-        self.stages = problem.settings.get("stages", self.stages)
+        room = utils.get_smem_capacity_in_bytes() - (self.exchange.bytes if self.exchange else self.store_bytes) - 16
+        self.stages = problem.settings.get("stages", min(room // stage_bytes, MOST_STAGES))
         if "copy_bytes" in problem.settings:
             self.loader = hopper.thread_loader.ThreadLoader(
                 self.loop.feeds, self.stages, problem.settings["copy_bytes"]
@@ -61,11 +62,10 @@ class Gemm:
         if walks_twice and self.consumers == 2:
             has_sources = bool(self.store) and len(problem.operands) > 3
             self.registers = IM2COL_REGISTERS[self.loop.slabs * tile[1] > 256 or has_sources]
-        self.prefetches = "prefetches" in problem.settings
 
     def launch(self, resident_clusters: Int32, stream: Uint64) -> None:
         grid, block = (
-            self.scheduler.grid(resident_clusters if self.is_resident else 2**30),
+            self.scheduler.grid(resident_clusters if self.is_resident and not self.exchange else 2**30),
             WARPGROUP * (1 + self.consumers),
         )
         self.gemm().launch(grid, block, self.cluster, stream=stream, min_blocks_per_mp=1, use_pdl=True)
@@ -77,6 +77,8 @@ class Gemm:
         smem, warp = utils.SmemAllocator(), arch.make_warp_uniform(arch.warp_idx())
         stages = self.loader.allocate(smem)
         store_buffers = smem.allocate(self.store_bytes, 1024) if self.store else None
+        if self.exchange:
+            self.exchange.allocate(smem)
         barriers, turns = smem.allocate_array(dirk.Int64, 2 * self.stages + 2), None
         if self.alternates:
             warps = pipeline.CooperativeGroup(pipeline.Agent.Thread, WARPGROUP)
@@ -84,8 +86,7 @@ class Gemm:
         ring = self.loader.make_ring(barriers, self.sharers * self.loop.releasing_warps)
 
         # Each role overlaps the stream's previous kernel right up to its first access to global memory.
-        if not self.prefetches:
-            arch.griddepcontrol_launch_dependents()
+        arch.griddepcontrol_launch_dependents()
         if warp < 4:
             if self.consumers > 1:
                 arch.setmaxregister_decrease(self.registers[0])
@@ -104,16 +105,14 @@ class Gemm:
             work = self.scheduler.work(turn)
             copies = self.loader.start_tile(stages, work, self.problem.index_of(work.batch))
             if position.count == 0:
-                if self.prefetches:  # L2 is coherent, so this is safe even if the previous kernel is still writing
+                if "prefetches" in self.problem.settings:  # safe while the previous kernel writes: L2 is coherent
                     self.loader.prefetch(copies, work.first, min(work.first + self.stages, work.end))
                 arch.griddepcontrol_wait()
             for step in dirk.range(work.first, work.end, unroll=1):
                 ring.producer_acquire(position)
                 self.loader.load(copies, step, position.index, ring.producer_get_barrier(position))
                 position.advance()
-        if self.prefetches:  # only now, so that the next kernel's prefetch takes no bandwidth from this one
-            arch.griddepcontrol_launch_dependents()
-        if cute.size(self.cluster) > 1:
+        if cute.size(self.cluster[:2]) > 1:
             ring.producer_tail(position)
 
     def consume(
@@ -141,7 +140,9 @@ class Gemm:
                 turns.arrive()
                 skip(position, self.scheduler.steps)
             loop.finish(sums)
-            if work.is_shared:
+            if self.exchange:
+                self.exchange.write(sums, product, work, consumer)
+            elif work.is_shared:
                 self.partials.write(sums, work, part * loop.slabs)
             else:
                 self.write(sums, product, work, work.row * self.slabs + part * loop.slabs)
@@ -167,9 +168,9 @@ class Gemm:
         halves = 2 if self.problem.is_gated else 1
         return [run_of(values, half * count + number, halves * count) for half in range(halves)]
 
-    def picker(self, slab: tuple, number: Int32, count: int) -> object:
+    def picker(self, slab: tuple, number: Int32, count: int, thread: Int32 | None = None) -> object:
         """The function that gives the thread's elements of one piece of a slab, in any matrix like D."""
-        width, thread = self.columns // count, arch.thread_idx()[0] % WARPGROUP
+        width, thread = self.columns // count, arch.thread_idx()[0] % WARPGROUP if thread is None else thread
         pairs = cute.make_layout(((4, 8, 4), (2, 2, width // 8)), ((2 * MMA_ROWS, 1, 16), (MMA_ROWS, 8, 8 * MMA_ROWS)))
         where = (slab[0], slab[1] * count + number)
         return lambda matrix: cute.composition(cute.local_tile(matrix, (MMA_ROWS, width), where), pairs)[thread, None]
@@ -198,12 +199,13 @@ def specialise(
     sharing: str,
     alternates: bool = False,
     stores_by_tma: bool = False,
+    cluster_k: int = 1,
     **settings: object,
 ) -> object:
-    """`sharing` says which tiles have their k shared among blocks: "none", "all" or "last"."""
+    """`sharing` says which tiles have their k shared through the workspace: "none", "all" or "last"."""
 
     def launch(resident_clusters: Int32, stream: Uint64) -> None:
-        tile, cluster = (tile_m, tile_n, tile_k), (cluster_m, cluster_n)
+        tile, cluster = (tile_m, tile_n, tile_k), (cluster_m, cluster_n, cluster_k)
         direct = RegisterStore if "stores_from_registers" in settings else DirectStore
         store = TmaStore if stores_by_tma else ScatterStore if "d_view" in settings else direct
         Gemm(Problem(settings), tile, cluster, loop, alternates, store, sharing).launch(resident_clusters, stream)

@@ -72,13 +72,16 @@ class TmaLoader(Loader):
         return maps
 
     def make_ring(self, barriers: cute.Pointer, releasing_warps: int) -> pipeline.PipelineAsync:
-        rows, columns = self.cluster.shape
+        rows, columns, depth = self.cluster.shape
         if arch.warp_idx() == 4:
             for atom, *_ in self.maps:
                 cpasync.prefetch_descriptor(atom)
         arrivals = (1, releasing_warps * (rows + columns - 1))
         groups = [pipeline.CooperativeGroup(pipeline.Agent.Thread, count) for count in arrivals]
-        stage_bytes, blocks = sum([feed.stage_bytes for feed in self.feeds]), cute.make_layout((1, rows, columns, 1))
+        stage_bytes, blocks = (
+            sum([feed.stage_bytes for feed in self.feeds]),
+            cute.make_layout((1, rows, columns, depth)),
+        )
         return pipeline.PipelineTmaAsync.create(self.stages, *groups, stage_bytes, barriers, blocks)
 
     def start_tile(self, buffers: list, work: Work, index: tuple) -> list:
@@ -97,9 +100,11 @@ class TmaLoader(Loader):
         return copies
 
     def prefetch(self, copies: list, first: Int32, end: Int32) -> None:
+        """The factor that is read once."""
         for step in dirk.range(first, end, unroll=1):
-            for atom, source, *_ in copies:
-                cute.prefetch(atom, source[None, step])
+            for atom, source, _, options in copies:
+                if options["cache_policy"]:
+                    atom.prefetch(source[None, step], options["cache_policy"])
 
     def load(self, copies: list, step: Int32, stage: Int32, barrier: cute.Pointer) -> None:
         for atom, source, to, options in copies:

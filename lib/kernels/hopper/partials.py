@@ -3,6 +3,7 @@ kernel adds them up in the order of k, so that the bits never vary, and applies 
 
 from __future__ import annotations
 
+import _core
 import dirk
 from dirk import Int32, Int64, Uint64, cute
 from dirk.cute import Tensor, arch
@@ -10,52 +11,92 @@ from dirk.cute import Tensor, arch
 from ..matrices import pointer
 from ..problem import argument
 from .loops import WARPGROUP
-from .scheduler import Work
+from .scheduler import Work, quotient
 
 RUN = 8  # the values that a thread of the second kernel finishes: 16 columns of two rows
-IN_FLIGHT = 8  # slots that it loads together
+IN_FLIGHT = 4  # slots that it loads together
+MOST_WAYS = 16  # the warps that share the slots of the same values
 
 
 class Partials:
     def __init__(self, gemm: object) -> None:
         dtype = dirk.Float32 if gemm.loop.mma.op.acc_dtype.is_float else Int32
         self.gemm, self.start = gemm, pointer(dtype, argument(Int64, "partials", 16))
+        self.ways = argument(Int32, "ways")
         self.values, self.pieces = gemm.loop.tile[1] // 2, gemm.columns // (2 * RUN)
+        self.halves = 1 + gemm.problem.is_gated
 
-    def mine(self, slot: Int32, slab: Int32) -> Tensor:
+    def mine(self, slot: Int32, slab: Int32, thread: Int32) -> Tensor:
         """A warp's vectors of four are contiguous."""
-        first = (slot * self.gemm.slabs + slab) * (self.values * WARPGROUP) + arch.thread_idx()[0] % WARPGROUP * 4
+        first = (slot * self.gemm.slabs + slab) * (self.values * WARPGROUP) + thread * 4
         return cute.make_tensor(self.start + first, cute.make_layout(((4, self.values // 4),), ((1, 4 * WARPGROUP),)))
 
     def write(self, sums: Tensor, work: Work, first_slab: Int32) -> None:
         for slab in range(cute.size(sums, 1)):
-            self.mine(work.slot, first_slab + slab).store(self.gemm.loop.widened(sums[None, slab, 0].load()))
+            mine = self.mine(work.slot, first_slab + slab, arch.thread_idx()[0] % WARPGROUP)
+            mine.store(self.gemm.loop.widened(sums[None, slab, 0].load()))
 
     def launch(self, stream: Uint64) -> None:
-        gemm = self.gemm
-        grid = (self.pieces, gemm.slabs * cute.size(gemm.cluster), gemm.scheduler.count - gemm.scheduler.whole)
-        self.sum_partials().launch(grid, WARPGROUP, stream=stream, use_pdl=True)
+        gemm, warps = self.gemm, max(self.ways, 4)
+        across = self.pieces * quotient(4 * self.ways, warps)
+        grid = (across, gemm.slabs * cute.size(gemm.cluster), gemm.scheduler.count - gemm.scheduler.whole)
+        block, most = (arch.WARP_SIZE, self.ways, quotient(warps, self.ways)), arch.WARP_SIZE * MOST_WAYS
+        smem = warps * (arch.WARP_SIZE * RUN * self.halves * self.start.dtype.bytes) if self.ways > 1 else 0
+        # Without both bounds, ptxas saves registers by waiting for each load before it starts the next.
+        self.sum_partials().launch(
+            grid, block, smem=smem, stream=stream, min_blocks_per_mp=1, max_number_threads=most, use_pdl=True
+        )
 
     @cute.kernel
     def sum_partials(self) -> None:
+        """A team of `ways` warps shares the slots, so that many slots do not make a long chain of waits."""
         arch.griddepcontrol_launch_dependents()
-        gemm, scheduler, (piece, part, shared) = self.gemm, self.gemm.scheduler, arch.block_idx()
+        gemm, scheduler = self.gemm, self.gemm.scheduler
+        (across, part, shared), (lane, way, team) = arch.block_idx(), arch.thread_idx()
+        warp, piece = cute.idx2crd(across * arch.block_dim()[2] + team, (4, self.pieces))
         slab, block = cute.idx2crd(part, (gemm.slabs, cute.size(gemm.cluster)))
         row, column, batch = scheduler.tile_at(scheduler.whole + shared, cute.idx2crd(block, gemm.cluster))
         first, count = scheduler.slots_of(shared)
-        mine = gemm.picker((row * gemm.slabs + slab, column), piece, self.pieces)
+        mine, first_lanes = [
+            gemm.picker((row * gemm.slabs + slab, column), piece, self.pieces, warp * arch.WARP_SIZE + each)
+            for each in (lane, 0)
+        ]
 
-        def load(number: Int32) -> list:
+        def runs(number: Int32, lane: Int32) -> list:
             slot = (first + min(number, count - 1)) * cute.size(gemm.cluster) + block
-            return [run.load().reshape(RUN) for run in gemm.runs(self.mine(slot, slab), piece, self.pieces)]
+            return gemm.runs(self.mine(slot, slab, warp * arch.WARP_SIZE + lane), piece, self.pieces)
 
         arch.griddepcontrol_wait()
         product = gemm.problem.at(batch)
-        if cute.elem_less(mine(cute.make_identity_tensor(product.d.shape))[0], product.d.shape):
-            fetched = product.epilogue.fetch(mine)
-            totals = [cute.full(RUN, 0, self.start.dtype)] * (1 + gemm.problem.is_gated)
-            for done in dirk.range(0, count, IN_FLIGHT, unroll=1):
-                for i, runs in enumerate([load(done + i) for i in range(IN_FLIGHT)]):
-                    totals = [cute.where(done + i < count, total + run, total) for total, run in zip(totals, runs)]
-            values = product.epilogue(totals[:1], mine, totals[1:], fetched)
-            product.d.write(mine, values)
+        is_inside = cute.elem_less(first_lanes(cute.make_identity_tensor(product.d.shape))[0], product.d.shape)
+        fetched, totals = product.epilogue.fetch(mine), [cute.full(RUN, 0, self.start.dtype)] * self.halves
+        for done in dirk.range(way * IN_FLIGHT, count if is_inside else 0, self.ways * IN_FLIGHT, unroll=1):
+            loaded = [[run.load().reshape(RUN) for run in runs(done + i, lane)] for i in range(IN_FLIGHT)]
+            for i, values in enumerate(loaded):
+                totals = [cute.where(done + i < count, total + run, total) for total, run in zip(totals, values)]
+            arch.sync_warp()
+            line, vector, i = cute.idx2crd(lane, (4, RUN // 4, IN_FLIGHT))  # the warp has read a line for each lane
+            if done + i < count:
+                for run in runs(done + i, line * 8):
+                    _discard(run.iterator + vector * 4 * WARPGROUP)
+        if self.ways > 1:
+            totals = self._add_ways(totals, lane, way, team)
+        if is_inside & (way == 0):
+            product.d.write(mine, product.epilogue(totals[:1], mine, totals[1:], fetched))
+
+    def _add_ways(self, totals: list, lane: Int32, way: Int32, team: Int32) -> list:
+        """A team's first warp gets the sums."""
+        line, first = 4 * arch.WARP_SIZE, team * self.ways
+        shape, strides = ((4, RUN // 4), self.halves, MOST_WAYS), ((1, line), 2 * line, 2 * line * self.halves)
+        places = cute.make_tensor(arch.get_dyn_smem(self.start.dtype, 16) + lane * 4, cute.make_layout(shape, strides))
+        for half, total in enumerate(totals):
+            places[None, half, first + way].store(total.reshape(shape[:1]))
+        arch.sync_threads()
+        for other in dirk.range(first + 1, first + self.ways if way == 0 else 0, unroll=4):
+            totals = [total + places[None, half, other].load().reshape(RUN) for half, total in enumerate(totals)]
+        return totals
+
+
+def _discard(line: cute.Pointer) -> None:
+    """Spares L2 from writing the line back to memory when the next product's factors push it out."""
+    _core.asm("discard.global.L2 [$0], 128;", line.address, arch="sm_80", ptx=74)

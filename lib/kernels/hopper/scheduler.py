@@ -3,7 +3,9 @@ form a near square and share their slices of A and B in L2.
 
 The tiles from `whole` on are shared. Their steps along K lie on one line, a tile every `span`, and each cluster takes
 `stint` of that line. That is split-K if the stint divides the span, and stream-K if not. A stint is no longer than a
-span, so it meets at most two tiles."""
+span, so it meets at most two tiles.
+
+A cluster with a depth is not resident. It has one tile, whose steps its layers share."""
 
 from __future__ import annotations
 
@@ -37,20 +39,24 @@ class Scheduler:
         self.whole = self.count = self.each * problem.count
         self.band = argument(Int32, "band")
         if sharing != "none":
-            self.workers, self.whole, self.span, self.stint = [
-                argument(Int32, name) for name in ("workers", "whole", "span", "stint")
+            self.workers, self.whole, self.span, self.stint, self.splits = [
+                argument(Int32, name) for name in ("workers", "whole", "span", "stint", "splits")
             ]
+            self.neighbours = quotient(self.workers, self.splits)
 
     def count_tiles(self, problem: Problem, extents: tuple) -> Int32:
         """Of one product, in clusters."""
         return self.rows * self.columns
 
     def place_of(self, number: Int32) -> tuple:
-        return in_bands(number, self.columns, self.rows, self.band)
+        """A negative band is of columns."""
+        extents = (self.rows, self.columns) if self.band < 0 else (self.columns, self.rows)
+        place = in_bands(number, *extents, abs(self.band))
+        return place[::-1] if self.band < 0 else place
 
     def grid(self, resident_clusters: Int32) -> tuple:
         workers = min(self.count, resident_clusters) if self.sharing == "none" else self.workers
-        return (self.cluster[0] * workers, self.cluster[1], 1)
+        return (self.cluster[0] * workers, *self.cluster[1:])
 
     def _worker(self) -> tuple:
         return arch.block_idx()[0] // self.cluster[0], arch.grid_dim()[0] // self.cluster[0]
@@ -58,6 +64,8 @@ class Scheduler:
     def turns(self, start: Int32 = 0, stride: int = 1) -> object:
         """Every `stride`th of the cluster's turns. Where tiles are shared, the whole ones fill whole waves."""
         worker, workers = self._worker()
+        if self.cluster[2] > 1:
+            return [worker]
         end = self.count
         if self.sharing != "none":
             begin, line = worker * self.stint, (self.count - self.whole) * self.span
@@ -74,9 +82,14 @@ class Scheduler:
     def work(self, turn: Int32) -> Work:
         place = (arch.block_idx()[0] % self.cluster[0], arch.block_idx()[1])
         number, steps, slot = turn, (0, self.steps), 0
+        if self.cluster[2] > 1:
+            steps = [quotient(self.steps * (arch.block_idx()[2] + i), self.cluster[2]) for i in (0, 1)]
         is_shared = self.sharing == "all" or (self.sharing == "last" and turn >= self.whole)
         if is_shared:
             worker, workers = self._worker()
+            # Neighbours take the same split of different tiles, which loads faster than the reverse.
+            split = quotient(worker, self.neighbours)
+            worker = (worker - split * self.neighbours) * self.splits + split
             shared = quotient(worker * self.stint, self.span) + Int32(turn - self.whole >= workers)
             begin = worker * self.stint - shared * self.span
             number, steps = self.whole + shared, (max(begin, 0), min(begin + self.stint, self.steps))

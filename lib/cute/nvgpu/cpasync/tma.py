@@ -145,16 +145,14 @@ class TmaAtom(CopyAtom):
                     **_NEEDS,
                 )
 
-    def prefetch(self, coordinates: Tensor) -> None:
+    def prefetch(self, coordinates: Tensor, cache_policy: int | None = None) -> None:
+        hint, operand, policy = (
+            ("", "", []) if cache_policy is None else (".L2::cache_hint", ", $2", [Uint64(cache_policy)])
+        )
+        text = f"cp.async.bulk.prefetch.tensor.{self.rank}d.L2.global{hint} [$0, {{$1}}]{operand};"
         with elect_one():
             for first in range(0, size(coordinates), self.value_count):
-                corner = [Int32(entry) for entry in coordinates[first]]
-                asm(
-                    f"cp.async.bulk.prefetch.tensor.{self.rank}d.L2.global [$0, {{$1}}];",
-                    self.tensor_map,
-                    corner,
-                    **_NEEDS,
-                )
+                asm(text, self.tensor_map, [Int32(entry) for entry in coordinates[first]], *policy, **_NEEDS)
 
 
 def _choose_box(walk: Layout, paths: list) -> dict:
