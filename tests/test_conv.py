@@ -82,6 +82,13 @@ def test_tiling(hopper, kind, tiling):
     check(hopper, halves(kind, (3, 96, 80), axes, whole=True, beta=1), tiling, give_room)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("taps", [1, 2])
+def test_a_cluster_may_be_deeper_than_k_has_steps(hopper, kind, taps):
+    problem = halves(kind, (1, 48, 40), (Axis(5, 1, 0, 0, 2), Axis(7, taps, 1, 1)), whole=True)
+    check(hopper, problem, Tiling(64, 64, 64, 1, 1, 1, cluster_k=4))
+
+
 @pytest.mark.parametrize(
     ("kind", "channels", "width", "tile", "options"),
     [

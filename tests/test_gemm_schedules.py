@@ -102,9 +102,9 @@ def test_warps_share_the_sum_of_many_splits(handle, splits, kind):
     check_with(handle, Problem((21, 40, splits * tiling.tile_k - 16), workspace=1.0, **KINDS[kind]), tiling)
 
 
-@pytest.mark.parametrize("k", [8, 72, 136, 328])
-def test_a_cluster_is_no_deeper_than_k_has_steps(handle, k):
-    check_with(handle, Problem((70, 40, k), beta=2), Tiling(64, 48, 64, 1, 1, 1, cluster_k=4))
+@pytest.mark.parametrize(("k", "kind"), [(8, "bf16"), (72, "sparse"), (136, "n-major"), (328, "bf16")])
+def test_a_cluster_may_be_deeper_than_k_has_steps(handle, k, kind):
+    check_with(handle, Problem((72, 40, k), **KINDS[kind]), Tiling(64, 64, 64, 1, 1, 1, cluster_k=4))
 
 
 def test_every_schedule_is_on_offer(handle):

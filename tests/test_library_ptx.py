@@ -64,6 +64,14 @@ def test_ptxas(dirk, variants, tmp_path):
     assert_no_faults(variants, fault_of)
 
 
+@needs_ptxas
+def test_the_kernel_that_empties_l2_assembles_with_its_load(dirk, tmp_path):
+    script, path = "from dirk.kernels.evict import specialise\nspecialise()\n", tmp_path / "evict.ptx"
+    dirk("compile", "-", "-o", path, "--device=sim", input=script)
+    assert "ld.volatile.global" in path.read_text()
+    subprocess.run(["ptxas", "-arch=sm_90a", path, "-o", path.with_suffix(".cubin")], check=True)
+
+
 @pytest.mark.gpu
 def test_the_drivers_jit(variants):
     def fault_of(numbers):

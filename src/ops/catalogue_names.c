@@ -227,7 +227,8 @@ static dirk_status read_tile(Reader *reader) {
         EXPECT(TAKE_NUMBERS("_stride#x#_dilation#x#", &kernel->stride[0], &kernel->stride[1], &kernel->dilation[0],
                             &kernel->dilation[1]),
                "a filter, stride and dilation such as _filter3x3_stride1x1_dilation1x1");
-    int per_byte = elements_per_k(kernel), blocks = tiling->cluster_m * tiling->cluster_n * depth;
+    int per_byte = elements_per_k(kernel);
+    int64_t blocks = (int64_t)tiling->cluster_m * tiling->cluster_n * depth;
     tiling->tile_k = k / per_byte;
     tiling->cluster_k = depth > 1 ? depth : 0;
     REQUIRE(tiling->tile_m && tiling->tile_n && k && k % per_byte == 0, "the tile is empty, or its k splits a byte");

@@ -215,11 +215,7 @@ static dirk_status multiply(GemmRun *run, const Plan *plan) {
     const Demands *demands = run->demands;
     TilingProblem problem = tiling_problem(run, plan);
     problem.stores_by_tma &= !demands || demands->store != STORE_FROM_REGISTERS;
-    Tiling tiling = tiling_for(run, &plan->product, &problem);
-    if (tiling.cluster_k) { /* a name may ask for more layers than k has steps */
-        int64_t steps = ceil_div(problem.k, tiling.tile_k);
-        tiling.cluster_k = steps > 1 ? (int)MIN(tiling.cluster_k, steps) : 0;
-    }
+    const Tiling tiling = tiling_for(run, &plan->product, &problem);
     const Schedule schedule = schedule_of(&problem, &tiling);
     if (schedule.partials_bytes > workspace_room(run))
         return INVALID("this tiling needs %zu more bytes of workspace", schedule.partials_bytes);

@@ -83,7 +83,8 @@ class Scheduler:
         place = (arch.block_idx()[0] % self.cluster[0], arch.block_idx()[1])
         number, steps, slot = turn, (0, self.steps), 0
         if self.cluster[2] > 1:
-            steps = [quotient(self.steps * (arch.block_idx()[2] + i), self.cluster[2]) for i in (0, 1)]
+            total = max(self.steps, self.cluster[2])  # every layer needs a step, and those beyond k load zeros
+            steps = [quotient(total * (arch.block_idx()[2] + i), self.cluster[2]) for i in (0, 1)]
         is_shared = self.sharing == "all" or (self.sharing == "last" and turn >= self.whole)
         if is_shared:
             worker, workers = self._worker()
