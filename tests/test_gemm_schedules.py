@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from gemm import COLUMN, ROW, Problem, Storage, check
 from gemm.tilings import Tiling, TilingHandle, plan_of
-from libdirk import ACTIVATIONS, LAYOUTS, TYPES, GemmArgs, Matrix, Vector
+from libdirk import ACTIVATIONS, LAYOUTS, MATHS, TYPES, GemmArgs, Matrix, Vector
 
 SMS = 6  # so that small problems take several waves on the simulator
 SCALE = 1 if os.environ.get("DIRK_DEVICE", "sim") == "sim" else 5
@@ -115,13 +115,31 @@ def test_every_schedule_is_on_offer(handle):
 
 
 @pytest.mark.parametrize("layouts", list(itertools.product(["row", "column"], repeat=2)), ids=str)
-@pytest.mark.parametrize("types", [("f16", "f16"), ("e4m3", "e4m3"), ("s8", "bf16"), ("f16", "u8"), ("tf32", "tf32")])
-def test_every_size_has_a_tiling(handle, layouts, types):
-    a, b = (Matrix(1 << 32, TYPES[kind], LAYOUTS[layout]) for kind, layout in zip(types, layouts))
-    for (m, n), activation in itertools.product(itertools.product([1, 16, 34, 130, 4096], repeat=2), (0, 5)):
-        args = GemmArgs(m=m, n=2 * n, k=64, a=a, b=b, d=Matrix(1 << 33, TYPES["f32"]))
-        args.workspace, args.workspace_bytes, args.epilogue.activation = 1 << 40, 1 << 30, activation
+@pytest.mark.parametrize("types", ["f16 f16", "e4m3 e4m3", "s8 bf16", "f16 u8", "tf32 tf32", "f32 f32"])
+def test_every_problem_has_a_tiling(handle, layouts, types):
+    a, b = (Matrix(1 << 32, TYPES[kind], LAYOUTS[layout]) for kind, layout in zip(types.split(), layouts))
+    sizes, flags = [1, 16, 34, 130, 4096], [False, True]
+    sparsities = flags if types in ("f16 f16", "e4m3 e4m3") and layouts[0] == "row" else [False]
+    for m, n, d, is_gated, is_heavy, is_sparse in itertools.product(
+        sizes, sizes, ("f16", "f32"), flags, flags, sparsities
+    ):
+        args = GemmArgs(m=m, n=16 * n, k=64, a=a, b=b, d=Matrix(1 << 33, TYPES[d]), a_metadata=is_sparse << 36)
+        args.workspace, args.workspace_bytes, args.math = 1 << 40, 1 << 30, MATHS["3xtf32"] * (types == "f32 f32")
+        args.epilogue.activation = ACTIVATIONS["swiglu" if is_gated else "gelu"]
+        if is_heavy:
+            args.beta, args.c = 1, Matrix(1 << 34, TYPES["f32"], LAYOUTS["column"])
+            args.epilogue.residual = args.c
+            for name in ("row_scale", "column_scale", "row_bias", "column_bias"):
+                setattr(args.epilogue, name, Vector(1 << 35, TYPES["f32"]))
         assert handle.tilings(args)[1]
+        args.n = 2 * n
+        assert handle.tilings(args)[1]
+
+
+@pytest.mark.parametrize("b", [ROW, Storage("s8")], ids=["bf16", "s8"])
+def test_swiglu_with_many_terms_and_a_row_major_b(handle, b):
+    terms = {"c": COLUMN, "beta": 1, "row_bias": Storage("f32"), "column_bias": Storage("f32"), "residual": COLUMN}
+    check(handle, Problem((70, 160, 72), b=b, activation="swiglu", workspace=1.0, **terms))
 
 
 @pytest.mark.parametrize(

@@ -84,8 +84,9 @@ static int epilogue_registers(const TilingProblem *problem, const Tiling *tiling
 }
 
 bool fits_registers(const TilingProblem *problem, const Tiling *tiling) {
-    int epilogue =
-        tiling->tile_n > 64 ? epilogue_registers(problem, tiling, 1) : 0; /* so that some tiling always fits */
+    /* The smallest tiles may spill, so that some tiling always fits. An n-major B's gates and ups are 64 wide each. */
+    bool needs_128 = problem->is_gated && !problem->is_k_major[1] && tiling->tile_m == WGMMA_ROWS;
+    int epilogue = tiling->tile_n <= 64 << needs_128 ? 0 : epilogue_registers(problem, tiling, 1);
     return MAX(loop_registers(problem, tiling), epilogue) <= registers_beside_sums(tiling);
 }
 
