@@ -79,6 +79,12 @@ static double slab_wait(const Model *model) {
     }
 }
 
+/* TMA works out each pixel's address, faster where the pixels run along k. The blocks of a multicast share that. */
+static double gathering_time(const Model *model, const Factor *x) {
+    double line = x->is_k_major ? COST(IM2COL_LINE) : COST(IM2COL_LINE_OF_K);
+    return x->is_im2col ? line * x->tile * row_lines(model, x) / x->sharers : 0;
+}
+
 static double step_time(const Model *model, double busy_sms) {
     const Factor *a = &model->a, *b = &model->b;
     int consumers = sharing_consumers(model->tiling);
@@ -92,6 +98,7 @@ static double step_time(const Model *model, double busy_sms) {
     return OVERLAPPED(
         MAX(mma, (mma + waits) / consumers), waits / consumers,
         COST(STEP) + COST(STEP_LINE) * depth(model) + COST(SHARED_READ) * shared_reads(model), tma,
+        gathering_time(model, a) + gathering_time(model, b),
         COST(L2_LINE) * l2_lines(model) * busy_sms * (1 + COST(EXCHANGE_L2) * (model->tiling->cluster_k > 0)),
         (COST(LATENCY) + COST(CLUSTER_LATENCY) * multicasts) / stage_count(model->problem, model->tiling));
 }

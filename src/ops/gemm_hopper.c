@@ -178,6 +178,7 @@ static TilingProblem tiling_problem(const GemmRun *run, const Plan *plan) {
         problem.copies[side] =
             (x->batch_strides[0] ? gemm->batches[0] : 1) * (x->batch_strides[1] ? gemm->batches[1] : 1);
         problem.repeats[side] = x->view ? x->view->repeats : 0;
+        problem.is_im2col[side] = x->view && x->view->rank;
         problem.slides[side] = x->view ? x->view->slides : 0;
         problem.bytes[side] = (int)element_bytes(x->type);
         problem.is_k_major[side] = is_k_major(x, side);

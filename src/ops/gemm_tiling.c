@@ -21,6 +21,7 @@ Factor factor_of(const TilingProblem *problem, const Tiling *tiling, int side) {
                     .sharers = side ? tiling->cluster_m : tiling->cluster_n,
                     .bytes = bytes_for_each_k(problem, which) * (side && problem->loop == LOOP_THREE_PRODUCT ? 2 : 1),
                     .is_k_major = problem->is_k_major[which],
+                    .is_im2col = problem->is_im2col[which],
                     .splits_lines = problem->splits_lines[which] || (takes_half_lines && problem->is_k_major[0])};
 }
 

@@ -21,7 +21,8 @@ typedef struct {
     int64_t copies[2];      /* the different matrices that the batch has of A, and of B */
     int sm_count, loop;
     int repeats[2]; /* how often each element of A, and of B, recurs in it, as in a convolution's patches */
-    int slides[2];  /* the taps that share a box of A, or of B; or 0 */
+    int is_im2col[2];
+    int slides[2];                                /* the taps that share a box of A, or of B; or 0 */
     int bytes[2], is_k_major[2], splits_lines[2]; /* of A and B; the last if its rows do not start on cache lines */
     int d_bytes, stores_by_tma;
     int is_gated, is_sparse, has_long_epilogue;
@@ -39,7 +40,7 @@ typedef struct {
     int64_t extent, tiles, copies; /* tiles in whole clusters */
     int tile, sharers;             /* the blocks that one multicast serves */
     double bytes;                  /* for each k */
-    bool is_k_major, splits_lines;
+    bool is_k_major, splits_lines, is_im2col;
 } Factor;
 
 /* The numbers of lib/kernels/hopper/scheduler.py, in clusters and their tiles. */
