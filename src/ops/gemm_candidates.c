@@ -10,7 +10,8 @@ typedef struct {
 } Walk;
 
 static void offer(const Walk *walk, Tiling tiling) {
-    if (walk->problem->has_triangular_factor && (tiling.alternates || tiling.streams || tiling.splits > 1))
+    bool shares_k = tiling.streams || tiling.splits > 1 || tiling.cluster_k;
+    if (walk->problem->has_triangular_factor && (tiling.alternates || shares_k))
         return;
     if (stage_count(walk->problem, &tiling) >= FEWEST_STAGES &&
         schedule_of(walk->problem, &tiling).partials_bytes <= (size_t)walk->problem->partials_limit)
@@ -70,7 +71,7 @@ static void each_cluster(const Walk *walk, Tiling tiling) {
         offer(walk, tiling);
         if (!tiling.alternates && !(b.tile & (b.tile - 1)) && walk->problem->k < 1 << 24)
             each_sharing(walk, tiling);
-        if (!tiling.alternates && !walk->problem->has_triangular_factor)
+        if (!tiling.alternates)
             each_depth(walk, tiling);
     }
 }

@@ -16,6 +16,8 @@ typedef struct {
     const Tiling *tiling;
     Factor a, b;
     Schedule schedule;
+    int stages;
+    double step, storing, finishing; /* the times of a step with every block busy, and of a tile's store and epilogue */
 } Model;
 
 #define COST(name) (model->costs[COST_##name])
@@ -95,19 +97,18 @@ static double step_time(const Model *model, double busy_sms) {
     double line = COST(TMA_LINE) + COST(SHARED_PORT_LINE) * (2 * busy_sms > model->problem->sm_count);
     double tma = line * (requests(model, a) + requests(model, b)) +
                  COST(TMA_ZERO_LINE) * (zero_filled(model, a) + zero_filled(model, b));
-    return OVERLAPPED(
-        MAX(mma, (mma + waits) / consumers), waits / consumers,
-        COST(STEP) + COST(STEP_LINE) * depth(model) + COST(SHARED_READ) * shared_reads(model), tma,
-        gathering_time(model, a) + gathering_time(model, b),
-        COST(L2_LINE) * l2_lines(model) * busy_sms * (1 + COST(EXCHANGE_L2) * (model->tiling->cluster_k > 0)),
-        (COST(LATENCY) + COST(CLUSTER_LATENCY) * multicasts) / stage_count(model->problem, model->tiling));
+    return OVERLAPPED(MAX(mma, (mma + waits) / consumers), waits / consumers,
+                      COST(STEP) + COST(STEP_LINE) * depth(model) + COST(SHARED_READ) * shared_reads(model), tma,
+                      gathering_time(model, a) + gathering_time(model, b),
+                      COST(L2_LINE) * l2_lines(model) * busy_sms *
+                          (1 + COST(EXCHANGE_L2) * (model->tiling->cluster_k > 0)),
+                      (COST(LATENCY) + COST(CLUSTER_LATENCY) * multicasts) / model->stages);
 }
 
 /* That one consumer writes of a tile. */
 static int piece_count(const Model *model) {
     int columns = model->b.tile >> model->problem->is_gated;
-    int slabs = model->a.tile / WGMMA_ROWS / sharing_consumers(model->tiling);
-    return slabs * columns / MIN((int)gcd((uint64_t)columns, 64), 128 / model->problem->d_bytes);
+    return slabs_of(model->tiling) * columns / piece_columns(model->problem, model->tiling);
 }
 
 static double tile_elements(const Model *model) { return model->a.tile * (model->b.tile >> model->problem->is_gated); }
@@ -135,10 +136,10 @@ static double whole_tiles_time(const Model *model) {
     const Schedule *schedule = &model->schedule;
     if (!schedule->whole || model->tiling->cluster_k)
         return 0;
-    double waves = (double)ceil_div(schedule->whole, schedule->workers), storing = store_time(model);
+    double waves = (double)ceil_div(schedule->whole, schedule->workers), storing = model->storing;
     double busy_sms = (double)schedule->whole * model->a.sharers * model->b.sharers / waves;
     double multiplying = (double)schedule->steps * step_time(model, busy_sms) + COST(TILE),
-           finishing = epilogue_time(model), between = multiplying + finishing + storing;
+           finishing = model->finishing, between = multiplying + finishing + storing;
     if (model->tiling->alternates)
         between = OVERLAPPED(multiplying, between / 2);
     else if (holds_pieces(model->problem, model->tiling, schedule))
@@ -150,11 +151,10 @@ static double shared_tiles_time(const Model *model) {
     const Schedule *schedule = &model->schedule;
     if (!schedule->partials_bytes && !model->tiling->cluster_k)
         return 0;
-    double step = step_time(model, (double)schedule->blocks);
     if (model->tiling->cluster_k)
-        return (double)schedule->stint * step;
+        return (double)schedule->stint * model->step;
     bool streams = model->tiling->streams;
-    return (double)schedule->stint * step * (1 + COST(STREAM_STEP) * streams) +
+    return (double)schedule->stint * model->step * (1 + COST(STREAM_STEP) * streams) +
            (1 + streams) * (COST(TILE) + COST(PARTIAL_WRITE) * model->a.tile * model->b.tile * 4);
 }
 
@@ -163,7 +163,7 @@ static double exchange_time(const Model *model) {
     double sent = model->a.tile * model->b.tile * 4.0 * (depth - 1) / depth;
     return COST(EXCHANGE) + COST(EXCHANGE_LAYER) * depth + COST(EXCHANGE_BYTE) * sent +
            COST(EXCHANGE_ROUND) * exchange_rounds(model->problem, model->tiling) +
-           COST(EXCHANGE_EPILOGUE) * epilogue_time(model) / depth;
+           COST(EXCHANGE_EPILOGUE) * model->finishing / depth;
 }
 
 static double sum_time(const Model *model) {
@@ -207,25 +207,29 @@ static double throttling(const Model *model) {
 /* Nothing overlaps the filling of the ring, nor the end of the last tile. */
 static double start_and_end_time(const Model *model) {
     const Tiling *tiling = model->tiling;
-    double first_steps = (double)MIN(model->schedule.stint, stage_count(model->problem, tiling));
+    double first_steps = (double)MIN(model->schedule.stint, model->stages);
     double starting = COST(LAUNCH) + COST(LAUNCH_CLUSTER) * (tiling->cluster_m * tiling->cluster_n > 1) +
                       COST(LAUNCH_STAGE_LINE) * (requests(model, &model->a) + requests(model, &model->b)) +
-                      COST(FIRST_STEPS) * first_steps * step_time(model, (double)model->schedule.blocks);
+                      COST(FIRST_STEPS) * first_steps * model->step;
     if (tiling->cluster_k)
         return starting + exchange_time(model);
     if (model->schedule.partials_bytes)
         return starting + sum_time(model);
-    return starting + (tiling->alternates ? COST(PING_PONG_LAST_TILE) : COST(LAST_TILE)) *
-                          (store_time(model) + epilogue_time(model));
+    return starting +
+           (tiling->alternates ? COST(PING_PONG_LAST_TILE) : COST(LAST_TILE)) * (model->storing + model->finishing);
 }
 
 double estimated_time(const double *costs, const TilingProblem *problem, const Tiling *tiling) {
-    const Model *model = &(Model){costs,
-                                  problem,
-                                  tiling,
-                                  factor_of(problem, tiling, 0),
-                                  factor_of(problem, tiling, 1),
-                                  schedule_of(problem, tiling)};
+    Model *model = &(Model){costs,
+                            problem,
+                            tiling,
+                            factor_of(problem, tiling, 0),
+                            factor_of(problem, tiling, 1),
+                            schedule_of(problem, tiling),
+                            .stages = stage_count(problem, tiling)};
+    model->step = step_time(model, (double)model->schedule.blocks);
+    model->storing = store_time(model);
+    model->finishing = epilogue_time(model);
     return start_and_end_time(model) +
            OVERLAPPED(whole_tiles_time(model) + shared_tiles_time(model), memory_time(model), throttling(model));
 }

@@ -63,8 +63,6 @@ int summing_ways(const Schedule *schedule) {
     return ways;
 }
 
-static int slabs_of(const Tiling *tiling) { return tiling->tile_m / sharing_consumers(tiling) / WGMMA_ROWS; }
-
 /* What a consumer's thread has left, after its sums and 40 for addresses and arithmetic. */
 static int registers_beside_sums(const Tiling *tiling) {
     /* Three consumers have 160, but ptxas needs each wgmma to fit the 128 that they start with. */
@@ -166,8 +164,13 @@ static int inbox_bytes(const TilingProblem *problem, const Tiling *tiling) {
     return exchange_rounds(problem, tiling) * tiling->cluster_k * piece + (int)sizeof(uint64_t);
 }
 
+/* Of the pieces in which lib/kernels/hopper/store.py writes D. */
+int piece_columns(const TilingProblem *problem, const Tiling *tiling) {
+    return MIN((int)gcd((uint64_t)(tiling->tile_n >> problem->is_gated), 64), 128 / problem->d_bytes);
+}
+
 int stages_in(int shared_bytes, int storing_consumers, const TilingProblem *problem, const Tiling *tiling) {
-    int piece = MIN((int)gcd((uint64_t)(tiling->tile_n >> problem->is_gated), 64) * problem->d_bytes, 128) * WGMMA_ROWS;
+    int piece = piece_columns(problem, tiling) * problem->d_bytes * WGMMA_ROWS;
     int stores = tiling->splits > 1 ? 0 : storing_consumers * 2 * piece;
     int room = shared_bytes - (tiling->cluster_k ? sharing_consumers(tiling) * inbox_bytes(problem, tiling) : stores);
     return MIN(room / (int)(stage_bytes(problem, tiling, 0) + stage_bytes(problem, tiling, 1) + 16), MOST_STAGES);

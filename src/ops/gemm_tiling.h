@@ -56,10 +56,13 @@ static inline int sharing_consumers(const Tiling *tiling) {
     return tiling->alternates ? 1 : tiling->tile_m == 4 * WGMMA_ROWS ? 2 : tiling->tile_m / WGMMA_ROWS;
 }
 
+static inline int slabs_of(const Tiling *tiling) { return tiling->tile_m / sharing_consumers(tiling) / WGMMA_ROWS; }
+
 static inline int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 Factor factor_of(const TilingProblem *problem, const Tiling *tiling, int side);
 Schedule schedule_of(const TilingProblem *problem, const Tiling *tiling);
+int piece_columns(const TilingProblem *problem, const Tiling *tiling);
 int summing_ways(const Schedule *schedule);
 int exchange_rounds(const TilingProblem *problem, const Tiling *tiling);
 bool fits_registers(const TilingProblem *problem, const Tiling *tiling);
