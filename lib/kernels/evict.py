@@ -7,9 +7,10 @@ import dirk
 from dirk import Int32, Int64, Uint64, cute
 from dirk.cute import arch
 
+from .matrices import SECTOR
 from .problem import argument, compile_call
 
-THREADS, SECTOR = 256, 32
+THREADS = 256
 
 
 @cute.kernel

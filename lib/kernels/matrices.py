@@ -49,7 +49,7 @@ _TRANSPOSED = {
     "row_interleaved": "column_interleaved",
     "column_interleaved": "row_interleaved",
 }
-INTERLEAVING, CACHE_LINE = 32, 128  # bytes
+INTERLEAVING, SECTOR, CACHE_LINE = 32, 32, 128  # bytes
 
 
 def runs_along_rows(layout: str) -> bool:

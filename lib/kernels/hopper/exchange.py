@@ -13,10 +13,10 @@ from dirk import Int32, cute, pipeline, utils
 from dirk.cute import Tensor, arch
 from dirk.cute.arch.barriers import in_block
 
-from .loops import WARPGROUP
+from .loops import RUN, WARPGROUP
 from .scheduler import Work
 
-RUN, VECTOR = 8, 4  # a thread's values of a piece, which has 16 columns; and those that one store moves
+VECTOR = 4  # the values that one store moves
 TOGETHER = 4  # pieces whose epilogues wait for their loads together
 
 
@@ -24,8 +24,8 @@ class Exchange:
     """Each consumer has an inbox in every block, with a barrier that counts its bytes."""
 
     def __init__(self, gemm: object) -> None:
-        self.gemm, self.depth, self.halves = gemm, gemm.cluster[2], 1 + gemm.problem.is_gated
-        self.dtype = dirk.Float32 if gemm.loop.mma.op.acc_dtype.is_float else Int32
+        self.gemm, self.depth, self.halves = gemm, gemm.cluster[2], gemm.halves
+        self.dtype = gemm.loop.widened_dtype
         self.across = gemm.columns // (2 * RUN)
         self.pieces = self.across * gemm.loop.slabs
         self.rounds = cute.ceil_div(self.pieces, self.depth)

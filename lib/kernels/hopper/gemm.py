@@ -38,7 +38,8 @@ class Gemm:
         self.sharers = 1 if alternates else self.consumers  # of one tile
         loops = hopper.sparse_loops.LOOPS if problem.is_sparse else LOOPS
         self.loop = loops[loop](problem, tile, tile[0] // self.sharers)
-        self.columns = tile[1] // 2 if problem.is_gated else tile[1]  # of D in a tile
+        self.halves = 2 if problem.is_gated else 1  # of a tile: gates, and ups
+        self.columns = tile[1] // self.halves  # of D in a tile
         kind = hopper.triangular.scheduler_for(problem, alternates) if problem.has_triangle else Scheduler
         self.scheduler = kind(problem, (tile[0], self.columns, tile[2]), cluster, sharing)
         self.partials = hopper.partials.Partials(self) if sharing != "none" else None
@@ -165,8 +166,7 @@ class Gemm:
     def runs(self, values: Tensor, number: Int32, count: int) -> list:
         """A thread's values go through a slab from left to right, so one of `count` pieces is a run of them. In a gated
         product it is two: gates, and ups."""
-        halves = 2 if self.problem.is_gated else 1
-        return [run_of(values, half * count + number, halves * count) for half in range(halves)]
+        return [run_of(values, half * count + number, self.halves * count) for half in range(self.halves)]
 
     def picker(self, slab: tuple, number: Int32, count: int, thread: Int32 | None = None) -> object:
         """The function that gives the thread's elements of one piece of a slab, in any matrix like D."""

@@ -18,6 +18,7 @@ from .loader import Batch, Feed
 
 WARPGROUP = 128  # threads
 MMA_ROWS = 64
+RUN = 8  # a thread's sums in the pieces that blocks add up: 16 columns of two rows
 
 
 class Loop:
@@ -31,6 +32,7 @@ class Loop:
         self.problem, self.tile, self.rows, self.slabs = problem, tile, rows, rows // MMA_ROWS
         self.feeds = self.make_feeds(problem.matrices_of(0))
         self.mma = cute.make_tiled_mma(self.make_op(*self.feeds[:2]))
+        self.widened_dtype = Float32 if self.mma.op.acc_dtype.is_float else Int32
 
     def feed(self, matrix: object, side: int) -> Feed:
         problem = self.problem

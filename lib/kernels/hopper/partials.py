@@ -10,21 +10,19 @@ from dirk.cute import Tensor, arch
 
 from ..matrices import pointer
 from ..problem import argument
-from .loops import WARPGROUP
+from .loops import RUN, WARPGROUP
 from .scheduler import Work, quotient
 
-RUN = 8  # the values that a thread of the second kernel finishes: 16 columns of two rows
-IN_FLIGHT = 4  # slots that it loads together
+IN_FLIGHT = 4  # slots that a thread of the second kernel loads together
 MOST_WAYS = 16  # the warps that share the slots of the same values
 
 
 class Partials:
     def __init__(self, gemm: object) -> None:
-        dtype = dirk.Float32 if gemm.loop.mma.op.acc_dtype.is_float else Int32
-        self.gemm, self.start = gemm, pointer(dtype, argument(Int64, "partials", 16))
+        self.gemm, self.start = gemm, pointer(gemm.loop.widened_dtype, argument(Int64, "partials", 16))
         self.ways = argument(Int32, "ways")
         self.values, self.pieces = gemm.loop.tile[1] // 2, gemm.columns // (2 * RUN)
-        self.halves = 1 + gemm.problem.is_gated
+        self.halves = gemm.halves
 
     def mine(self, slot: Int32, slab: Int32, thread: Int32) -> Tensor:
         """A warp's vectors of four are contiguous."""

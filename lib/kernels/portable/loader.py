@@ -14,10 +14,8 @@ from dirk.cute import Tensor, arch
 from dirk.kernels import portable
 
 from ..edges import WORD, load_or_zero, values_of
-from ..matrices import CACHE_LINE, Matrix, runs_along_rows
+from ..matrices import CACHE_LINE, SECTOR, Matrix, runs_along_rows
 from .stages import Stages, store_in_memory_order
-
-SECTOR = 32  # bytes
 
 
 def copy_or_zero(to: Int32, address: Int64, size: int, is_inside: Boolean) -> None:
