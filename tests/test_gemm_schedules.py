@@ -9,6 +9,7 @@ import pytest
 from gemm import COLUMN, ROW, Problem, Storage, check
 from gemm.tilings import Tiling, TilingHandle, plan_of
 from libdirk import ACTIVATIONS, LAYOUTS, MATHS, TYPES, GemmArgs, Matrix, Vector
+from profiler import console_rows
 
 SMS = 6  # so that small problems take several waves on the simulator
 SCALE = 1 if os.environ.get("DIRK_DEVICE", "sim") == "sim" else 5
@@ -154,6 +155,12 @@ def test_swiglu_with_many_terms_and_a_row_major_b(handle, b):
 def test_these_shapes_reach_each_schedule(dirk, shape, part):
     sizes = [f"--{name}={size}" for name, size in zip("mnk", shape)]
     assert re.search(part, dirk("profile", *sizes, "--A=bf16:row", "--B=bf16:column").stdout)
+
+
+def test_a_long_k_on_many_sms_is_split_through_the_workspace(dirk):
+    flags = "--m=40", "--n=56", "--k=60000", "--A=bf16:row", "--B=bf16:column"
+    (row,) = console_rows(dirk("profile", *flags, env={"DIRK_SIM_SMS": "132"}))
+    assert "_splitk" in row["Operation"] and row["Disposition"] == "passed"
 
 
 @pytest.mark.parametrize(
