@@ -1,8 +1,6 @@
 /* api.c: the public calls for a GEMM. */
 #include "ops/gemm/gemm.h"
 
-enum { MOST_PREPARED_PROBLEMS = 1 << 22 };
-
 static dirk_status validate(const void *args, void *gemm) { return gemm_validate(args, gemm); }
 static void footprints(const void *gemm, Footprints *all) { gemm_footprints(gemm, all); }
 static dirk_status dispatch(const Launcher *launcher, const void *gemm) { return gemm_dispatch(launcher, gemm); }
@@ -27,17 +25,6 @@ dirk_status dirk_gemm(dirk_handle *handle, const dirk_gemm_args *args, dirk_stre
 
 dirk_status dirk_gemm_workspace_size(dirk_handle *handle, const dirk_gemm_args *args, size_t *bytes) {
     return operation_workspace_size(&gemm_operation, handle, args, bytes);
-}
-
-static dirk_status read_sweep(char name, dirk_sizes sizes, int64_t own, SizeSweep *sweep) {
-    if (sizes.first < 0 || sizes.last < sizes.first || sizes.step < 0)
-        return INVALID("the range's %c goes from " D64 " to " D64 " in steps of " D64
-                       "; none may be negative, nor the last below the first",
-                       name, sizes.first, sizes.last, sizes.step);
-    sweep->first = sizes.last ? sizes.first : own;
-    sweep->step = MAX(sizes.step, 1);
-    sweep->count = MIN((sizes.last - sizes.first) / sweep->step, MOST_PREPARED_PROBLEMS) + 1;
-    return DIRK_OK;
 }
 
 /* Drops a sweep's odd values, since no call with SwiGLU can have an odd n. */
@@ -65,9 +52,9 @@ dirk_status dirk_gemm_prepare(dirk_handle *handle, const dirk_gemm_args *given, 
     if (given_range)
         TRY(read_sized("dirk_gemm_range", given_range, END_OF(dirk_gemm_range, k), &range, sizeof range));
     SizeSweep sweeps[] = {{.offset = AT(m)}, {.offset = AT(n)}, {.offset = AT(k)}};
-    TRY(read_sweep('m', range.m, args.m, &sweeps[0]));
-    TRY(read_sweep('n', range.n, args.n, &sweeps[1]));
-    TRY(read_sweep('k', range.k, args.k, &sweeps[2]));
+    TRY(read_sweep("m", range.m, args.m, &sweeps[0]));
+    TRY(read_sweep("n", range.n, args.n, &sweeps[1]));
+    TRY(read_sweep("k", range.k, args.k, &sweeps[2]));
     if ((Wide)sweeps[0].count * sweeps[1].count * sweeps[2].count > MOST_PREPARED_PROBLEMS)
         return UNSUPPORTED("the range has more than %d combinations of m, n and k; give it steps, or prepare each "
                            "n and k by itself",

@@ -5,7 +5,7 @@
 #include "ops/launch/launcher.h"
 #include "ops/launch/overlap.h"
 
-enum { MOST_UNPLACED_TENSORS = 8 };
+enum { MOST_UNPLACED_TENSORS = 10, MOST_PREPARED_PROBLEMS = 1 << 22 };
 
 typedef struct {
     const char *name; /* of its public call, such as "dirk_gemm". Its arguments are a struct NAME_args */
@@ -43,6 +43,9 @@ typedef struct {
     size_t offset;
     int64_t first, step, count;
 } SizeSweep;
+
+/* Fills in all but the offset from a range's sizes. Without any, it has only the arguments' `own` value. */
+dirk_status read_sweep(const char *name, dirk_sizes sizes, int64_t own, SizeSweep *sweep);
 
 /* Compiles and loads, on all cores, every kernel that the call can select on the stream with any combination of the
  * sweeps' values. `kernels` receives their number, and may be NULL. */

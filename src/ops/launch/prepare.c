@@ -17,6 +17,17 @@ typedef struct {
     Workspace workspace;
 } Preparation;
 
+dirk_status read_sweep(const char *name, dirk_sizes sizes, int64_t own, SizeSweep *sweep) {
+    if (sizes.first < 0 || sizes.last < sizes.first || sizes.step < 0)
+        return INVALID("the range's %s goes from " D64 " to " D64 " in steps of " D64
+                       "; none may be negative, nor the last below the first",
+                       name, sizes.first, sizes.last, sizes.step);
+    sweep->first = sizes.last ? sizes.first : own;
+    sweep->step = MAX(sizes.step, 1);
+    sweep->count = MIN((sizes.last - sizes.first) / sweep->step, MOST_PREPARED_PROBLEMS) + 1;
+    return DIRK_OK;
+}
+
 static void set_sizes(const Preparation *preparation, int64_t number, char *args) {
     for (const SizeSweep *sweep = preparation->sweeps; sweep < preparation->sweeps + preparation->sweep_count;
          sweep++) {
