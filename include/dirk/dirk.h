@@ -174,6 +174,22 @@ typedef struct dirk_epilogue {
     const void *function_data; /* passed to it as `data` */
 } dirk_epilogue;
 
+typedef enum dirk_scales_layout {
+    DIRK_SCALES_PACKED = 0,  /* contiguous along k, and without gaps, as checkpoints have them */
+    DIRK_SCALES_STRIDED = 1, /* the scale of block (i, j) is at i * strides[0] + j * strides[1] */
+    DIRK_SCALES_TILED = 2    /* in Blackwell's tiles of 128 x 4 scales, which follow each other along k */
+} dirk_scales_layout;
+
+/* A scale for each block of A (m x k) or B (k x n), which multiplies its elements. The last blocks may be partial. */
+typedef struct dirk_block_scales {
+    const void *data; /* device memory; NULL, with no type, leaves the scales out */
+    dirk_type type;
+    dirk_scales_layout layout;
+    int32_t block[2];                     /* its rows and columns, such as {1, 128} for A and {128, 128} for B */
+    int64_t strides[2], batch_strides[2]; /* in scales; 0 broadcasts */
+    unsigned flags;                       /* may be DIRK_POINTER_ARRAY */
+} dirk_block_scales;
+
 /* D (m x n) = alpha * A (m x k) * B (k x n) + beta * C (m x n). The struct grows at its end, and zero in a new
  * field keeps the old meaning, so start from DIRK_GEMM_INIT. */
 typedef struct dirk_gemm_args {
@@ -196,6 +212,8 @@ typedef struct dirk_gemm_args {
     const void *a_metadata;        /* makes A 2:4 sparse: a holds the values that dirk_sparse_compress kept */
     int64_t a_metadata_strides[2]; /* the metadata's batch strides, in bytes */
     dirk_epilogue epilogue;
+
+    dirk_block_scales a_scales, b_scales;
 } dirk_gemm_args;
 
 #ifdef __cplusplus

@@ -31,6 +31,18 @@ class Storage(Brief):
     conjugate: bool = False
 
 
+@dataclass(frozen=True, repr=False)
+class Scaling(Brief):
+    """The block scales of A or B. A line is a row of A or a column of B."""
+
+    lines: int = 1
+    depth: int = 128
+    kind: str = "f32"
+    order: str = "packed"  # "tiled"; contiguous across "lines" or along the "depth"; "spaced"; or "repeated" along k
+    is_shared: bool = False  # by the whole batch
+    has_pointers: bool = False
+
+
 ROW, COLUMN = Storage(), Storage(layout="column")
 VECTORS = ("row_scale", "row_bias", "column_scale", "column_bias")
 
@@ -48,6 +60,8 @@ class Problem(Brief):
     accumulator: str | None = None
     planar: bool = False
     sparse: bool = False
+    a_scales: Scaling | None = None
+    b_scales: Scaling | None = None
     batches: tuple[int, int] = (1, 1)
     groups: tuple[tuple[int, int, int], ...] | None = None  # each product's shape
     on_device: tuple[str, ...] = ()  # of alpha and beta

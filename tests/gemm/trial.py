@@ -11,6 +11,7 @@ from numerics import FORMATS, assert_rounded, is_integer, rounded
 from .memory import Arrangement, Memory, Operand
 from .problem import VECTORS
 from .reference import FUNCTIONS, expected, sum_bits
+from .scales import place_scales
 from .sparsity import kept_values, place_metadata, pruned, stored_extents
 
 GUARD = 4096  # elements before and after D, and bytes before and after the workspace
@@ -62,6 +63,7 @@ class Trial:
         for name in ("alpha", "beta"):
             self.set_scalar(name)
         self.place_operands()
+        self.place_block_scales()
         self.set_epilogue()
         if problem.workspace:
             self.give_workspace()
@@ -110,6 +112,13 @@ class Trial:
             setattr(self.args, name, operand.matrix)
             setattr(self.args, f"{name}_options", operand.options)
 
+    def place_block_scales(self):
+        self.block_scales = {}
+        for side, name in enumerate("ab"):
+            if getattr(self.problem, f"{name}_scales"):
+                given, self.block_scales[name] = place_scales(self.memory, self.problem, side, self.random)
+                setattr(self.args, f"{name}_scales", given)
+
     def set_epilogue(self):
         problem, epilogue = self.problem, self.args.epilogue
         epilogue.activation, epilogue.saturate = ACTIVATIONS[problem.activation], problem.saturate
@@ -146,6 +155,8 @@ class Trial:
             if name != "d" and (name != "c" or problem.beta != 0):
                 rows, columns = problem.extents(name, problem.shapes[batch])
                 given[name] = operand.values[operand.arrangement.users[batch]][:rows, :columns]
+        for name, scales in self.block_scales.items():
+            given[name] = given[name] * scales[batch]
         return given
 
     def verify_guards(self):

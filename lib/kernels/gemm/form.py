@@ -41,6 +41,18 @@ class OperandForm:
 
 
 @dataclass(frozen=True)
+class ScalesForm:
+    """Describes the scales of a block-scaled A or B. See scales.py."""
+
+    type: str  # a key of ELEMENTS
+    lines: int  # the rows of A, or columns of B, in a block
+    depth: int  # a block's extent along k
+    is_tiled: bool  # they lie in Blackwell's tiles of 128 x 4, and the strides separate those
+    is_indirect: bool  # the address is that of an array of addresses
+    is_packed: bool  # each group's own k gives the stride between its lines
+
+
+@dataclass(frozen=True)
 class Form:
     """The names are those of dirk_gemm_args and dirk_epilogue. An operand that the product lacks is None."""
 
@@ -61,6 +73,8 @@ class Form:
     has_d_scale: bool
     has_group_sizes: bool
     has_function_data: bool
+    a_scales: ScalesForm | None
+    b_scales: ScalesForm | None
     a: OperandForm
     b: OperandForm
     c: OperandForm | None

@@ -19,6 +19,7 @@ ADDRESSES = ("device_alpha", "device_beta", "a_scale", "b_scale", "d_scale", "gr
 VECTORS = ("row_scale", "column_scale", "row_bias", "column_bias")
 OPERANDS = ("a", "b", "c", "d", "residual", *VECTORS, "metadata", "row_numbers", "column_numbers")
 GIVEN = ("given_a", "given_b")  # the caller's f32 matrices, where a and b are copies in a narrower type
+SCALES = ("a_scales", "b_scales")
 BATCH_LEVELS = 2
 
 
@@ -77,7 +78,7 @@ class Product:
     If it is gated, b has 2 N rows: first the gates' and then the ups'. If it is sparse, a has only its stored columns.
     `given_a` and `given_b` are the caller's own matrices, of which a and b may be rounded copies."""
 
-    def __init__(self, shape: tuple, matrices: dict, epilogue: Epilogue) -> None:
+    def __init__(self, shape: tuple, matrices: dict, scales: list, epilogue: Epilogue) -> None:
         self.m, self.n, self.k = shape
         self.a = matrices["a"]
         self.b = matrices["b"]
@@ -85,6 +86,7 @@ class Product:
         self.metadata = matrices.get("metadata")
         self.given_a = matrices.get("given_a", self.a)
         self.given_b = matrices.get("given_b", self.b)
+        self.scales = scales  # of a and of b; each is a Scales or None
         self.epilogue = epilogue
 
 
@@ -116,6 +118,8 @@ class Problem:
         self.a = self.operands["b" if transposes else "a"]
         self.b = self.operands["a" if transposes else "b"]
         self.d = self.operands["d"]
+        scales = [(name, getattr(form, name)) for name in (SCALES[::-1] if transposes else SCALES)]
+        self.scales = [gemm.scales.ScalesOperand(name, x) if x else None for name, x in scales]
         self.has_triangle = form.a.is_triangle or form.b.is_triangle or form.d.is_triangle
         self.m, self.n, self.k = self._as_kernel_sees(self.sizes)
         self.count = self.batches[0] * self.batches[1]
@@ -183,7 +187,17 @@ class Problem:
             return matrices
         return {name: swapped.get(name) or matrix.transposed() for name, matrix in matrices.items()}
 
+    def scales_of(self, number: Int32) -> list:
+        """The block scales of a product's a and b. Each is a Scales or None."""
+        if not any(self.scales):
+            return [None, None]
+        m, n, k = self._sizes_of(number)
+        batch_index = self.index_of(number)
+        first_k = self.sizes[2] * batch_index[1] if self.form.splits_k else 0
+        sides = zip(self.scales, (n, m) if self.transposes else (m, n))
+        return [x.at(batch_index, (lines, k), (0, first_k)) if x else None for x, lines in sides]
+
     def at(self, number: Int32) -> Product:
         """Call it in the kernel, after any griddepcontrol_wait. What the caller does not use is never loaded."""
         matrices = self.matrices_of(number)
-        return Product(self.shape_of(number), matrices, Epilogue(self, matrices, number))
+        return Product(self.shape_of(number), matrices, self.scales_of(number), Epilogue(self, matrices, number))

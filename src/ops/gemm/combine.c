@@ -30,6 +30,7 @@ Gemm without_epilogue(const Gemm *gemm) {
                   .alpha = {1},
                   .math = gemm->math,
                   .accumulator = gemm->accumulator,
+                  .scales = {gemm->scales[0], gemm->scales[1]},
                   .a = gemm->a,
                   .b = gemm->b};
 }

@@ -129,6 +129,7 @@ void gemm_footprints(const Gemm *gemm, Footprints *all) {
     operand_footprints(gemm, &gemm->b, "B", OPERAND_INPUT, all);
     operand_footprints(gemm, &gemm->c, "C", OPERAND_IN_PLACE, all);
     epilogue_footprints(gemm, all);
+    block_scales_footprints(gemm, all);
     if (gemm->group_sizes)
         footprint_add(all, "group_sizes", ACCESS_READ, gemm->group_sizes,
                       (uint64_t)batch_count(gemm) * 3 * sizeof(int32_t));

@@ -22,6 +22,8 @@ static const RecordField form_fields[] = {CHOICE_FIELD(GemmForm, math, math_name
                                           PLAIN_FIELD(GemmForm, adds_swapped),
                                           PLAIN_FIELD(GemmForm, has_alpha),
                                           PLAIN_FIELD(GemmForm, has_function),
+                                          NESTED_FIELD(GemmForm, a_scales, scales_form_type),
+                                          NESTED_FIELD(GemmForm, b_scales, scales_form_type),
                                           GEMM_ADDRESSES(AS_FLAG_FIELD) FORM_OPERANDS(AS_OPERAND_FIELD)};
 const RecordType gemm_form_type = RECORD_TYPE("dirk.kernels.gemm.form", "Form", form_fields);
 
@@ -104,6 +106,8 @@ void bind_gemm(KernelCall *call, const Gemm *gemm, GemmForm *form) {
         if (i < OPERAND_COUNT && gemm->operands[i].type)
             bind_operand(call, &gemm->operands[i], i, form);
     }
+    form->a_scales = bind_scales(call, "a_scales_", &gemm->scales[0], &form->scales_storage[0]);
+    form->b_scales = bind_scales(call, "b_scales_", &gemm->scales[1], &form->scales_storage[1]);
     bind_prefix(call, "");
 }
 

@@ -31,6 +31,8 @@ typedef struct {
         };
         const OperandForm *operands[FORM_OPERAND_COUNT];
     };
+    const ScalesForm *a_scales, *b_scales;
+    ScalesForm scales_storage[2];
     OperandForm operand_storage[FORM_OPERAND_COUNT];
     ViewForm view_storage[FORM_OPERAND_COUNT];
 } GemmForm;

@@ -14,7 +14,8 @@ void gemm_write_kind(const Gemm *gemm, const char *before, const char *after, ch
 }
 
 static void write_kind(const void *gemm, char kind[TUNING_KIND_BYTES]) {
-    gemm_write_kind(gemm, is_sparse(gemm) ? "sparse" : "", "", kind);
+    const char *variety = has_block_scales(gemm) ? "scaled" : "";
+    gemm_write_kind(gemm, is_sparse(gemm) ? "sparse" : variety, "", kind);
 }
 
 const TuningSubject *gemm_tuning_subject(const Gemm *gemm, TuningSubject *subject) {
@@ -29,7 +30,7 @@ const TuningSubject *gemm_tuning_subject(const Gemm *gemm, TuningSubject *subjec
 /* For an m or n that is too large for a kernel. The parts run in turn, so they all use the same workspace. */
 static dirk_status dispatch_in_parts(const Launcher *launcher, const Gemm *gemm) {
     if (!can_reshape(gemm) || is_gated(gemm))
-        return UNSUPPORTED("m and n may be at most 2^30 with pointer arrays, groups, sparsity, SwiGLU "
+        return UNSUPPORTED("m and n may be at most 2^30 with pointer arrays, groups, sparsity, block scales, SwiGLU "
                            "or an epilogue function");
     size_t used = launcher->workspace->used;
     for (int64_t row = 0; row < gemm->m; row += LARGEST_EXTENT)

@@ -3,6 +3,7 @@
 #ifndef OPS_GEMM_GEMM_H
 #define OPS_GEMM_GEMM_H
 #include "ops/gemm/operand.h"
+#include "ops/gemm/scales.h"
 #include "ops/launch/operation.h"
 
 /* The tiles that cover a triangular D of n x n. The kernels cut it into the smallest squares that whole tiles fill, and
@@ -45,6 +46,7 @@ typedef struct {
     bool adds_swapped;         /* the portable kernel also adds B' A', as syr2k needs */
     const char *function;      /* the source of the user's epilogue function, or NULL */
     GEMM_ADDRESSES(AS_ADDRESS) /* 0 where there is none */
+    BlockScales scales[2];     /* of A and of B */
     union {
         struct {
             GEMM_OPERANDS(AS_OPERAND)
@@ -57,6 +59,7 @@ static inline int64_t batch_count(const Gemm *gemm) { return gemm->batches[0] * 
 static inline bool is_fp8(dirk_type type) { return element_is_fp8(&elements[type]); }
 static inline bool is_gated(const Gemm *gemm) { return gemm->activation == DIRK_SWIGLU; }
 static inline bool is_sparse(const Gemm *gemm) { return gemm->metadata.type; }
+static inline bool has_block_scales(const Gemm *gemm) { return gemm->scales[0].type || gemm->scales[1].type; }
 static inline bool has_triangular_input(const Gemm *gemm) { return gemm->a.triangle.sign || gemm->b.triangle.sign; }
 
 /* The elements of a row among which a sparse matrix keeps half: 2 of 32 bits, 8 of 4 bits, and otherwise 4. */
@@ -75,6 +78,14 @@ dirk_status gemm_validate(const dirk_gemm_args *args, Gemm *gemm);
 /* Validates one strided batch of matrices, for an operation with arguments of its own. Messages call it `name`. */
 dirk_status read_strided(const char *name, const dirk_matrix *matrix, int64_t rows, int64_t columns, int64_t batches,
                          int64_t stride, Operand *x);
+
+/* scales.c. Reads a_scales and b_scales, once the product has its sizes. */
+dirk_status read_block_scales(const dirk_gemm_args *args, Gemm *gemm);
+
+/* Refuses block scales whose types or blocks no kernel has. */
+dirk_status check_block_scales(const Gemm *gemm);
+
+void block_scales_footprints(const Gemm *gemm, Footprints *all);
 
 /* types.c. Refuses a combination of types, math and layouts for which the device has no kernel. */
 dirk_status gemm_check_types(const DeviceInfo *device, const Gemm *gemm);

@@ -211,6 +211,8 @@ dirk_status gemm_check_types(const DeviceInfo *device, const Gemm *gemm) {
     TRY(check_arithmetic(device, gemm, rule));
     if (is_sparse(gemm))
         TRY(check_sparsity(device, gemm, rule));
+    if (has_block_scales(gemm))
+        TRY(check_block_scales(gemm));
     TRY(check_operands(gemm));
     TRY(check_output("D", &gemm->d, gemm, rule));
     TRY(check_output("C", &gemm->c, gemm, rule));

@@ -250,6 +250,7 @@ dirk_status gemm_validate(const dirk_gemm_args *args, Gemm *gemm) {
                    .function_data = (uintptr_t)epilogue->function_data};
     TRY(read_matrices(args, gemm));
     TRY(read_epilogue(epilogue, gemm));
+    TRY(read_block_scales(args, gemm));
     dirk_type natural = natural_accumulator(gemm);
     /* A complex product may name its accumulator by the complex type, or by the type of its parts. */
     bool is_natural = !args->accumulator || (is_complex(&gemm->a) && real_type(args->accumulator) == natural);

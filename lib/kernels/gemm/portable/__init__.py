@@ -1,3 +1,3 @@
 """The GEMM that any GPU can run, on any type. Start with gemm.py, which is the kernel."""
 
-__deferred__ = {"gather": "", "sparse": "", "triangular": ""}
+__deferred__ = {"gather": "", "scaled": "", "sparse": "", "triangular": ""}

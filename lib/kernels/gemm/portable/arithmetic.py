@@ -42,6 +42,8 @@ def _tensor_core_multiplier(problem: Problem, plan: Plan, side_by_side: int) -> 
     if problem.a.element.dtype is Float32 and a is TFloat32:
         multiplier_class = precise.ThreeProductMultiplier if problem.math == "3xtf32" else precise.RoundingMultiplier
         return multiplier_class(op, (Float32, Float32), plan.warps, side_by_side)
+    if any(problem.scales):
+        return portable.scaled.ScalingMultiplier(op, problem, plan)
     promotes = names[0] in ("e4m3", "e5m2") and problem.math != "fast_accum"
     multiplier_class = precise.PromotingMultiplier if promotes else TensorCoreMultiplier
     return multiplier_class(op, (op.a_dtype, op.b_dtype), plan.warps, side_by_side)
