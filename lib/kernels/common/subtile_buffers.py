@@ -25,15 +25,23 @@ class SubtileBuffers:
         self.layout = sm90.make_smem_layout_epi(dtype, order, subtile, 2)
         self.bytes_per_consumer = cute.size_in_bytes(dtype, self.layout)
 
-    def start(self, memory: cute.Pointer, mma: cute.TiledMma, consumer: Int32, warp: Int32) -> None:
-        """`memory` holds the buffers of all the consumers, and is aligned to 1024 bytes."""
+    def start(
+        self,
+        memory: cute.Pointer,
+        mma: cute.TiledMma,
+        consumer: Int32,
+        warp: Int32,
+        thread: object = thread_in_warpgroup,
+    ) -> None:
+        """`memory` holds the buffers of all the consumers, and is aligned to 1024 bytes. thread() gives the calling
+        thread's number in its consumer."""
         start = cute.recast_ptr(memory + consumer * self.bytes_per_consumer, self.layout.inner, self.dtype)
         self.tensor = cute.make_tensor(start, self.layout.outer)
         # Whichever instruction stores this type, the threads hold their values as they do for stmatrix.
         atom = sm90.get_smem_store_op(self.order, self.dtype, Float32)
         stmatrix = sm90.get_smem_store_op(self.order, Float16, Float32)
         self.tiled_copy = cute.make_tiled_copy_S(atom, cute.make_tiled_copy_C_atom(stmatrix, mma))
-        self.destinations = self.tiled_copy.get_slice(thread_in_warpgroup()).partition_D(self.tensor)
+        self.destinations = self.tiled_copy.get_slice(thread()).partition_D(self.tensor)
         self.barrier = pipeline.NamedBarrier(1 + consumer, WARPGROUP_THREADS)  # barrier 0 is the whole block's
         self.is_first_warp = warp_in_warpgroup(warp) == 0
 

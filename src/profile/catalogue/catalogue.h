@@ -58,7 +58,8 @@ typedef struct {
     Tiling tiling;
     int instruction[3]; /* the MMA's shape */
     int alignment;      /* the bytes to which A's and B's rows or columns are aligned; no load takes more */
-    /* The rest is for Hopper. */
+    /* The rest is for the warp-specialised kernel, which is Hopper's and Blackwell's. */
+    bool is_specialised;
     bool copies_by_threads; /* cp.async in place of TMA */
     bool has_one_consumer;  /* and a block for each tile */
     enum { EPILOGUE_UNSAID, EPILOGUE_BY_TMA, EPILOGUE_FROM_REGISTERS } epilogue;
@@ -76,10 +77,8 @@ void kernel_write_name(NamedKernel *kernel);
 /* choices.c. The first architecture that can run the kernel, as a number such as 80, for a name that has none. */
 int first_architecture(const NamedKernel *kernel);
 
-/* Sets the warps of a kernel without wgmma, which no name gives. */
+/* Sets the warps of a portable kernel, which no name gives. */
 void choose_warps(NamedKernel *kernel);
-
-static inline bool has_wgmma(const NamedKernel *kernel) { return kernel->instruction[0] == WGMMA_ROWS; }
 
 /* The type of one accumulated element. Unlike `accumulator`, it is complex if the operands are. */
 static inline dirk_type accumulator_element(const NamedKernel *kernel) {
@@ -96,7 +95,7 @@ bool kernel_matches(const NamedKernel *kernel, const char *pattern);
 typedef struct {
     Tiling tiling;      /* with nothing left to choose */
     int instruction[3]; /* 1 x 1 x k without tensor cores */
-    bool repacks, stores_by_tma, is_depthwise;
+    bool repacks, stores_by_tma, is_depthwise, is_specialised;
 } Chosen;
 
 /* plans.c. Notes one kernel call. Give it each of a problem's calls in turn, with a Chosen that starts as zeros. */

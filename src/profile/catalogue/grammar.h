@@ -34,7 +34,7 @@ static inline bool is_conv(const NamedKernel *kernel) {
 /* A name's tile counts elements along k. A tiling counts the bytes of a type under a byte, except for wgmma, which
  * takes such types widened. */
 static inline int elements_per_k(const NamedKernel *kernel) {
-    return has_wgmma(kernel) ? 1 : elements_per_byte(kernel->types[0]);
+    return kernel->is_specialised ? 1 : elements_per_byte(kernel->types[0]);
 }
 
 /* A name's alignment counts elements of this many bits. */

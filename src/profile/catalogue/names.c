@@ -1,4 +1,5 @@
 /* names.c: reads a kernel's name from left to right, and matches one against a pattern. */
+#include "ops/gemm/blackwell/blackwell.h"
 #include "profile/catalogue/grammar.h"
 #include <ctype.h>
 #include <stdio.h>
@@ -111,7 +112,10 @@ static dirk_status read_core(Reader *reader) {
         REQUIRE(letter != GAUSSIAN_LETTER, "three multiplications (gz) need tensorop");
         return read_verb(reader);
     }
-    if (!reader->sm || !TAKE_NUMBERS("#x#x#", &shape[0], &shape[1], &shape[2])) {
+    if (reader->sm && TAKE_NUMBERS("#x#x#", &shape[0], &shape[1], &shape[2])) {
+        kernel->is_specialised =
+            shape[0] >= WGMMA_ROWS || arch_has((Arch){reader->sm, ARCH_SPECIFIC}, HAS_MMA_BLOCK_SCALE);
+    } else {
         shape[0] = 8 * (1 + TAKE_ONE("88", "168")); /* the digits of m, n and k run together, and n is 8 */
         shape[1] = 8;
         EXPECT(shape[0] && TAKE_NUMBERS("#", &shape[2]), "an instruction such as 16816");
@@ -202,7 +206,7 @@ static dirk_status read_tile(Reader *reader) {
     tiling->tile_k = k / per_byte;
     tiling->cluster_k = cluster_k > 1 ? cluster_k : 0;
     REQUIRE(tiling->tile_m && tiling->tile_n && k && k % per_byte == 0, "the tile is empty, or its k splits a byte");
-    REQUIRE(blocks >= 1 && blocks <= (has_wgmma(kernel) ? LARGEST_PORTABLE_CLUSTER : 1),
+    REQUIRE(blocks >= 1 && blocks <= (kernel->is_specialised ? LARGEST_PORTABLE_CLUSTER : 1),
             "the cluster must be 1x1x1, or with wgmma MxNxK of at most 8 blocks");
     return DIRK_OK;
 }
@@ -312,7 +316,13 @@ static dirk_status read_schedule(Reader *reader) {
     REQUIRE(!kernel->tiling.cluster_k || (schedule == COOPERATIVE && !kernel->copies_by_threads &&
                                           !kernel->tiling.stream_k && kernel->tiling.splits == 1),
             "a cluster that shares k needs TMA and the cooperative schedule, and no other way of sharing k");
-    REQUIRE(arch_has((Arch){reader->sm, true}, HAS_WGMMA), "wgmma is sm90's alone");
+    const Arch arch = {reader->sm, ARCH_SPECIFIC};
+    int rows = kernel->instruction[0];
+    REQUIRE(rows != WGMMA_ROWS || arch_has(arch, HAS_WGMMA), "wgmma is sm90's alone");
+    REQUIRE(rows <= WGMMA_ROWS || (rows == TCGEN05_ROWS && arch_has(arch, HAS_TCGEN05)),
+            "an instruction of over 64 rows is tcgen05, which is sm100's and here has 128");
+    REQUIRE(rows == WGMMA_ROWS || (!is_conv(kernel) && kernel->variant.gemm_kind == GEMM_UNIVERSAL),
+            "Blackwell's kernels are for dense products of real matrices");
     return DIRK_OK;
 }
 
@@ -333,7 +343,7 @@ dirk_status kernel_from_name(const char *name, NamedKernel *kernel) {
     TRY(read_tile(reader));
     TRY(is_conv(kernel) ? read_tensor_layouts(reader) : read_matrix_layouts(reader));
     TRY(read_alignment(reader));
-    if (has_wgmma(kernel))
+    if (kernel->is_specialised)
         TRY(read_schedule(reader));
     else
         choose_warps(kernel);
@@ -341,9 +351,9 @@ dirk_status kernel_from_name(const char *name, NamedKernel *kernel) {
         take(reader, "_scheduleDevice");
     EXPECT(!*reader->at, "nothing more");
     REQUIRE(strlen(rest) + strlen("cutlass3x_") < KERNEL_NAME_BYTES, "there are too many characters");
-    kernel->arch = (Arch){reader->sm ? reader->sm : first_architecture(kernel), has_wgmma(kernel)};
+    kernel->arch = (Arch){reader->sm ? reader->sm : first_architecture(kernel), kernel->is_specialised};
     snprintf(kernel->name, KERNEL_NAME_BYTES, "dirk_%s", rest);
-    snprintf(kernel->cutlass_name, KERNEL_NAME_BYTES, "%s%s", name_prefixes[1 + has_wgmma(kernel)], rest);
+    snprintf(kernel->cutlass_name, KERNEL_NAME_BYTES, "%s%s", name_prefixes[1 + kernel->is_specialised], rest);
     return DIRK_OK;
 }
 

@@ -1,14 +1,35 @@
 /* plans.c: turns a kernel's name into a plan, and notes what the library chose for a problem. */
 #include "profile/catalogue/plans.h"
+#include "ops/gemm/blackwell/blackwell.h"
 #include <string.h>
 
 enum { MOST_SPLITS = 1024, WIDEST_MMA = 256, MOST_ACCUMULATOR_REGISTERS = 384 /* twice what fits: some spill */ };
 
 #define REQUIRE(condition, ...) FAIL_UNLESS(condition, DIRK_UNSUPPORTED, __VA_ARGS__)
 
-static dirk_status check_wgmma_tile(const NamedKernel *kernel) {
+/* Hopper's loop follows from the types, and Blackwell's from the instruction. */
+static MmaLoop loop_named(const NamedKernel *kernel) {
+    if (kernel->instruction[0] == WGMMA_ROWS)
+        return LOOP_PLAIN;
+    return kernel->instruction[0] == TCGEN05_ROWS ? LOOP_TCGEN05 : LOOP_MMA_SYNC;
+}
+
+static void note_instruction(const HopperPlan *plan, int instruction[3]) {
+    bool is_mma_sync = plan->loop == LOOP_MMA_SYNC;
+    instruction[0] = is_mma_sync ? MMA_SYNC_ROWS : plan->loop == LOOP_TCGEN05 ? TCGEN05_ROWS : WGMMA_ROWS;
+    instruction[1] = is_mma_sync ? MMA_SYNC_COLUMNS : plan->mma_n;
+    instruction[2] = plan->mma_k;
+}
+
+static dirk_status check_tile(const NamedKernel *kernel) {
     const Tiling *tiling = &kernel->tiling;
     const int *shape = kernel->instruction;
+    REQUIRE(loop_named(kernel) != LOOP_MMA_SYNC || (shape[0] == MMA_SYNC_ROWS && shape[1] == MMA_SYNC_COLUMNS),
+            "mma.sync's shape starts with 16x8");
+    REQUIRE(loop_named(kernel) != LOOP_TCGEN05 || shape[1] == tiling->tile_n, "tcgen05's n must be the tile's");
+    REQUIRE(loop_named(kernel) == LOOP_PLAIN ||
+                (!kernel->has_one_consumer && !kernel->copies_by_threads && kernel->accumulator == DIRK_F32),
+            "Blackwell's kernels are persistent, load by TMA and accumulate in f32");
     REQUIRE(shape[1] && shape[1] % 8 == 0 && shape[1] <= WIDEST_MMA, "wgmma's n is a multiple of 8 up to 256, not %d",
             shape[1]);
     REQUIRE(tiling->tile_m % WGMMA_ROWS == 0 && tiling->tile_m <= 4 * WGMMA_ROWS && tiling->tile_n % shape[1] == 0 &&
@@ -24,6 +45,7 @@ static HopperPlan hopper_plan(const NamedKernel *kernel, const Tiling *tiling, i
     return (HopperPlan){.stages = tiling->stages,
                         .consumers = kernel->has_one_consumer ? 1 : consumer_count(tiling),
                         .is_persistent = !kernel->has_one_consumer,
+                        .loop = loop_named(kernel),
                         .mma_n = kernel->instruction[1],
                         .mma_k = kernel->instruction[2],
                         .accumulates_in_f16 = kernel->accumulator == DIRK_F16,
@@ -51,8 +73,8 @@ dirk_status plan_from_name(const NamedKernel *kernel, int64_t splits, int band, 
     if (tiling->splits != 1)
         tiling->stream_k = false;
     plan->overrides = (Overrides){.tiling = tiling, .plan = &plan->hopper};
-    if (has_wgmma(kernel)) {
-        TRY(check_wgmma_tile(kernel));
+    if (kernel->is_specialised) {
+        TRY(check_tile(kernel));
         plan->overrides.plan_type = &hopper_plan_type;
         plan->hopper = hopper_plan(kernel, tiling, band);
     } else if (kernel->groups == GROUPS_DEPTHWISE) {
@@ -85,7 +107,8 @@ void chosen_note(Chosen *chosen, const Launcher *launcher, const KernelCall *cal
     if (call->plan_type == &hopper_plan_type) {
         const HopperPlan *plan = call->plan;
         chosen->tiling.stages = plan->stages;
-        memcpy(chosen->instruction, (const int[]){WGMMA_ROWS, plan->mma_n, plan->mma_k}, sizeof chosen->instruction);
+        chosen->is_specialised = true;
+        note_instruction(plan, chosen->instruction);
         chosen->stores_by_tma = stores_by_tma(plan);
     } else if (call->plan_type == &portable_plan_type) {
         const PortablePlan *plan = call->plan;

@@ -25,7 +25,7 @@ static const char *letter_of(const NamedKernel *kernel) {
 /* The default math has a word only for b1, and with wgmma fast accumulation is named in the schedule instead. */
 static const char *math_word_of(const NamedKernel *kernel) {
     bool is_unsaid = kernel->math == DIRK_MATH_DEFAULT && kernel->types[0] != DIRK_B1;
-    bool is_in_schedule = has_wgmma(kernel) && kernel->math == DIRK_MATH_FAST_ACCUM;
+    bool is_in_schedule = kernel->is_specialised && kernel->math == DIRK_MATH_FAST_ACCUM;
     if (is_unsaid || is_in_schedule)
         return "";
     for (int i = 0; math_words[i]; i++)
@@ -45,7 +45,8 @@ static void put_core(NamedKernel *kernel) {
     const int *shape = kernel->instruction;
     put(kernel, "%s", letter_of(kernel));
     if (kernel->uses_tensor_cores)
-        put(kernel, has_wgmma(kernel) ? "%dx%dx%d%s" : "%d%d%d%s", shape[0], shape[1], shape[2], math_word_of(kernel));
+        put(kernel, kernel->is_specialised ? "%dx%dx%d%s" : "%d%d%d%s", shape[0], shape[1], shape[2],
+            math_word_of(kernel));
     int verb = 0;
     while (!means_kernel(&verb_meanings[verb], kernel))
         verb++;
@@ -100,11 +101,11 @@ void kernel_write_name(NamedKernel *kernel) {
     put_types(kernel);
     put(kernel, "_%dx%dx%d_%dx%dx%d_%d", tiling->tile_m, tiling->tile_n, tiling->tile_k * elements_per_k(kernel),
         MAX(tiling->cluster_m, 1), MAX(tiling->cluster_n, 1), MAX(tiling->cluster_k, 1),
-        has_wgmma(kernel) ? 0 : tiling->stages);
+        kernel->is_specialised ? 0 : tiling->stages);
     if (!is_conv(kernel))
         put_matrix_layouts(kernel);
     put(kernel, "%s_align%d", kernel->groups == GROUPS_DEPTHWISE ? "_depthwise" : "",
         MAX(kernel->alignment * 8 / narrowest_bits(kernel), 1));
-    if (has_wgmma(kernel))
+    if (kernel->is_specialised)
         put_schedule(kernel);
 }

@@ -37,7 +37,7 @@ void problem_take_kernel(Problem *problem, const NamedKernel *kernel) {
     problem->variant = kernel->variant;
     problem->math = kernel->math;
     problem->accumulator = kernel->accumulator;
-    Chosen chosen = {.tiling = kernel->tiling};
+    Chosen chosen = {.tiling = kernel->tiling, .is_specialised = kernel->is_specialised};
     memcpy(chosen.instruction, kernel->instruction, sizeof chosen.instruction);
     problem->configuration = configuration_of(&chosen, kernel->arch, kernel->types[0]);
 }
@@ -55,6 +55,7 @@ NamedKernel kernel_for_choice(const Problem *given, const Chosen *chosen, Arch a
         .conjugates = {given->a.is_conjugated, given->b.is_conjugated},
         .groups = chosen->is_depthwise ? GROUPS_DEPTHWISE : GROUPS_NONE,
         .tiling = chosen->tiling,
+        .is_specialised = chosen->is_specialised,
         .alignment = TMA_ALIGNMENT};
     memcpy(kernel.instruction, chosen->instruction, sizeof chosen->instruction);
     Problem problem = *given;
@@ -71,16 +72,16 @@ NamedKernel kernel_for_choice(const Problem *given, const Chosen *chosen, Arch a
 Configuration configuration_of(const Chosen *chosen, Arch arch, dirk_type operand_type) {
     enum { ANY_LATER = 1024 };
     const Tiling *tiling = &chosen->tiling;
-    bool is_wgmma = chosen->instruction[0] == WGMMA_ROWS;
-    int64_t per_byte = is_wgmma ? 1 : MAX(8 / MAX(element_bits(operand_type), 1), 1);
+    bool is_specialised = chosen->is_specialised;
+    int64_t per_byte = is_specialised ? 1 : MAX(8 / MAX(element_bits(operand_type), 1), 1);
     return (Configuration){
         .op_class = chosen->instruction[0] > 1,
         .tile = {tiling->tile_m, tiling->tile_n, tiling->tile_k * per_byte},
         .cluster = {MAX(tiling->cluster_m, 1), MAX(tiling->cluster_n, 1), MAX(tiling->cluster_k, 1)},
         .stages = tiling->stages,
-        .warps = {is_wgmma ? 4 : tiling->warps_m, is_wgmma ? 1 : tiling->warps_n, 1},
+        .warps = {is_specialised ? 4 : tiling->warps_m, is_specialised ? 1 : tiling->warps_n, 1},
         .instruction = {chosen->instruction[0], chosen->instruction[1], chosen->instruction[2]},
         .min_cc = arch.sm,
-        .max_cc = is_wgmma ? arch.sm : ANY_LATER,
+        .max_cc = is_specialised ? arch.sm : ANY_LATER,
     };
 }

@@ -76,12 +76,13 @@ class Gemm:
         stages = self.loader.allocate(smem)
         self.store.allocate(smem)
         self.reduction.allocate(smem)
+        self.loop.allocate(smem, warp)
         ring_barriers = rings.BARRIERS_PER_STAGE * self.plan.stages
         barriers = smem.allocate_array(Int64, ring_barriers + rings.ORDER_BARRIERS)
 
         # Making the ring waits for the whole cluster. After that, every mbarrier of every block is ready for use.
         self.order.initialise(barriers + ring_barriers, warp)
-        ring = self.loader.make_ring(barriers, self.tile.consumers * self.loop.releasing_warps)
+        ring = self.loader.make_ring(barriers, self.loop.count_releases())
 
         # The stream's next kernel may begin its own set-up now. This kernel has overlapped the previous one in the
         # same way, so each role must call griddepcontrol_wait before it first touches global memory.
@@ -91,9 +92,10 @@ class Gemm:
             self.roles.become_producer()
             if self.loader.is_loading_warp(warp):
                 self.produce(ring, stages)
+            self.loop.assist(ring, stages, self.scheduler, warp)
         else:
             self.roles.become_consumer()
-            self.consume(ring, stages, warp)
+            self.consume(ring, stages, self.tile.renumber(warp))
 
     def produce(self, ring: PipelineAsync, stages: list) -> None:
         """Loads every k-tile of every tile of this block, as far ahead of the consumers as the ring allows."""

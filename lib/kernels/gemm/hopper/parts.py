@@ -4,7 +4,7 @@ The rows are text, so that a compilation reads only the files that its plan need
 
 from __future__ import annotations
 
-from dirk.kernels.gemm import hopper
+from dirk.kernels.gemm import blackwell, hopper
 
 from .plan import Plan
 
@@ -18,6 +18,8 @@ LOOPS = {
     "promoting": "loops.promoting.PromotingLoop",
     "widening": "loops.converting.WideningLoop",
     "three_product": "loops.converting.ThreeProductLoop",
+    "mma_sync": "blackwell.mma_sync.MmaSyncLoop",
+    "tcgen05": "blackwell.tcgen05.Tcgen05Loop",
 }
 SPARSE_LOOPS = {
     "plain": "loops.sparse.SparseLoop",
@@ -46,8 +48,8 @@ STORES = {
 
 
 def _import_class(path: str) -> type:
-    found = hopper
-    for name in path.split("."):
+    found = blackwell if path.startswith("blackwell.") else hopper
+    for name in path.removeprefix("blackwell.").split("."):
         found = getattr(found, name)
     return found
 

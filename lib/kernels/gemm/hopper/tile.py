@@ -11,7 +11,7 @@ from dirk import Int32, cute
 from dirk.cute import Tensor, arch
 
 from ...common import wgmma
-from ...common.warpgroups import WARPGROUP_THREADS, thread_in_warpgroup
+from ...common.warpgroups import WARPGROUP_THREADS, WARPGROUP_WARPS, thread_in_warpgroup
 from ...common.wgmma import MMA_M
 from .plan import Plan
 from .schedulers import Work
@@ -21,6 +21,7 @@ class Tile:
     def __init__(self, plan: Plan, is_gated: bool) -> None:
         self.m, self.n, self.k = plan.tile
         self.is_gated = is_gated
+        self.is_in_tensor_memory = plan.loop == "tcgen05"
         self.halves = 2 if is_gated else 1
         self.d_columns = self.n // self.halves
         self.consumers = 1 if plan.ping_pong else plan.consumers  # that work on one tile
@@ -30,6 +31,20 @@ class Tile:
         self.share_shape = (self.share_rows, self.d_columns)
         assert self.share_rows * self.consumers == self.m, f"{self.consumers} consumers cannot share {self.m} rows"
         assert plan.consumers == 2 or not plan.ping_pong, "ping-pong needs two consumers"
+
+    def renumber(self, warp: Int32) -> Int32:
+        """The number by which a consumer's warp takes its rows, which is usually its own. Warp w can reach only the
+        32 rows from 32 (w % 4) of tensor memory, so there the warps that are four apart become neighbours."""
+        if not self.is_in_tensor_memory:
+            return warp
+        return WARPGROUP_WARPS + warp % WARPGROUP_WARPS * 2 + (warp // WARPGROUP_WARPS - 1)
+
+    def thread(self) -> Int32:
+        """The calling thread's number in its consumer."""
+        if not self.is_in_tensor_memory:
+            return thread_in_warpgroup()
+        warp, lane = divmod(arch.thread_idx()[0], arch.WARP_SIZE)
+        return self.renumber(warp) % WARPGROUP_WARPS * arch.WARP_SIZE + lane
 
     def first_mma_row(self, work: Work, share: Int32) -> Int32:
         """Where a consumer's share begins, in MMA rows from the top of D."""
@@ -53,7 +68,7 @@ class Tile:
         """The function that takes any matrix shaped like D to a thread's elements of one subtile. `mma_row` counts
         from the top of D. `thread` is a number in the consumer's warpgroup, by default the caller's."""
         if thread is None:
-            thread = thread_in_warpgroup()
+            thread = self.thread()
         where = (mma_row, tile_column * subtiles + subtile)
         return wgmma.subtile_partition(self.d_columns // subtiles, where, thread)
 

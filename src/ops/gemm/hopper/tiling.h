@@ -21,8 +21,12 @@ typedef enum {
     LOOP_PROMOTING,     /* FP8, in which each k-tile's result is added to f32 accumulators */
     LOOP_WIDENING,      /* 8-bit integers in A, which are converted to B's type in registers */
     LOOP_THREE_PRODUCT, /* 3xTF32 */
+    LOOP_MMA_SYNC,      /* for sm_120 */
+    LOOP_TCGEN05,       /* for sm_100 */
     LOOP_COUNT
 } MmaLoop;
+
+static inline bool is_blackwell_loop(int loop) { return loop == LOOP_MMA_SYNC || loop == LOOP_TCGEN05; }
 
 /* All of a problem that decides its tiling. It is hashed, so it has no padding, and its flags are ints. Unless it says
  * otherwise, a pair is for the problem's A and B. */

@@ -3,7 +3,7 @@ accumulators of the consumer's share of the tile."""
 
 from __future__ import annotations
 
-from dirk import Float16, Float32, Int32, TFloat32, cute
+from dirk import Float16, Float32, Int32, TFloat32, cute, utils
 from dirk.cute import Tensor
 from dirk.cute.nvgpu import OperandMajorMode, warpgroup
 from dirk.kernels.common import wgmma
@@ -13,6 +13,7 @@ from dirk.kernels.gemm.problem import Problem
 from dirk.pipeline import PipelineAsync, PipelineState
 
 from ..plan import Plan
+from ..schedulers import Scheduler
 from ..tile import Tile
 
 __deferred__ = {"converting": "", "plain": "", "promoting": "", "sparse": ""}
@@ -44,6 +45,16 @@ class MmaLoop:
         dtype = self.mma.op.acc_dtype
         self.widened_dtype = Float32 if dtype.is_float else Int32
         self.accumulator_registers = tile.share_mma_rows * wgmma.values_per_thread(tile.n) * dtype.width // 32
+
+    def allocate(self, smem: utils.SmemAllocator, warp: Int32) -> None:
+        """By every thread, before the block first synchronises, so it may initialise mbarriers."""
+
+    def count_releases(self) -> int:
+        """How many times a block releases each stage."""
+        return self.tile.consumers * self.releasing_warps
+
+    def assist(self, ring: PipelineAsync, stages: list, scheduler: Scheduler, warp: Int32) -> None:
+        """By every warp of the producer's warpgroup, once. A loop may give work to those that load nothing."""
 
     def start(self, ring: PipelineAsync, stages: list, share: Int32, warp: Int32) -> Tensor:
         """Returns the accumulators, as (value, MMA row, 1). `stages` has a tensor for each of the `operands`, and

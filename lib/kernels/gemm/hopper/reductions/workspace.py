@@ -11,7 +11,7 @@ from dirk import Int32, Int64, Uint64, cute
 from dirk.cute import Tensor, arch
 from dirk.kernels.common.calls import argument
 from dirk.kernels.common.memory import CACHE_LINE, pointer
-from dirk.kernels.common.warpgroups import WARPGROUP_THREADS, WARPGROUP_WARPS, thread_in_warpgroup
+from dirk.kernels.common.warpgroups import WARPGROUP_THREADS, WARPGROUP_WARPS
 from dirk.kernels.common.wgmma import load_widened, values_per_thread
 from dirk.kernels.gemm.problem import Product
 
@@ -47,7 +47,7 @@ class SplitKReduction(Reduction):
     def finish_tile(self, accumulators: Tensor, product: Product, work: Work, share: Int32) -> None:
         first_mma_row = share * self.tile.share_mma_rows
         for mma_row in range(self.tile.share_mma_rows):
-            destination = self.values_in_slot(work.slot, first_mma_row + mma_row, thread_in_warpgroup())
+            destination = self.values_in_slot(work.slot, first_mma_row + mma_row, self.tile.thread())
             destination.store(load_widened(accumulators[None, mma_row, 0]))
 
     def launch_after(self, stream: Uint64) -> None:

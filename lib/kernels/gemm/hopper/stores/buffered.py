@@ -35,7 +35,7 @@ class BufferedStore(Store):
         self.store_buffers = smem.allocate(self.shared_bytes, 1024)
 
     def start(self, mma: cute.TiledMma, consumer: Int32, warp: Int32) -> None:
-        self.buffers.start(self.store_buffers, mma, consumer, warp)
+        self.buffers.start(self.store_buffers, mma, consumer, warp, self.tile.thread)
         # These describe the share that is being written, which may outlast its turn of the kernel's loop.
         self.first_buffer = 0
         self.corner = (Int32(0), Int32(0))

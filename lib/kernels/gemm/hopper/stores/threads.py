@@ -6,7 +6,7 @@ import dirk
 from dirk import Int32, cute
 from dirk.cute import Tensor
 from dirk.kernels.common.bounds import write_inside
-from dirk.kernels.common.warpgroups import WARPGROUP_THREADS, thread_in_warpgroup
+from dirk.kernels.common.warpgroups import WARPGROUP_THREADS
 from dirk.kernels.common.wgmma import MMA_M
 from dirk.kernels.gemm.matrices import Matrix
 
@@ -36,7 +36,7 @@ class ThreadStore(BufferedStore):
             threads = cute.make_layout((rows, WARPGROUP_THREADS // rows))
 
         def partition(matrix: Tensor, at: tuple) -> Tensor:
-            return cute.local_partition(cute.local_tile(matrix, (rows, columns), at), threads, thread_in_warpgroup())
+            return cute.local_partition(cute.local_tile(matrix, (rows, columns), at), threads, self.tile.thread())
 
         def write_half(half: Int32) -> None:
             values = partition(buffer, (half, 0)).load()
@@ -61,7 +61,7 @@ class ScatterStore(BufferedStore):
         vector = min(aligned_elements, line_length * lines // WARPGROUP_THREADS)
         vector_shape = self._as_row_and_column(vector, 1)
         lines_per_pass = WARPGROUP_THREADS * vector // line_length
-        vector_in_line, line_in_pass = cute.idx2crd(thread_in_warpgroup(), (line_length // vector, lines_per_pass))
+        vector_in_line, line_in_pass = cute.idx2crd(self.tile.thread(), (line_length // vector, lines_per_pass))
 
         def write_pass(first_line: Int32) -> None:
             # Both coordinates count vectors.

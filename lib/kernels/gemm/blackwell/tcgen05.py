@@ -1,0 +1,120 @@
+"""The MMA loop for sm_100, whose tensor cores accumulate in tensor memory.
+
+The second warp of the producer's warpgroup issues every MMA, for a tile of 128 rows. When a tile is complete, the two
+consumers move it to their registers, and that frees its columns. So the next tile's MMAs run under the epilogue.
+
+    ring of stages -- issuing warp --> ring of accumulators, in tensor memory -- consumers --> registers"""
+
+from __future__ import annotations
+
+import _core
+import dirk
+from dirk import Float32, Int32, Int64, cute, pipeline, utils
+from dirk.cute import Tensor, arch
+from dirk.cute.nvgpu import tcgen05
+from dirk.cute.nvgpu.tcgen05.memory import COLUMNS, LANES, NEEDS, lane_stride
+from dirk.kernels.common import rings
+from dirk.kernels.common.warpgroups import WARPGROUP_THREADS, WARPGROUP_WARPS
+from dirk.pipeline import PipelineAsync, PipelineState
+from dirk.utils import blackwell_helpers
+
+from ..hopper.schedulers import Scheduler
+from .loop import BlackwellLoop
+
+ISSUING_WARP = 1
+CONSUMERS = 2
+WARP_ROWS = 16
+LOAD_COLUMNS = 8  # in one repeat of tcgen05.ld.16x256b, which leaves its values as mma.sync does
+MOST_REPEATS = 8
+
+
+def _fence(side: str) -> None:
+    """Orders tcgen05's work with the barriers by which threads hand it over. `side` is "before" or "after"."""
+    _core.asm(f"tcgen05.fence::{side}_thread_sync;", **NEEDS)
+
+
+class Tcgen05Loop(BlackwellLoop):
+    def allocate(self, smem: utils.SmemAllocator, warp: Int32) -> None:
+        assert (self.tile.m, self.tile.consumers) == (LANES, CONSUMERS), "two consumers must share 128 rows"
+        self.depth = 2 if 2 * self.tile.n <= COLUMNS else 1  # of the ring of accumulators
+        barriers = smem.allocate_array(Int64, rings.BARRIERS_PER_STAGE * self.depth)
+        sides = [pipeline.CooperativeGroup(pipeline.Agent.Thread, size) for size in (1, CONSUMERS * WARPGROUP_THREADS)]
+        self.results = pipeline.PipelineUmmaAsync.create(self.depth, *sides, barriers, defer_sync=True)
+
+        # A block takes all of its SM's registers, so it may as well take all the columns.
+        self.allocation = smem.allocate_array(Int32, 1)
+        if warp == ISSUING_WARP:
+            arch.alloc_tmem(COLUMNS, self.allocation)
+            arch.relinquish_tmem_alloc_permit()
+        _fence("before")
+
+    def count_releases(self) -> int:
+        return 1
+
+    def _first_column(self) -> cute.Pointer:
+        _fence("after")
+        return arch.retrieve_tmem_ptr(Float32, 16, self.allocation)
+
+    # The issuing warp.
+
+    def assist(self, ring: PipelineAsync, stages: list, scheduler: Scheduler, warp: Int32) -> None:
+        if warp == ISSUING_WARP:
+            memory = self._first_column()
+            self._issue_tiles(ring, stages, scheduler, memory)
+            _fence("after")
+            arch.dealloc_tmem(memory, COLUMNS)
+
+    def _make_instruction(self) -> cute.TiledMma:
+        majors = [operand.order.mma_major_mode() for operand in self.operands[:2]]
+        rest = (tcgen05.CtaGroup.ONE, (self.tile.m, self.tile.n))
+        return blackwell_helpers.make_trivial_tiled_mma(*self.dtypes, *majors, Float32, *rest)
+
+    def _issue_tiles(self, ring: PipelineAsync, stages: list, scheduler: Scheduler, memory: cute.Pointer) -> None:
+        """When it returns, the consumers have read every tile."""
+        mma = self._make_instruction()
+        a, b = self.as_elements(stages)
+        a = mma.make_fragment_A(mma.get_slice(0).partition_A(a))  # (descriptor, 1, k-block, stage)
+        b = mma.make_fragment_B(mma.get_slice(0).partition_B(b))
+        layout = mma.make_fragment_C(mma.partition_shape_C((self.tile.m, self.tile.n))).layout
+        position = rings.consumer_position(self.plan.stages)
+        result = rings.producer_position(self.depth)
+        for turn in scheduler.turns():
+            work = scheduler.work(turn)
+            accumulators = cute.make_tensor(memory + result.index * self.tile.n, layout)
+            self.results.producer_acquire(result)  # the consumers have read what these columns held
+            for k_tile in dirk.range(work.first_k_tile, work.end_k_tile, unroll=1):
+                ring.consumer_wait(position)  # the producer has filled this stage
+                _fence("after")
+                operands = [descriptors[None, None, None, position.index] for descriptors in (a, b)]
+                mma.set(tcgen05.Field.ACCUMULATE, k_tile > work.first_k_tile)
+                cute.gemm(mma, accumulators, *operands, accumulators)
+                self._release_when_read(ring, position)
+                position.advance()
+            self.results.producer_commit(result)
+            result.advance()
+        self.results.producer_tail(result)
+
+    def _release_when_read(self, ring: PipelineAsync, position: PipelineState) -> None:
+        """The tensor cores arrive once they have finished with the stage."""
+        with arch.elect_one():
+            tcgen05.commit(ring.consumer_get_barrier(position))
+
+    # The consumers.
+
+    def start(self, ring: PipelineAsync, stages: list, share: Int32, warp: Int32) -> Tensor:
+        first_row = (warp - WARPGROUP_WARPS) * WARP_ROWS
+        self.own_rows = self._first_column() + first_row * lane_stride(Float32)
+        self.result = rings.consumer_position(self.depth)
+        return self.make_accumulators()
+
+    def multiply(self, accumulators: Tensor, position: PipelineState, k_tiles: Int32, meanwhile: object) -> None:
+        repeats = max([count for count in (2, 4, MOST_REPEATS) if self.tile.n % (count * LOAD_COLUMNS) == 0])
+        atom = cute.make_copy_atom(tcgen05.Ld16x256bOp(tcgen05.Repetition(repeats)), Float32)
+        width = repeats * LOAD_COLUMNS
+        layout = cute.make_layout((width, WARP_ROWS, self.tile.n // width), (1, lane_stride(Float32), width))
+        self.results.consumer_wait(self.result)  # the tile's MMAs are complete
+        _fence("after")
+        atom.op.copy(atom, cute.make_tensor(self.own_rows + self.result.index * self.tile.n, layout), accumulators)
+        _fence("before")
+        self.results.consumer_release(self.result)
+        self.result.advance()
