@@ -17,6 +17,8 @@ from ._errors import KernelError as KernelError
 from ._errors import OutOfMemoryError as OutOfMemoryError
 from ._errors import UnsupportedError as UnsupportedError
 from ._operations import prepare as prepare
+from ._operations.attention import attention as attention
+from ._operations.attention import attention_backward as attention_backward
 from ._operations.blas import hemm as hemm
 from ._operations.blas import her2k as her2k
 from ._operations.blas import herk as herk

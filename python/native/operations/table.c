@@ -3,6 +3,8 @@
 
 /* clang-format off */
 #define BINDINGS(X) \
+    X(attention_backward_binding) \
+    X(attention_binding) \
     X(blas_binding) \
     X(conv_binding) \
     X(gemm_binding) \
