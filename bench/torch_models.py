@@ -15,7 +15,7 @@ import dirk.torch
 import torch
 from torch import nn
 
-ROUNDS, SECONDS_A_ROUND = 7, 0.15
+ROUNDS = 7
 Step = Callable[[], object]
 Workloads = Iterator[tuple[str, Step]]
 
@@ -102,12 +102,12 @@ def seconds(step: Step, repeats: int, switch: Callable[[], Any]) -> float:
         return (time.perf_counter() - start) / repeats
 
 
-def race(step: Step, force: bool) -> tuple[float, float, float]:
+def race(step: Step, force: bool, seconds_a_round: float) -> tuple[float, float, float]:
     """PyTorch's time, Dirk's, and the share of the calls that Dirk took."""
     switches = dirk.torch.disable, functools.partial(dirk.torch.enable, force=force)
     for switch in switches:
         seconds(step, 2, switch)
-    repeats = max(round(SECONDS_A_ROUND / seconds(step, 1, switches[0])), 1)
+    repeats = max(round(seconds_a_round / seconds(step, 1, switches[0])), 1)
     dirk.torch.counts(reset=True)
     rounds = [[seconds(step, repeats, switch) for switch in switches] for _ in range(ROUNDS)]
     theirs, ours = (statistics.median(times) for times in zip(*rounds, strict=True))
@@ -120,6 +120,7 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=["*"], help="of the models' names")
     parser.add_argument("--force", action="store_true", help="waive the rule of what stays with PyTorch")
     parser.add_argument("--compile", action="store_true", help="time two models under torch.compile too")
+    parser.add_argument("--seconds", type=float, default=0.15, help="of each side in each of the 7 rounds")
     options = parser.parse_args()
     models = {name: functools.partial(language_workloads, name) for name in LANGUAGE_MODELS}
     for library, names in VISION_MODELS.items():
@@ -131,7 +132,7 @@ def main() -> None:
         for mode, step in workloads():
             if mode.startswith("compiled") and not options.compile:
                 break
-            theirs, ours, share = race(step, options.force)
+            theirs, ours, share = race(step, options.force, options.seconds)
             times = f"{theirs * 1e3:8.2f} ms {ours * 1e3:8.2f} ms"
             print(f"{name:16} {mode:20} {times}  {theirs / ours:.3f}  {share:4.0%} taken", flush=True)
             ratios += [theirs / ours] * (name != "gpt2")  # whose odd vocabulary would flatter the mean

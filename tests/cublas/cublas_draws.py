@@ -4,6 +4,7 @@ cublas_draws.py FAMILY FIRST COUNT prints each call's name and status. NVIDIA's 
 """
 
 import sys
+import traceback
 
 import numpy as np
 from cublas_calls import (
@@ -379,6 +380,13 @@ def grouped(draw):
 
 if __name__ == "__main__":
     family, first, count = globals()[sys.argv[1]], int(sys.argv[2]), int(sys.argv[3])
+    failures = 0
     for seed in range(first, first + count):
         print(seed, end=" ", flush=True)
-        print(*family(Draw(seed)))
+        try:
+            print(*family(Draw(seed)))
+        except AssertionError:
+            failures += 1
+            print("failed")
+            print(f"seed {seed}:", traceback.format_exc(limit=-2), file=sys.stderr)
+    sys.exit(failures > 0)
