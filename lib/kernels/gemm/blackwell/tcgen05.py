@@ -34,7 +34,7 @@ def _fence(side: str) -> None:
 
 
 class Tcgen05Loop(BlackwellLoop):
-    def allocate(self, smem: utils.SmemAllocator, warp: Int32) -> None:
+    def allocate(self, smem: utils.SmemAllocator, stages: list, warp: Int32) -> None:
         assert (self.tile.m, self.tile.consumers) == (LANES, CONSUMERS), "two consumers must share 128 rows"
         self.depth = 2 if 2 * self.tile.n <= COLUMNS else 1  # of the ring of accumulators
         barriers = smem.allocate_array(Int64, rings.BARRIERS_PER_STAGE * self.depth)

@@ -76,7 +76,7 @@ class Gemm:
         stages = self.loader.allocate(smem)
         self.store.allocate(smem)
         self.reduction.allocate(smem)
-        self.loop.allocate(smem, warp)
+        self.loop.allocate(smem, stages, warp)
         ring_barriers = rings.BARRIERS_PER_STAGE * self.plan.stages
         barriers = smem.allocate_array(Int64, ring_barriers + rings.ORDER_BARRIERS)
 

@@ -10,12 +10,14 @@ from .plan import Plan
 
 LOADERS = {
     "tma": "loaders.tma.TmaLoader",
+    "scaled": "loaders.scaled.ScaledLoader",
     "im2col": "loaders.im2col.Im2colLoader",
     "cp_async": "loaders.cp_async.CpAsyncLoader",
 }
 LOOPS = {
     "plain": "loops.plain.PlainLoop",
     "promoting": "loops.promoting.PromotingLoop",
+    "scaling": "loops.scaling.ScalingLoop",
     "widening": "loops.converting.WideningLoop",
     "three_product": "loops.converting.ThreeProductLoop",
     "mma_sync": "blackwell.mma_sync.MmaSyncLoop",
@@ -54,13 +56,17 @@ def _import_class(path: str) -> type:
     return found
 
 
+def _promotes_with_scales(plan: Plan) -> bool:
+    return plan.loop == "promoting" and any(plan.scale_lines)
+
+
 def loader_class(plan: Plan) -> type:
-    return _import_class(LOADERS[plan.loader])
+    return _import_class(LOADERS["scaled" if _promotes_with_scales(plan) else plan.loader])
 
 
 def loop_class(plan: Plan) -> type:
     loops = SPARSE_LOOPS if plan.form.metadata else LOOPS
-    return _import_class(loops[plan.loop])
+    return _import_class(loops["scaling" if _promotes_with_scales(plan) else plan.loop])
 
 
 def scheduler_class(plan: Plan) -> type:

@@ -36,6 +36,7 @@ class Plan:
     mma_n: int  # of one wgmma. It divides the tile's n
     mma_k: int
     accumulates_in_f16: bool
+    scale_lines: tuple[int, int]  # the rows of A, and of B, that each block scale in a stage serves; 0 without scales
 
     # How blocks that split a tile's k add up their results: "none"; "cluster", through shared memory; "split_k",
     # through the workspace for every tile; or "stream_k", through the workspace for the last tiles only.

@@ -155,7 +155,8 @@ static void each_width(const Search *search, bool transposes) {
 
         /* The smallest tiles spend their time on barriers, so they are also offered twice as deep. */
         tiling.tile_k *= 2;
-        if (width <= 64 && shape->loop == LOOP_PLAIN && !shape->is_sparse && shape->k > tiling.tile_k)
+        bool may_be_deep = shape->loop == LOOP_PLAIN || is_scaled(shape);
+        if (width <= 64 && may_be_deep && !shape->is_sparse && shape->k > tiling.tile_k)
             each_height(search, tiling, MIN(m, WGMMA_ROWS));
     }
 }

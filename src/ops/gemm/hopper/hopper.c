@@ -42,6 +42,7 @@ static void describe_operand(const Gemm *gemm, int side, HopperShape *shape) {
     shape->bytes[side] = (int)element_bytes(x->type);
     shape->is_k_major[side] = x->layout == k_major_layout(side);
     shape->straddles_lines[side] = operand_alignment(x) < LINE_BYTES;
+    shape->scale_lines[side] = lines_per_scale(gemm, side);
     if (x->view) {
         shape->repeats[side] = x->view->repeats;
         shape->is_im2col[side] = x->view->rank > 0;

@@ -33,7 +33,7 @@ bool hopper_has_kernel(const Launcher *launcher, const Gemm *gemm) {
     if (!arch_has(launcher->device->arch, HAS_WGMMA))
         return false;
     bool needs_fma = gemm->math == DIRK_MATH_FMA || (gemm->a.type == DIRK_F32 && gemm->math == DIRK_MATH_DEFAULT);
-    if (needs_fma || gemm->accumulator == DIRK_F64 || may_overflow_s32(gemm) || has_block_scales(gemm))
+    if (needs_fma || gemm->accumulator == DIRK_F64 || may_overflow_s32(gemm) || !hopper_takes_scales(gemm))
         return false;
     if (!gemm->k || gemm->k > LONGEST_K || gemm->group_sizes || gemm->is_in_place)
         return false;

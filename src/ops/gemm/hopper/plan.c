@@ -27,6 +27,7 @@ static const RecordField fields[] = {
     PLAIN_FIELD(HopperPlan, mma_n),
     PLAIN_FIELD(HopperPlan, mma_k),
     PLAIN_FIELD(HopperPlan, accumulates_in_f16),
+    PLAIN_FIELD(HopperPlan, scale_lines),
     CHOICE_FIELD(HopperPlan, reduction, reduction_names),
     CHOICE_FIELD(HopperPlan, store, store_names),
     PLAIN_FIELD(HopperPlan, subtile_n),
@@ -45,7 +46,7 @@ static int mma_k_of(const HopperShape *shape) {
 HopperPlan hopper_usual_plan(const HopperShape *shape, const Tiling *tiling, const Schedule *schedule) {
     return (HopperPlan){.consumers = consumer_count(tiling),
                         .is_persistent = true,
-                        .mma_n = tiling->tile_n,
+                        .mma_n = wgmma_columns(shape, tiling),
                         .mma_k = mma_k_of(shape),
                         .loader = LOADER_TMA,
                         .store = STORE_TMA,
@@ -74,9 +75,11 @@ dirk_status hopper_check_choices(const HopperShape *shape, const Tiling *tiling,
     REQUIRE(tiling->transposes || !shape->must_transpose,
             "here B goes through registers, which wgmma allows of A alone; end the name with _swapped");
     REQUIRE(!tiling->transposes || shape->may_transpose, "these operands cannot be swapped");
-    bool takes_operands_as_they_are = shape->loop <= LOOP_PROMOTING && !shape->is_sparse;
+    bool takes_operands_as_they_are = shape->loop <= LOOP_PROMOTING && !shape->is_sparse && !is_scaled(shape);
     REQUIRE(plan->loader != LOADER_CP_ASYNC || (plan->copy_bytes >= NARROWEST_COPY && takes_operands_as_they_are),
             "cp.async needs an alignment of 4 bytes, and dense operands that wgmma takes as they are");
+    REQUIRE(!is_scaled(shape) || tiling->tile_k % SCALE_DEPTH == 0,
+            "with block scales, the tile's k must be a multiple of %d", SCALE_DEPTH);
     REQUIRE(!tiling->cluster_k || !shape->has_triangular_input, "with a triangular operand, a cluster cannot share k");
     return DIRK_OK;
 }
@@ -149,6 +152,8 @@ void hopper_complete_plan(const HopperShape *shape, const Tiling *tiling, const 
     plan->ping_pong = tiling->ping_pong;
     plan->transposes = tiling->transposes;
     plan->loop = (MmaLoop)shape->loop;
+    for (int side = 0; side < 2; side++)
+        plan->scale_lines[side] = staged_lines_per_scale(shape, tiling, side);
     plan->subtile_n = subtile_columns(shape, tiling);
     if (!plan->band)
         plan->band = band_of(shape, tiling, schedule);

@@ -31,6 +31,7 @@ typedef struct {
     int tile[3], cluster[3];
     bool ping_pong, transposes;
     MmaLoop loop;
+    int scale_lines[2];
     int subtile_n;
     int buffer_bytes;
     bool defers_store, loads_subtile_ahead;

@@ -15,7 +15,7 @@ static int spare_registers(const Tiling *tiling) {
 
 /* What the main loop holds besides the accumulators. */
 static int main_loop_registers(const HopperShape *shape, const Tiling *tiling) {
-    int k_tile_result = tiling->tile_n / 2; /* of one wgmma, before it is added to the accumulators */
+    int k_tile_result = wgmma_columns(shape, tiling) / 2; /* of one wgmma, before it is added to the accumulators */
     switch (shape->loop) {
     case LOOP_PROMOTING: return k_tile_result;
     case LOOP_WIDENING: return wgmmas_along_m(tiling) * tiling->tile_k / 2; /* A's fragments */

@@ -12,7 +12,9 @@ enum {
 /* A row of a subtile is at most one line. */
 int subtile_columns(const HopperShape *shape, const Tiling *tiling) {
     int dividing = (int)gcd((uint64_t)output_columns(shape, tiling), WIDEST_SUBTILE);
-    return MIN(dividing, LINE_BYTES / shape->d_bytes);
+    /* Four stages of the largest tiles leave room for their scales only beside smaller buffers. */
+    bool is_crowded = tiling->tile_m + tiling->tile_n >= 384 && staged_scales_bytes(shape, tiling) > 512 + 128;
+    return MIN(dividing, (LINE_BYTES >> is_crowded) / shape->d_bytes);
 }
 
 int exchange_rounds(const HopperShape *shape, const Tiling *tiling) {
@@ -50,7 +52,8 @@ static int output_bytes(int storing_consumers, const HopperShape *shape, const T
 }
 
 static int operands_bytes(const HopperShape *shape, const Tiling *tiling) {
-    return (int)(operand_stage_bytes(shape, tiling, 0) + operand_stage_bytes(shape, tiling, 1));
+    return (int)(operand_stage_bytes(shape, tiling, 0) + operand_stage_bytes(shape, tiling, 1)) +
+           staged_scales_bytes(shape, tiling);
 }
 
 int buffer_bytes(int stages, int storing_consumers, const HopperShape *shape, const Tiling *tiling) {

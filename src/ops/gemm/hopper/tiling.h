@@ -44,8 +44,9 @@ typedef struct {
     int is_k_major[2];
     int straddles_lines[2]; /* the operand's rows do not start on cache lines */
     int is_im2col[2];
-    int repeats[2]; /* how many more times each element recurs, as it does in a convolution's patches */
-    int slides[2];  /* the taps of a convolution that share one box, or 0 */
+    int repeats[2];     /* how many more times each element recurs, as it does in a convolution's patches */
+    int slides[2];      /* the taps of a convolution that share one box, or 0 */
+    int scale_lines[2]; /* the lines that are sure to have one block scale: a power of two, or 0 without scales */
     int is_sparse;
     int has_triangular_input; /* so that tiles differ in their number of k-tiles */
     int may_transpose, must_transpose;
@@ -111,6 +112,8 @@ static inline int accumulator_registers(const Tiling *tiling) {
     return wgmmas_along_m(tiling) * tiling->tile_n / (WARPGROUP_THREADS / WGMMA_ROWS);
 }
 
+static inline bool is_scaled(const HopperShape *shape) { return shape->scale_lines[0] || shape->scale_lines[1]; }
+
 /* The columns of D that one tile gives. */
 static inline int output_columns(const HopperShape *shape, const Tiling *tiling) {
     return tiling->tile_n >> shape->is_gated;
@@ -173,6 +176,25 @@ int stages_in(int shared_bytes, int storing_consumers, const HopperShape *shape,
 
 /* The stages that the library gives this tiling. */
 int stage_count(const HopperShape *shape, const Tiling *tiling);
+
+/* scaling.c: what block scales change. */
+
+enum { SCALE_DEPTH = 128 /* of k, for which a stage holds one scale */, LONGEST_RUN_OF_LINES = 128 };
+
+/* Whether the kernel can load and apply the product's block scales, if it has any. */
+bool hopper_takes_scales(const Gemm *gemm);
+
+/* A shape's scale_lines, for the problem's A (side 0) or B. */
+int lines_per_scale(const Gemm *gemm, int side);
+
+/* The lines of the kernel's A or B that each scale in a stage serves, or 0. */
+int staged_lines_per_scale(const HopperShape *shape, const Tiling *tiling, int side);
+
+/* The scales of one stage. */
+int staged_scales_bytes(const HopperShape *shape, const Tiling *tiling);
+
+/* The n of one wgmma, which divides the tile's. */
+int wgmma_columns(const HopperShape *shape, const Tiling *tiling);
 
 /* candidates.c. Visits every tiling that is worth an estimate. This is a Family's each_tiling, for a HopperShape. */
 void hopper_each_tiling(const void *shape, TilingVisit *visit, void *context);

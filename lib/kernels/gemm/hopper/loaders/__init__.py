@@ -11,7 +11,7 @@ from dirk.pipeline import PipelineAsync, PipelineState
 from ..plan import Plan
 from ..schedulers import Work
 
-__deferred__ = {"cp_async": "", "im2col": "", "tma": ""}
+__deferred__ = {"cp_async": "", "im2col": "", "scaled": "", "tma": ""}
 
 
 class Loader:

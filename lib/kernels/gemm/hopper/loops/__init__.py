@@ -16,7 +16,7 @@ from ..plan import Plan
 from ..schedulers import Scheduler
 from ..tile import Tile
 
-__deferred__ = {"converting": "", "plain": "", "promoting": "", "sparse": ""}
+__deferred__ = {"converting": "", "plain": "", "promoting": "", "scaling": "", "sparse": ""}
 
 
 class MmaLoop:
@@ -46,8 +46,9 @@ class MmaLoop:
         self.widened_dtype = Float32 if dtype.is_float else Int32
         self.accumulator_registers = tile.share_mma_rows * wgmma.values_per_thread(tile.n) * dtype.width // 32
 
-    def allocate(self, smem: utils.SmemAllocator, warp: Int32) -> None:
-        """By every thread, before the block first synchronises, so it may initialise mbarriers."""
+    def allocate(self, smem: utils.SmemAllocator, stages: list, warp: Int32) -> None:
+        """By every thread, before the block first synchronises, so it may initialise mbarriers. It may also add
+        buffers of its own to the `stages`."""
 
     def count_releases(self) -> int:
         """How many times a block releases each stage."""
