@@ -16,6 +16,7 @@ class ViewForm:
     is_transposed: bool  # the matrix's rows are numbered by the inner index
     is_split: bool  # each product at the batch's second level goes on through the outer index where the last ended
     is_wide: bool  # offsets need 64 bits
+    has_taps_first: bool  # the taps are the inner index's first digits, rather than its last
     pads_outer: bool  # the last values of the outer index's first digit stand for no element
     pads_inner: bool  # likewise
     has_gaps: bool  # what lies beyond the bounds is no term of the product, rather than a zero of padding

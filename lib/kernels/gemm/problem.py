@@ -50,18 +50,22 @@ class Operand:
                 diagonal = gemm.triangles.STORED
             self.triangle = gemm.triangles.Triangle(sign, diagonal, form.is_mirrored)
         self.view = gemm.views.View(name, form.view) if form.view else None
+        # Where k is split, a view's second stride counts k. This is the mode along which that runs.
+        self.split_mode = {"a": 1, "b": 0}.get(name) if form.view and gemm_form.splits_k else None
 
     def at(self, number: Int32, batch_index: tuple, shape: tuple) -> Matrix:
         """The matrix of the product that has this number, and this index at each level of the batch."""
         bits = self.element.bits
-        offset = sum([stride * i for stride, i in zip(self.strides, batch_index)])
+        offsets = [stride * i for stride, i in zip(self.strides, batch_index)]
+        corner = tuple([Int32(offsets.pop()) if mode == self.split_mode else 0 for mode in range(2)])
+        offset = sum(offsets)
         if self.form.is_indirect:
             addresses = [(pointer(Int64, table) + offset).read((0,))[0] for table in self.addresses]
         else:
             byte_offset = offset * (bits // 8) if bits >= 8 else offset // (8 // bits)
             addresses = [address + byte_offset for address in self.addresses]
         if self.view:
-            return self.view.matrix(self, addresses[0], shape, batch_index)
+            return self.view.matrix(self, addresses[0], shape, batch_index, corner)
 
         ld = pointer(Int64, self.ld).read((number,))[0] if self.form.has_own_lds else self.ld
         if self.may_be_packed:

@@ -6,6 +6,7 @@ from _core import target_has
 from dirk import Int32, Int64, Uint64, cute
 from dirk.cute import Tensor, arch
 
+from .matrices import lines_are_rows
 from .problem import Problem
 
 THREADS = 256
@@ -22,12 +23,13 @@ def row_partition(row: Int32, column: Int32, columns: int) -> object:
 
 
 class ThreadTiles:
-    """The grid's threads take the thread tiles in row-major order, product after product. A `team` of
+    """The grid's threads take the thread tiles in the order of D's lines, product after product. A `team` of
     neighbouring threads, which is a power of two up to a warp, takes each tile together."""
 
     def __init__(self, problem: Problem, thread_tile: tuple, team: int = 1) -> None:
         self.team = team
         self.is_batched = problem.is_batched
+        self.goes_down = not lines_are_rows(problem.d.layout)
         self.rows, self.columns = thread_tile
         self.down, self.across = cute.ceil_div((problem.m, problem.n), thread_tile)
         self.count = Int64(self.across) * self.down * problem.count
@@ -40,8 +42,10 @@ class ThreadTiles:
     @cute.kernel
     def by_thread_tiles(self, work: object) -> None:
         tile = Uint64(arch.block_idx()[0]) * (THREADS // self.team) + arch.thread_idx()[0] // self.team
-        row_in_batch, column = divmod(tile, Uint64(self.across))
-        number, row = divmod(row_in_batch, Uint64(self.down)) if self.is_batched else (0, row_in_batch)
+        length, lines = (self.down, self.across) if self.goes_down else (self.across, self.down)
+        line_in_batch, position = divmod(tile, Uint64(length))
+        number, line = divmod(line_in_batch, Uint64(lines)) if self.is_batched else (0, line_in_batch)
+        row, column = (position, line) if self.goes_down else (line, position)
         if target_has("dependent_launch"):
             arch.griddepcontrol_launch_dependents()
             arch.griddepcontrol_wait()

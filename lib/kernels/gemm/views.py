@@ -84,6 +84,7 @@ class View:
         self.is_transposed = form.is_transposed
         self.is_split = form.is_split
         self.has_gaps = form.has_gaps
+        self.has_taps_first = form.has_taps_first
         self.box = form.box
         self.slides = form.slides
         self.slide_step = form.slide_step
@@ -94,38 +95,40 @@ class View:
         self.inner = Index(operand, "inner", inner_digits, offset_type, form.pads_inner)
         self.bounds = [Bound(operand, axis) for axis in range(form.bounded_axes)]
 
-    def matrix(self, operand: object, address: Int64, shape: tuple, batch_index: tuple) -> Gathered:
+    def matrix(self, operand: object, address: Int64, shape: tuple, batch_index: tuple, corner: tuple) -> Gathered:
         outer_mode = 1 if self.is_transposed else 0
-        first_outer = Int32(batch_index[1]) * Int32(shape[outer_mode]) if self.is_split else 0
-        return Gathered(operand, operand.layout, address, shape, outer_mode, first_outer)
+        if self.is_split:
+            first_outer = Int32(batch_index[1]) * Int32(shape[outer_mode])
+            corner = (0, first_outer) if outer_mode else (first_outer, 0)
+        return Gathered(operand, operand.layout, address, shape, outer_mode, corner)
 
     def pixel_positions(self, outer_digits: list) -> list:
         """The first of the outer digits are the pixel's coordinates along the bounded axes."""
         return [bound.first + pixel * bound.pixel_step for bound, pixel in zip(self.bounds, outer_digits)]
 
     def tap_positions(self, inner_digits: list) -> list:
-        """The last of the inner digits are the tap's."""
-        taps = inner_digits[len(inner_digits) - len(self.bounds) :]
+        taps = inner_digits if self.has_taps_first else inner_digits[len(inner_digits) - len(self.bounds) :]
         return [tap * bound.tap_step for bound, tap in zip(self.bounds, taps)]
 
 
 class Gathered(Matrix):
-    """A matrix that is seen through a view. The view's outer index counts its `outer_mode`, from `first_outer` on."""
+    """A matrix that is seen through a view. It starts at the view's `corner`, and the view's outer index counts its
+    `outer_mode`."""
 
     def __init__(
-        self, operand: object, layout: str, address: Int64, shape: tuple, outer_mode: int, first_outer: Int32
+        self, operand: object, layout: str, address: Int64, shape: tuple, outer_mode: int, corner: tuple = (0, 0)
     ) -> None:
         super().__init__(operand.element, layout, (address,), operand.ld, shape)
         self.operand = operand
         self.view = operand.view
         self.outer_mode = outer_mode
-        self.first_outer = first_outer
+        self.corner = corner
         self.contiguous_mode = 1 if lines_are_rows(layout) else 0  # along which neighbours may be contiguous
 
     def transposed(self) -> Gathered:
         layout = "column" if self.contiguous_mode == 1 else "row"
         shape = self.shape[::-1]
-        return Gathered(self.operand, layout, self.addresses[0], shape, 1 - self.outer_mode, self.first_outer)
+        return Gathered(self.operand, layout, self.addresses[0], shape, 1 - self.outer_mode, self.corner[::-1])
 
     def halves(self, mode: int) -> list:
         """The mode's index must have one digit."""
@@ -133,15 +136,14 @@ class Gathered(Matrix):
         index = self.view.outer if mode == self.outer_mode else self.view.inner
         shape = (self.shape[0], half) if mode == 1 else (half, self.shape[1])
         offsets = (0, self._bytes_in(Int64(index.offset([half]))))
-        return [Gathered(self.operand, self.layout, self.addresses[0] + x, shape, self.outer_mode, 0) for x in offsets]
+        return [Gathered(self.operand, self.layout, self.addresses[0] + x, shape, self.outer_mode) for x in offsets]
 
     def contribution(self, mode: int, index: Int32) -> Contribution:
         """Of a row (mode 0) or a column (mode 1)."""
         view = self.view
         is_outer = mode == self.outer_mode
         is_inside = index < Int32(self.shape[mode])
-        if is_outer:
-            index += self.first_outer
+        index += self.corner[mode]
         radix = view.outer if is_outer else view.inner
         digits = radix.split(index)
         if radix.is_padded:

@@ -12,10 +12,11 @@ int64_t index_size(const Index *index) {
 }
 
 static bool is_ever_outside(const View *view) {
+    const Digit *taps = view->inner.digits + (view->has_taps_first ? 0 : view->inner.count - view->rank);
     for (int axis = 0; axis < view->rank; axis++) {
         const Bound *bound = &view->bounds[axis];
         int64_t pixel_reach = (view->outer.digits[axis].extent - 1) * bound->pixel_step;
-        int64_t tap_reach = (view->inner.digits[view->inner.count - view->rank + axis].extent - 1) * bound->tap_step;
+        int64_t tap_reach = (taps[axis].extent - 1) * bound->tap_step;
         int64_t lowest = bound->first + MIN(tap_reach, 0);
         int64_t highest = bound->first + pixel_reach + MAX(tap_reach, 0);
         if (lowest < 0 || highest >= bound->extent)
@@ -45,6 +46,7 @@ void view_simplify(View *view) {
     if (is_ever_outside(view))
         return;
     view->rank = 0;
+    view->has_taps_first = false;
     coalesce(&view->outer);
     coalesce(&view->inner);
 }
@@ -58,7 +60,8 @@ static bool is_single(const Index *index) { return index->count == 1 && !index->
 
 /* A power of two that divides the offset and the length of every contiguous run of elements along an index. */
 static int64_t run_multiple(const View *view, const Index *along) {
-    if (!is_contiguous(along))
+    bool crosses_bounds = view->rank && (along == &view->outer || view->has_taps_first);
+    if (!is_contiguous(along) || crosses_bounds)
         return 1;
     int64_t bits = view->first | along->digits[0].extent | along->padding | WIDEST_ALIGNMENT;
     for (int i = 1; i < along->count; i++)
@@ -70,10 +73,10 @@ static int64_t run_multiple(const View *view, const Index *along) {
 }
 
 /* The index along which loads run. That is the inner one, unless the view has no bounds and only the outer one is
- * contiguous. */
+ * contiguous, or the view says otherwise. */
 static const Index *major_index(const View *view) {
     bool is_outer = !view->rank && !is_contiguous(&view->inner) && is_contiguous(&view->outer);
-    return is_outer ? &view->outer : &view->inner;
+    return is_outer || view->is_outer_major ? &view->outer : &view->inner;
 }
 
 void view_attach(Operand *x, const View *view) {
@@ -111,10 +114,13 @@ static int64_t reach(const Index *index) {
 }
 
 static const RecordField form_fields[] = {
-    PLAIN_FIELD(ViewForm, outer_digits),  PLAIN_FIELD(ViewForm, inner_digits), PLAIN_FIELD(ViewForm, bounded_axes),
-    PLAIN_FIELD(ViewForm, is_transposed), PLAIN_FIELD(ViewForm, is_split),     PLAIN_FIELD(ViewForm, is_wide),
-    PLAIN_FIELD(ViewForm, pads_outer),    PLAIN_FIELD(ViewForm, pads_inner),   PLAIN_FIELD(ViewForm, has_gaps),
-    PLAIN_FIELD(ViewForm, box),           PLAIN_FIELD(ViewForm, slides),       PLAIN_FIELD(ViewForm, slide_step),
+    PLAIN_FIELD(ViewForm, outer_digits),   PLAIN_FIELD(ViewForm, inner_digits),
+    PLAIN_FIELD(ViewForm, bounded_axes),   PLAIN_FIELD(ViewForm, is_transposed),
+    PLAIN_FIELD(ViewForm, is_split),       PLAIN_FIELD(ViewForm, is_wide),
+    PLAIN_FIELD(ViewForm, pads_outer),     PLAIN_FIELD(ViewForm, pads_inner),
+    PLAIN_FIELD(ViewForm, has_gaps),       PLAIN_FIELD(ViewForm, box),
+    PLAIN_FIELD(ViewForm, slides),         PLAIN_FIELD(ViewForm, slide_step),
+    PLAIN_FIELD(ViewForm, has_taps_first),
 };
 const RecordType view_form_type = RECORD_TYPE("dirk.kernels.gemm.form", "ViewForm", form_fields);
 
@@ -125,6 +131,7 @@ ViewForm view_form(const View *view) {
                       .is_transposed = view->is_transposed,
                       .is_split = view->is_split,
                       .is_wide = llabs(view->first) + reach(&view->outer) + reach(&view->inner) > LARGEST_EXTENT,
+                      .has_taps_first = view->has_taps_first,
                       .pads_outer = view->outer.padding != 0,
                       .pads_inner = view->inner.padding != 0,
                       .has_gaps = view->has_gaps && is_ever_outside(view),

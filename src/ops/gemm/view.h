@@ -29,10 +29,12 @@ struct View {
     Index outer, inner;
     int rank; /* the number of bounds. Their pixels are outer's first digits, and their taps are inner's last */
     Bound bounds[MOST_AXES];
-    bool is_transposed; /* the operand's rows are numbered by `inner` */
-    bool is_split;      /* split-K: each product at the batch's second level takes the next part of `outer` */
-    bool has_gaps;      /* what lies beyond the bounds is no term of the product, rather than a zero of padding */
-    int repeats;        /* about how many more times each element recurs, here and in the call's other products */
+    bool has_taps_first; /* the taps are inner's first digits instead, as they are in a channels-first filter */
+    bool is_outer_major; /* neighbouring threads load along `outer`, even if there are bounds */
+    bool is_transposed;  /* the operand's rows are numbered by `inner` */
+    bool is_split;       /* split-K: each product at the batch's second level takes the next part of `outer` */
+    bool has_gaps;       /* what lies beyond the bounds is no term of the product, rather than a zero of padding */
+    int repeats;         /* about how many more times each element recurs, here and in the call's other products */
 
     /* These are for TMA. */
     int box;        /* the values of inner's first digit that one copy takes, or 0 for any number */
@@ -60,7 +62,7 @@ void view_attach_simplest(Operand *x, View *view);
 /* What a kernel is specialised on. lib/kernels/gemm/form.py describes the fields. */
 typedef struct {
     int outer_digits, inner_digits, bounded_axes;
-    bool is_transposed, is_split, is_wide, pads_outer, pads_inner, has_gaps;
+    bool is_transposed, is_split, is_wide, has_taps_first, pads_outer, pads_inner, has_gaps;
     int box, slides, slide_step;
 } ViewForm;
 

@@ -14,11 +14,13 @@ triangular.py has the kernel's subclasses for level-3 BLAS."""
 from __future__ import annotations
 
 import dirk
+from _core import target_has
 from dirk import Boolean, Int32, Int64, Uint64, cute, utils
 from dirk.kernels import gemm
 from dirk.kernels.gemm import portable
 
 from ...common.calls import compile_call
+from ...common.launches import follow_previous_kernel
 from ..matrices import lines_are_rows
 from ..problem import Problem, Product
 from . import schedulers
@@ -74,7 +76,9 @@ class Gemm:
 
     def launch(self, resident_blocks: Int32, stream: Uint64) -> None:
         self.scheduler = self.scheduler_class()(self.problem, (self.tile[0], self.d_columns), resident_blocks)
-        self.portable_gemm().launch(self.scheduler.grid, self.threads, stream=stream, min_blocks_per_mp=1)
+        overlaps = target_has("dependent_launch")
+        grid = self.scheduler.grid
+        self.portable_gemm().launch(grid, self.threads, stream=stream, min_blocks_per_mp=1, use_pdl=overlaps)
 
     @cute.kernel
     def portable_gemm(self) -> None:
@@ -84,6 +88,7 @@ class Gemm:
         self.store = Store(self.problem, self.multiplier.tiled_mma, self.tile, example, ring_bytes)
         self.memory = utils.SmemAllocator().allocate(max(ring_bytes, self.store.shared_bytes), 1024)
         self.place_stages()
+        follow_previous_kernel()
         self.scheduler.run(self.compute_tile)
 
     def place_stages(self) -> None:

@@ -3,7 +3,7 @@
 #include "ops/gemm/portable/shape.h"
 
 static bool is_plain(const Operand *x) {
-    return !is_interleaved(x->layout) && !x->is_indirect && !x->imaginary && !x->view && !x->triangle.sign;
+    return !is_interleaved(x->layout) && !x->is_indirect && !x->imaginary && !x->triangle.sign;
 }
 
 bool can_split(const Gemm *gemm) {
@@ -37,7 +37,8 @@ Gemm splits_as_batch(const Gemm *gemm, int64_t length, Workspace *workspace) {
     batch.batches[1] = ceil_div(gemm->k, length);
     for (int side = 0; side < 2; side++) {
         Operand *x = &batch.operands[side];
-        x->batch_strides[1] = x->layout == k_major_layout(side) ? length : length * x->ld;
+        bool counts_k = x->view || x->layout == k_major_layout(side); /* a view's splits start at a k, not an address */
+        x->batch_strides[1] = counts_k ? length : length * x->ld;
     }
     batch.d = partial_results(gemm);
     batch.d.batch_strides[1] = batch.d.ld * gemm->m * gemm->batches[0];
