@@ -24,6 +24,13 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _alias_in_children() -> None:
+    """multiprocessing gives a new interpreter this one's sys.path, and other launchers give it PYTHONPATH."""
+    folder = os.path.join(os.path.dirname(__file__), "_children")
+    sys.path.insert(1, folder)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
+
+
 def _run(words: list[str], is_module: bool) -> None:
     sys.argv = words
     if is_module:
@@ -51,6 +58,7 @@ def main(arguments: list[str]) -> int:
     except Error as error:
         parser.error(str(error))
     alias_cutlass()
+    _alias_in_children()
     try:
         _run(words, options.is_module)
     except SystemExit as leaving:

@@ -525,6 +525,26 @@ def test_python_m_dirk(tmp_path, start, newline):
     assert sorted(output.splitlines()) == ["dirk ['--flag'] False", "hello 5", "hello 6"]
 
 
+STARTS_CHILDREN = """
+import multiprocessing, subprocess, sys
+
+def name_of_cute():
+    import cutlass.cute
+    return cutlass.cute.__name__
+
+if __name__ == "__main__":
+    for method in ("spawn", "forkserver"):
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            print(pool.apply(name_of_cute), flush=True)
+    subprocess.run([sys.executable, "-c", "from cutlass import cute; print(cute.__name__)"], check=True)
+"""
+
+
+def test_the_children_of_python_m_dirk_have_the_alias(tmp_path):
+    (tmp_path / "parent.py").write_text(STARTS_CHILDREN)
+    assert python("-m", "dirk", tmp_path / "parent.py").stdout.split() == ["dirk.cute"] * 3
+
+
 @pytest.mark.sim_only
 def test_without_a_gpu_the_error_offers_the_simulator():
     variables = {"DIRK_DEVICE": None, "CUDA_VISIBLE_DEVICES": ""}

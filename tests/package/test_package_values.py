@@ -21,6 +21,7 @@ import numpy as np
 import pytest
 import torch
 from dirk import Constexpr, Float32, cute, utils
+from numpy._core._rational_tests import rational
 
 
 class Mode(enum.IntEnum):
@@ -300,6 +301,7 @@ COMPARED = [
     (np.dtype("f4"), "f4"),
     (np.dtype("f8"), float),
     (np.dtype("f2"), np.dtype("f4")),
+    (np.dtype(rational), np.dtype("f4")),  # a type that another package adds to NumPy, as ml_dtypes does
     (torch.device("cpu"), torch.device("cpu")),
     (torch.device("cpu"), torch.device("meta")),
     (torch.device("cpu"), "cpu"),

@@ -151,6 +151,37 @@ def test_the_driver_runs_a_cubin(dirk):
     assert np.array_equal(driver.fetch(address, x), x * 199)
 
 
+LATE_INSTRUCTIONS = {
+    "ld.shared.v2.b32 {r, s}, [r];": "8.0",
+    "cvt.rz.satfinite.bf16x2.f32 r, f, f;": "8.1",
+    "fma.rn.oob.f16x2 r, r, r, r;": "8.1",
+    "red.global.add.v2.f32 [a], {f, f};": "8.1",
+    "lop3.or.b32 r|p, r, s, s, 3, p;": "8.2",
+    "ld.mmio.relaxed.sys.global.b32 r, [a];": "8.2",
+    "fence.proxy.tensormap::generic.release.gpu;": "8.3",
+    "mov.b128 q, {a, a};": "8.3",
+    "st.relaxed.sys.global.b128 [a], q;": "8.4",
+    "mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e5m2.f32 {f, f, f, f}, {r, r, r, r}, {r, r}, {f, f, f, f};": "8.4",
+    "mov.b32 r, 0;fence.acquire.gpu;": "8.6",
+    "mbarrier.arrive.relaxed.cta.shared.b64 a, [r];": "8.6",
+    "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [r], [a], 16, [s];": "8.6",
+    "mma.sync.aligned.m16n8k16.row.col.f16.e4m3.e4m3.f16 {r, s}, {r, r}, {r}, {r, s};": "8.7",
+}
+
+
+@needs_ptxas
+@pytest.mark.parametrize("instruction", LATE_INSTRUCTIONS)
+def test_inline_ptx_gets_the_version_that_it_needs(dirk, instruction):
+    registers = ".reg .b32 r, s; .reg .f32 f; .reg .b64 a; .reg .pred p;" + " .reg .b128 q;" * (" q" in instruction)
+    source = GEMM.partition("@cute.kernel")[0] + (
+        f"@cute.kernel\ndef kernel():\n    ptx('{{ {registers} {instruction} }}')\n"
+        "@cute.jit\ndef main():\n    kernel().launch()\nmain()\n"
+    )
+    version = LATE_INSTRUCTIONS[instruction]
+    assert f".version {version}" in dirk("compile", "-", "--arch=sm_90a", input=source).stdout
+    dirk("compile", "-", "--arch=sm_90a", "--emit=cubin", input=source.encode(), text=False)
+
+
 def test_a_cubin_is_not_written_to_a_terminal(dirk):
     ours, theirs = pty.openpty()
     for words in ((), ("-o", "/dev/stdout"), ("-o", os.ttyname(theirs))):

@@ -68,11 +68,7 @@ def event_number(event: Any) -> int:
 
 def plain_number(value: Any) -> Any:
     """NumPy's scalars count as Python's."""
-    return (
-        value.item()
-        if type(value).__module__ == "numpy" and getattr(value, "ndim", 1) == 0 and not is_tensor(value)
-        else value
-    )
+    return value.item() if "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].generic) else value
 
 
 def annotations_of(owner: Any) -> dict[str, Any]:
