@@ -1,5 +1,6 @@
 /* families.c: the kernels that can do each pass, the most specialised first. */
 #include "ops/attention/attention.h"
+#include "ops/attention/decode/decode.h"
 
 static dirk_status refuse(const Launcher *launcher, const void *problem, void *state) {
     (void)state;
@@ -13,6 +14,7 @@ static dirk_status refuse(const Launcher *launcher, const void *problem, void *s
 static const Family refusal = {.launch = refuse};
 
 static const Family *const forward_families[] = {
+    &decode_family,
     &refusal,
     NULL,
 };

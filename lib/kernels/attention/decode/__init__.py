@@ -1,0 +1,1 @@
+"""Attention for a few queries and many keys, which memory bounds. Start with decode.py."""

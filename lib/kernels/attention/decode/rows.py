@@ -1,0 +1,87 @@
+"""A row of a unit, which is one query of one head, and the softmax that it has over some of its keys."""
+
+from __future__ import annotations
+
+import _core
+from dirk import Boolean, Float32, Int32, Uint32, cute
+from dirk.cute import arch
+
+from ..problem import HeadTensor
+from ..scores import HIDDEN, Scores
+from ..softmax import LOWEST, QUAD, RowSoftmax
+from .schedule import Unit, quotient
+
+VECTOR = 4  # f32 that one access moves
+MMA_ROWS = 16  # that a warp holds, in mma.sync and in wgmma alike
+MMA_COLUMNS = 8
+HALF = 8  # a lane's two rows are this far apart
+
+
+def pack(values: list, dtype: type) -> tuple:
+    """Rounds f32 to a type of 16 bits, two to a word."""
+    return _core.repack(cute.TensorSSA(values, len(values), Float32).to(dtype).values, Uint32)
+
+
+class Row:
+    """The heads of one query are neighbours. A row past the unit's last stands for that one, but is not `is_valid`."""
+
+    def __init__(self, unit: Unit, index: Int32) -> None:
+        group = unit.sequence.problem.group
+        self.unit, self.index = unit, index
+        self.is_valid = index < unit.rows
+        number = unit.row_tile.first_row + min(index, unit.rows - 1)
+        self.query = quotient(number, group)
+        self.head = unit.kv_head * group + number - self.query * group
+        self.scores = Scores(unit.sequence, self.head)
+
+    def at(self, tensor: HeadTensor, element: Int32 = 0) -> cute.Pointer:
+        return self.unit.sequence.query_at(tensor, self.head, self.query, element)
+
+    def logits(self, products: list, first_key: Int32) -> list:
+        """`products` are a lane's accumulators of this row, whose first column is `first_key`."""
+        first, end = self.unit.window.keys_of(self.query)
+        own = first_key + arch.lane_idx() % QUAD * 2
+        keys = [own + i // 2 * MMA_COLUMNS + i % 2 for i in range(len(products))]
+        logits = [self.scores.logit(self.scores.capped(x), self.query, key) for x, key in zip(products, keys)]
+        seen = Uint32(max(end - first, 0))
+        return [x if Uint32(key - first) < seen else Float32(HIDDEN) for x, key in zip(logits, keys)]
+
+
+def state_of(softmax: RowSoftmax) -> list:
+    """All that a Total needs of a softmax, as one vector. The whole warp calls it."""
+    return [softmax.maximum, softmax.power, softmax.sum_across_lanes(softmax.sum), Float32(0)]
+
+
+def state_or_empty(state: list, is_present: Boolean) -> list:
+    return [x if is_present else Float32(empty) for x, empty in zip(state, (HIDDEN, HIDDEN, 0, 0))]
+
+
+class Total(RowSoftmax):
+    """Adds up the parts of a row: their states, and `count` of their accumulators. One lane holds all of it. A part
+    with no key changes no bit."""
+
+    def __init__(self, row: Row, count: int) -> None:
+        super().__init__(row.scores)
+        self.values = [Float32(0)] * count
+
+    def sum_across_lanes(self, value: Float32) -> Float32:
+        return value
+
+    def add(self, parts: list) -> None:
+        """Each part is a pair of its state and its accumulators."""
+        states, vectors = zip((state_of(self), self.values), *parts)
+        maxima, powers, sums, _ = zip(*states)
+        self.maximum, self.power = max(maxima), max(powers)
+        if self.is_whole:
+            weights = [arch.exp2((x - max(self.maximum, LOWEST)) * self.factor) for x in maxima]
+        else:
+            weights = [arch.exp2(x - max(self.power, LOWEST)) for x in powers]
+
+        def weighted_sum(terms: tuple) -> Float32:
+            total = Float32(0)
+            for weight, term in zip(weights, terms):
+                total = cute.math.fma(weight, term, total)
+            return total
+
+        self.sum = weighted_sum(sums)
+        self.values = [weighted_sum(terms) for terms in zip(*vectors)]

@@ -1,0 +1,87 @@
+/* plan.c: chooses the decoding kernel's tile and warps, and gives the rest of shared memory to its stages. No length
+ * has a say, so one kernel serves every step of a model. */
+#include "ops/attention/decode/decode.h"
+
+enum {
+    PANEL_BYTES = 128, /* of a row in a stage */
+    HALF_ROWS = 8,     /* of one mma.sync */
+    MMA_ROWS = 16,
+    MMA_KEYS = 16,
+    WGMMA_ROWS = 64,
+    MOST_CONSUMER_WARPS = 8,
+    LATENT_COLUMN_WARPS = 4,
+    BARRIER_BYTES = 512,
+    LEAST_STAGES = 3,
+    MOST_STAGES = 16
+};
+
+static const RecordField plan_fields[] = {
+    NESTED_FIELD(DecodePlan, form, attention_form_type),
+    PLAIN_FIELD(DecodePlan, values_are_keys),
+    PLAIN_FIELD(DecodePlan, is_invariant),
+    PLAIN_FIELD(DecodePlan, uses_wgmma),
+    PLAIN_FIELD(DecodePlan, rows),
+    PLAIN_FIELD(DecodePlan, tile_keys),
+    PLAIN_FIELD(DecodePlan, key_warps),
+    PLAIN_FIELD(DecodePlan, column_warps),
+    PLAIN_FIELD(DecodePlan, stages),
+};
+const RecordType decode_plan_type = RECORD_TYPE("dirk.kernels.attention.decode.decode", "Plan", plan_fields);
+
+static int64_t row_bytes(int64_t elements, dirk_type type) {
+    return (int64_t)round_up((uint64_t)(elements * element_bytes(type)), PANEL_BYTES);
+}
+
+/* Of one key and its value, in a stage. */
+static int64_t key_bytes(const Attention *a, const DecodePlan *plan) {
+    return row_bytes(a->head_size, a->k.type) + (plan->values_are_keys ? 0 : row_bytes(a->value_size, a->v.type));
+}
+
+/* The shared memory that the consumers' `allocate` takes. */
+static int64_t consumer_bytes(const Attention *a, const DecodePlan *plan) {
+    const int64_t messages = 2, threads = 128, state_floats = 8;
+    if (plan->uses_wgmma)
+        return WGMMA_ROWS * row_bytes(a->head_size, a->q.type) + messages * threads * (plan->tile_keys + 8);
+    int64_t pitch = (int64_t)round_up((uint64_t)a->value_size, 32) + state_floats;
+    return (plan->key_warps + plan->is_invariant) * plan->rows * pitch * (int64_t)sizeof(float);
+}
+
+static int stages_that_fit(const DeviceInfo *device, const Attention *a, const DecodePlan *plan) {
+    int64_t room = (int64_t)device->shared_limit - BARRIER_BYTES - consumer_bytes(a, plan);
+    return (int)MIN(room / (plan->tile_keys * key_bytes(a, plan)), MOST_STAGES);
+}
+
+/* The order of the sums depends on the keys of a tile and a warp. So those are chosen first, whatever the rows. */
+static void plan_warps(const DeviceInfo *device, const Attention *a, DecodePlan *plan) {
+    bool is_latent = a->head_size == LATENT_HEAD_SIZE;
+    plan->column_warps = is_latent ? LATENT_COLUMN_WARPS : 1;
+    plan->rows = HALF_ROWS;
+    for (plan->key_warps = is_latent ? 1 : 4;; plan->key_warps /= 2) {
+        plan->tile_keys = plan->key_warps * MMA_KEYS;
+        if (plan->key_warps == 1 || stages_that_fit(device, a, plan) >= LEAST_STAGES)
+            break;
+    }
+    /* More than four warps have too few registers for large heads. */
+    int most_warps = a->head_size + 2 * a->value_size > 3 * 128 ? 4 : MOST_CONSUMER_WARPS;
+    while (plan->rows < unit_rows(a)) {
+        DecodePlan larger = *plan;
+        larger.rows *= 2;
+        if (larger.rows / MMA_ROWS * plan->key_warps * plan->column_warps > most_warps ||
+            stages_that_fit(device, a, &larger) < LEAST_STAGES - 1)
+            break;
+        *plan = larger;
+    }
+}
+
+void decode_plan(const DeviceInfo *device, const Attention *a, DecodePlan *plan) {
+    *plan = (DecodePlan){.values_are_keys = values_are_keys(a), .is_invariant = a->is_batch_invariant};
+    plan_warps(device, a, plan);
+    bool may_use_wgmma = arch_has(device->arch, HAS_WGMMA) && element_bytes(a->k.type) == 2 && !plan->is_invariant;
+    if (may_use_wgmma && unit_rows(a) > plan->rows) {
+        plan->uses_wgmma = true;
+        plan->rows = WGMMA_ROWS;
+        plan->tile_keys = key_bytes(a, plan) > 512 ? 32 : 64;
+        plan->key_warps = plan->column_warps = 1;
+    }
+    plan->stages = stages_that_fit(device, a, plan);
+}
