@@ -190,6 +190,8 @@ typedef struct dirk_block_scales {
     unsigned flags;                       /* may be DIRK_POINTER_ARRAY */
 } dirk_block_scales;
 
+typedef enum dirk_axis { DIRK_AXIS_M = 0, DIRK_AXIS_N = 1, DIRK_AXIS_K = 2 } dirk_axis;
+
 /* D (m x n) = alpha * A (m x k) * B (k x n) + beta * C (m x n). The struct grows at its end, and zero in a new
  * field keeps the old meaning, so start from DIRK_GEMM_INIT. */
 typedef struct dirk_gemm_args {
@@ -212,6 +214,11 @@ typedef struct dirk_gemm_args {
     const void *a_metadata;        /* makes A 2:4 sparse: a holds the values that dirk_sparse_compress kept */
     int64_t a_metadata_strides[2]; /* the metadata's batch strides, in bytes */
     dirk_epilogue epilogue;
+
+    /* On the device, with an entry for each of batches[0]. Product g has the range of group_axis from group_ends[g -
+     * 1], or 0, to before group_ends[g]. A matrix or vector that has this axis is one for all the products. */
+    const int32_t *group_ends;
+    dirk_axis group_axis;
 
     dirk_block_scales a_scales, b_scales;
 } dirk_gemm_args;

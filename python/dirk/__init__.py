@@ -31,6 +31,7 @@ from ._operations.conv import conv as conv
 from ._operations.conv import conv_data_gradient as conv_data_gradient
 from ._operations.conv import conv_weight_gradient as conv_weight_gradient
 from ._operations.gemm import gemm as gemm
+from ._operations.grouped_gemm import grouped_gemm as grouped_gemm
 from ._operations.norm import rms_norm as rms_norm
 
 __version__ = _native.version

@@ -124,7 +124,7 @@ def is_power_of_two(values):
     return not np.iscomplexobj(values) and bool(np.all(np.abs(np.frexp(values)[0]) == 0.5))
 
 
-def expected(problem, batch, given, **multiplying):
+def expected(problem, batch, given, origin=(0, 0), **multiplying):
     """D before its last rounding, and the error that each element may have. given has the operands by name."""
     in_f64 = problem.is_double or (problem.is_integer and problem.d.kind == "s32")
     rounding = 2.0 ** (-52 if in_f64 else -23)  # a whole last place, which leaves room for NumPy's own
@@ -149,7 +149,7 @@ def expected(problem, batch, given, **multiplying):
 
     x, error = activate(problem.activation, sum(terms), error + own, rounding)
     if problem.function:
-        row, column = np.ogrid[: x.shape[0], : x.shape[1]]
+        row, column = np.ogrid[tuple(slice(first, first + extent) for first, extent in zip(origin, x.shape))]
         x = FUNCTIONS[problem.function].compute(x, row=row, column=column, batch=batch, table=given["table"])
         error = error + rounding * (np.abs(x) + error)
     if "residual" in given:

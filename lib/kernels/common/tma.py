@@ -5,7 +5,7 @@ a slice of the tile, and multicasts it to the others."""
 
 from __future__ import annotations
 
-from dirk import Int32, cute, utils
+from dirk import Int32, Int64, cute, utils
 from dirk.cute import Tensor
 from dirk.cute.nvgpu import cpasync
 from dirk.utils import hopper_helpers as sm90
@@ -30,6 +30,30 @@ class MatrixBatch:
         """One matrix of a tensor that is shaped like the batch."""
         levels = [i if stride != 0 else 0 for i, stride in zip(batch_index, self.strides)]
         return tensor[(None, None, *levels)]
+
+
+class RangedMatrix:
+    """Stands for a MatrixBatch whose matrices are ranges of the lines of one matrix, which only the device knows.
+
+    TMA clips a box only at the extents of its tensor map. So the map has a fixed extent of LINES lines, and a range is
+    addressed as the last lines of that. Two further modes put it in its place: one steps on to the range's end, and the
+    other steps LINES lines back. A stride cannot be negative, so that one goes forwards until the address wraps."""
+
+    LINES = 2**30
+    WRAPPING_STRIDE = 2**36  # bytes, of which LINES make a multiple of 2^64
+
+    def __init__(self, whole: Tensor, mode: int) -> None:
+        self.mode = mode
+        ld = Int64(whole.stride[mode])
+        shape = [self.LINES if i == mode else whole.shape[i] for i in range(2)] + [self.LINES + 1] * 2
+        strides = (*whole.stride, self.WRAPPING_STRIDE * 8 // whole.dtype.width - ld, ld)
+        self.tensor = cute.make_tensor(whole.iterator, cute.make_layout(tuple(shape), strides))
+
+    def select(self, tensor: Tensor, batch_index: object) -> Tensor:
+        """`batch_index` has the `first` line and the `size` of a range."""
+        matrix = tensor[None, None, self.LINES, batch_index.first + batch_index.size]
+        skipped = self.LINES - batch_index.size
+        return cute.domain_offset((0, skipped) if self.mode else (skipped, 0), matrix)
 
 
 class StagedOperand:

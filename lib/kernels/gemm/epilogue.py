@@ -129,9 +129,12 @@ def _fetch_vector(vector: Matrix, partition: object) -> list:
 
 
 class Epilogue:
-    """The epilogue of the product with this `number`. Making it loads the scalars that are in device memory."""
+    """The epilogue of the product with this `number`. Making it loads the scalars that are in device memory.
 
-    def __init__(self, problem: object, matrices: dict, number: Int32) -> None:
+    `origin` is the row and column at which its D starts in the caller's, which groups may have cut into ranges."""
+
+    def __init__(self, problem: object, matrices: dict, number: Int32, origin: tuple = (0, 0)) -> None:
+        self.origin = origin
         self.problem = problem
         self.form = problem.form
         self.dtype = problem.epilogue_dtype
@@ -249,7 +252,7 @@ class Epilogue:
     def _users_coordinate(self, coordinate: tuple) -> list:
         """The row and column as the caller counts them. One beyond D's edges is moved inside, so that the function can
         index memory with it."""
-        inside = [min(index, extent - 1) for index, extent in zip(coordinate, self.d.shape)]
+        inside = [first + min(i, extent - 1) for first, i, extent in zip(self.origin, coordinate, self.d.shape)]
         if self.numberings:
             return [numbering.number_at(inside) for numbering in self.numberings]
         return inside[::-1] if self.problem.transposes else inside

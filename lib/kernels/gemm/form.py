@@ -32,6 +32,7 @@ class OperandForm:
     type: str  # a key of ELEMENTS
     layout: str  # "row", "column", "row_interleaved" or "column_interleaved"
     alignment: int  # bytes that divide every line's address: 16 or 4, or 0 if only an element's size does
+    ranged: str  # "rows" or "columns" if it is one matrix, of which each product has a range of those; else ""
     is_indirect: bool  # its address is that of an array of addresses
     is_conjugate: bool
     is_planar: bool  # it is complex, with its imaginary parts in a second matrix
@@ -60,6 +61,7 @@ class Form:
     math: str
     accumulator: str  # "f16", "f32", "f64" or "s32"
     activation: str
+    group_axis: str  # "m", "n" or "k"
     saturates: bool
     is_batched: bool
     splits_k: bool  # the batch's second level is the splits of a longer k, the last of which may be short
@@ -73,6 +75,7 @@ class Form:
     has_b_scale: bool
     has_d_scale: bool
     has_group_sizes: bool
+    has_group_ends: bool
     has_function_data: bool
     a_scales: ScalesForm | None
     b_scales: ScalesForm | None

@@ -86,6 +86,11 @@ class Matrix:
         second = (self._address_of((0, half) if mode == 1 else (half, 0)),)
         return [Matrix(self.element, self.layout, addresses, self.ld, shape) for addresses in (self.addresses, second)]
 
+    def starting_at(self, corner: tuple) -> Matrix:
+        """A matrix of the same shape, whose first element is the one that this one would have at `corner`."""
+        addresses = tuple([self._address_of(corner, plane) for plane in range(len(self.addresses))])
+        return Matrix(self.element, self.layout, addresses, self.ld, self.shape, self.is_conjugate)
+
     def columns(self, first: Int64, end: Int64) -> Matrix:
         """A range of its columns, as a full matrix even if this one is a triangle."""
         addresses = tuple([self._address_of((0, first), plane) for plane in range(len(self.addresses))])

@@ -15,12 +15,39 @@ from .epilogue import Epilogue
 from .form import Form
 from .matrices import INTERLEAVING, Matrix
 
-ADDRESSES = ("device_alpha", "device_beta", "a_scale", "b_scale", "d_scale", "group_sizes", "function_data")
+ADDRESSES = (
+    "device_alpha",
+    "device_beta",
+    "a_scale",
+    "b_scale",
+    "d_scale",
+    "group_sizes",
+    "group_ends",
+    "function_data",
+)
 VECTORS = ("row_scale", "column_scale", "row_bias", "column_bias")
 OPERANDS = ("a", "b", "c", "d", "residual", *VECTORS, "metadata", "row_numbers", "column_numbers")
 GIVEN = ("given_a", "given_b")  # the caller's f32 matrices, where a and b are copies in a narrower type
 SCALES = ("a_scales", "b_scales")
 BATCH_LEVELS = 2
+
+
+class Range:
+    """The product with this `number`, of those that group_ends makes. It has `size` rows, columns or terms, from `first`
+    on. Only a scheduler can work those out, so it hands a Range on wherever a product's number is asked for."""
+
+    def __init__(self, number: Int32, first: Int32, size: Int32) -> None:
+        self.number = number
+        self.first = first
+        self.size = size
+
+    def __iter__(self) -> object:
+        """It is also its own index in the batch."""
+        return iter((self.number, 0))
+
+
+def number_of(product: Int32 | Range) -> Int32:
+    return product.number if isinstance(product, Range) else product
 
 
 class Operand:
@@ -39,7 +66,7 @@ class Operand:
         self.addresses = [argument(Int64, f"{name}_{plane}", form.alignment) for plane in planes]
         aligned_elements = form.alignment * 8 // self.element.bits
         self.ld = argument(Int64, f"{name}_lds" if form.has_own_lds else f"{name}_ld", aligned_elements)
-        levels = range(BATCH_LEVELS if gemm_form.is_batched else 0)
+        levels = range(BATCH_LEVELS if gemm_form.is_batched and not form.ranged else 0)
         self.strides = [argument(Int64, f"{name}_stride{level}", aligned_elements) for level in levels]
 
         self.triangle = None
@@ -73,7 +100,10 @@ class Operand:
             if "interleaved" in self.layout:
                 length *= INTERLEAVING * 8 // bits
             ld = ld if ld != 0 else cute.round_up(length, max(8 // bits, 1))
-        return Matrix(self.element, self.layout, tuple(addresses), ld, shape, self.form.is_conjugate, self.triangle)
+        matrix = Matrix(self.element, self.layout, tuple(addresses), ld, shape, self.form.is_conjugate, self.triangle)
+        if self.form.ranged and isinstance(batch_index, Range):
+            return matrix.starting_at((batch_index.first, 0) if self.form.ranged == "rows" else (0, batch_index.first))
+        return matrix
 
 
 class Product:
@@ -107,7 +137,8 @@ class Problem:
         self.accumulator = ELEMENTS[form.accumulator].dtype
         self.is_batched = form.is_batched
         self.is_gated = form.activation == "swiglu"
-        self.is_grouped = form.has_group_sizes
+        self.has_ranges = form.has_group_ends
+        self.is_grouped = form.has_group_sizes or self.has_ranges
         self.is_sparse = form.metadata is not None
 
         self.sizes = (argument(Int32, "m"), argument(Int32, "n"), argument(Int64, "k"))  # the caller's
@@ -127,6 +158,11 @@ class Problem:
         self.has_triangle = form.a.is_triangle or form.b.is_triangle or form.d.is_triangle
         self.m, self.n, self.k = self._as_kernel_sees(self.sizes)
         self.count = self.batches[0] * self.batches[1]
+        self.ranged_side = None  # 0 or 1, if the groups are ranges of the kernel's m or n
+        if self.has_ranges:
+            self.ranged_axis = "mnk".index(form.group_axis)
+            self.ranged_extent = Int32(self.sizes[self.ranged_axis])
+            self.ranged_side = None if form.group_axis == "k" else self.ranged_axis ^ transposes
 
         needs_exact_integers = self.accumulator is Int32 and self.d.element.dtype in (Int32, Float64)
         self.epilogue_dtype = Float64 if needs_exact_integers or self.accumulator is Float64 else Float32
@@ -153,7 +189,9 @@ class Problem:
         if self.form.splits_k:
             m, n, k = self.sizes
             return m, n, min(k, self.whole_k - k * self.index_of(number)[1])
-        if not self.is_grouped:
+        if isinstance(number, Range):
+            return tuple([type(x)(number.size) if i == self.ranged_axis else x for i, x in enumerate(self.sizes)])
+        if not self.form.has_group_sizes:
             return self.sizes
         sizes = (pointer(Int32, self.addresses["group_sizes"]) + Int64(number) * 3).read((0, 1, 2))
         return tuple([min(type(bound)(max(size, 0)), bound) for size, bound in zip(sizes, self.sizes)])
@@ -164,11 +202,13 @@ class Problem:
 
     def index_of(self, number: Int32) -> tuple:
         """A product's index at each level of the batch."""
+        if isinstance(number, Range):
+            return number
         return cute.idx2crd(number, self.batches) if self.is_batched else ()
 
     def matrices_of(self, number: Int32) -> dict:
         """A product's matrices by name, shaped as in a Product. The host may ask for them too, unless there are
-        groups or arrays of addresses."""
+        group_sizes or arrays of addresses. Of a matrix that is cut into ranges, it gets the whole."""
         m, n, k = self._sizes_of(number)
         d_shape = (m, n // 2 if self.is_gated else n)
         stored_k = k
@@ -178,7 +218,9 @@ class Problem:
         b_shape = (k, n)
         shapes = {"a": a_shape, "given_a": a_shape, "b": b_shape, "given_b": b_shape, "d": d_shape, "residual": d_shape}
         batch_index = self.index_of(number)
-        matrices = {name: x.at(number, batch_index, shapes.get(name, (m, n))) for name, x in self.operands.items()}
+        matrices = {
+            name: x.at(number_of(number), batch_index, shapes.get(name, (m, n))) for name, x in self.operands.items()
+        }
 
         # A kernel takes B as (N, K). So to transpose the product, A and B merely change places.
         swapped = {}
@@ -204,4 +246,7 @@ class Problem:
     def at(self, number: Int32) -> Product:
         """Call it in the kernel, after any griddepcontrol_wait. What the caller does not use is never loaded."""
         matrices = self.matrices_of(number)
-        return Product(self.shape_of(number), matrices, self.scales_of(number), Epilogue(self, matrices, number))
+        origin = [number.first if side == self.ranged_side else 0 for side in range(2)]
+        return Product(
+            self.shape_of(number), matrices, self.scales_of(number), Epilogue(self, matrices, number_of(number), origin)
+        )

@@ -8,6 +8,7 @@
     X(blas_binding) \
     X(conv_binding) \
     X(gemm_binding) \
+    X(grouped_gemm_binding) \
     X(rms_norm_binding)
 /* clang-format on */
 

@@ -7,7 +7,7 @@ static int64_t bytes_of(const Operand *x, int64_t count) {
 }
 
 static void repeat_over_batch(Footprint *footprint, const Operand *x, const int64_t batches[2]) {
-    for (int level = 0; level < 2; level++) {
+    for (int level = 0; level < 2 && !x->ranged; level++) {
         int64_t stride = x->batch_strides[level];
         footprint_repeat(footprint, batches[level],
                          x->is_indirect ? stride * (int64_t)sizeof(void *) : bytes_of(x, stride));
@@ -89,7 +89,7 @@ static void add_plain_operand(const Gemm *gemm, const Operand *x, const char *na
     Footprint *footprint = footprint_add(all, name, access_of(use), x->data, (uint64_t)bytes);
     footprint_repeat(footprint, x->columns, by_rows ? bytes : x->ld * bytes);
     footprint_repeat(footprint, x->rows, by_rows ? x->ld * bytes : bytes);
-    footprint_repeat(footprint, gemm->batches[0], x->batch_strides[0] * bytes);
+    footprint_repeat(footprint, x->ranged ? 1 : gemm->batches[0], x->batch_strides[0] * bytes);
     footprint_repeat(footprint, gemm->batches[1], x->batch_strides[1] * bytes);
     footprint->in_place = is_in_place(gemm, x, use) ? IN_PLACE_REAL : 0;
 }
@@ -133,6 +133,8 @@ void gemm_footprints(const Gemm *gemm, Footprints *all) {
     if (gemm->group_sizes)
         footprint_add(all, "group_sizes", ACCESS_READ, gemm->group_sizes,
                       (uint64_t)batch_count(gemm) * 3 * sizeof(int32_t));
+    if (gemm->group_ends)
+        footprint_add(all, "group_ends", ACCESS_READ, gemm->group_ends, (uint64_t)gemm->batches[0] * sizeof(int32_t));
     size_t bytes;
     if (gemm->metadata.data && dirk_sparse_sizes(gemm->a.type, gemm->m, gemm->k, NULL, &bytes) == DIRK_OK)
         repeat_over_batch(footprint_add(all, "a_metadata", ACCESS_READ, gemm->metadata.data, bytes), &gemm->metadata,

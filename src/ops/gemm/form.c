@@ -1,12 +1,21 @@
 /* form.c: divides a product into its form, which is compiled in, and its run-time arguments. */
 #include "ops/gemm/form.h"
 
+static const char *const ranged_names[] = {"", "rows", "columns"};
+static const char *const axis_names[] = {"m", "n", "k"};
+
 static const RecordField operand_fields[] = {
-    PLAIN_FIELD(OperandForm, type),         CHOICE_FIELD(OperandForm, layout, layout_names),
-    PLAIN_FIELD(OperandForm, alignment),    PLAIN_FIELD(OperandForm, is_indirect),
-    PLAIN_FIELD(OperandForm, is_conjugate), PLAIN_FIELD(OperandForm, is_planar),
-    PLAIN_FIELD(OperandForm, has_own_lds),  PLAIN_FIELD(OperandForm, is_triangle),
-    PLAIN_FIELD(OperandForm, is_mirrored),  NESTED_FIELD(OperandForm, view, view_form_type),
+    CHOICE_FIELD(OperandForm, ranged, ranged_names),
+    PLAIN_FIELD(OperandForm, type),
+    CHOICE_FIELD(OperandForm, layout, layout_names),
+    PLAIN_FIELD(OperandForm, alignment),
+    PLAIN_FIELD(OperandForm, is_indirect),
+    PLAIN_FIELD(OperandForm, is_conjugate),
+    PLAIN_FIELD(OperandForm, is_planar),
+    PLAIN_FIELD(OperandForm, has_own_lds),
+    PLAIN_FIELD(OperandForm, is_triangle),
+    PLAIN_FIELD(OperandForm, is_mirrored),
+    NESTED_FIELD(OperandForm, view, view_form_type),
 };
 static const RecordType operand_form_type = RECORD_TYPE("dirk.kernels.gemm.form", "OperandForm", operand_fields);
 
@@ -15,6 +24,7 @@ static const RecordType operand_form_type = RECORD_TYPE("dirk.kernels.gemm.form"
 static const RecordField form_fields[] = {CHOICE_FIELD(GemmForm, math, math_names),
                                           PLAIN_FIELD(GemmForm, accumulator),
                                           CHOICE_FIELD(GemmForm, activation, activation_names),
+                                          CHOICE_FIELD(GemmForm, group_axis, axis_names),
                                           PLAIN_FIELD(GemmForm, saturates),
                                           PLAIN_FIELD(GemmForm, is_batched),
                                           PLAIN_FIELD(GemmForm, splits_k),
@@ -43,6 +53,7 @@ static void bind_operand(KernelCall *call, const Operand *x, size_t which, GemmF
     form->operand_storage[which] = (OperandForm){.type = element_name(x->type),
                                                  .layout = x->layout,
                                                  .alignment = alignment_class(x),
+                                                 .ranged = x->ranged,
                                                  .is_indirect = x->is_indirect,
                                                  .is_conjugate = x->is_conjugate,
                                                  .is_planar = x->imaginary != 0,
@@ -82,7 +93,8 @@ void bind_gemm(KernelCall *call, const Gemm *gemm, GemmForm *form) {
     form->accumulator = element_name(gemm->accumulator);
     form->activation = gemm->activation;
     form->saturates = gemm->saturates;
-    form->is_batched = batch_count(gemm) > 1;
+    form->is_batched = batch_count(gemm) > 1 || gemm->group_ends;
+    form->group_axis = gemm->group_axis;
     form->splits_k = gemm->whole_k != 0;
     form->is_in_place = gemm->is_in_place;
     form->adds_swapped = gemm->adds_swapped;

@@ -8,6 +8,7 @@ typedef struct {
     const char *type;
     dirk_layout layout;
     int alignment;
+    Ranged ranged;
     bool is_indirect, is_conjugate, is_planar, has_own_lds, is_triangle, is_mirrored;
     const ViewForm *view;
 } OperandForm;
@@ -21,6 +22,7 @@ typedef struct {
     dirk_math math;
     const char *accumulator;
     dirk_activation activation;
+    dirk_axis group_axis;
     bool saturates, is_batched, splits_k, is_in_place, adds_swapped, has_alpha, has_function;
 #define AS_FLAG(name) bool has_##name;
     GEMM_ADDRESSES(AS_FLAG)

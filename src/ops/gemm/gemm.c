@@ -21,7 +21,7 @@ static void write_kind(const void *gemm, char kind[TUNING_KIND_BYTES]) {
 const TuningSubject *gemm_tuning_subject(const Gemm *gemm, TuningSubject *subject) {
     bool has_triangle = has_triangular_input(gemm) || gemm->d.triangle.sign;
     bool has_view = gemm->a.view || gemm->b.view || gemm->d.view;
-    if (has_triangle || has_view || gemm->a.imaginary || gemm->group_sizes || is_gated(gemm))
+    if (has_triangle || has_view || gemm->a.imaginary || has_groups(gemm) || is_gated(gemm))
         return NULL;
     *subject = (TuningSubject){{gemm->m, gemm->n, gemm->k, batch_count(gemm)}, write_kind, gemm};
     return subject;

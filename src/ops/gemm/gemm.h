@@ -24,7 +24,7 @@ static inline int64_t triangle_tiles(int64_t n, int64_t height, int64_t width) {
     X(d)                 \
     X(residual) X(row_scale) X(column_scale) X(row_bias) X(column_bias) X(metadata) X(row_numbers) X(column_numbers)
 #define GEMM_ADDRESSES(X) \
-    X(device_alpha) X(device_beta) X(a_scale) X(b_scale) X(d_scale) X(group_sizes) X(function_data)
+    X(device_alpha) X(device_beta) X(a_scale) X(b_scale) X(d_scale) X(group_sizes) X(group_ends) X(function_data)
 #define AS_OPERAND(name) Operand name;
 #define AS_ADDRESS(name) DeviceAddress name;
 
@@ -41,6 +41,7 @@ typedef struct {
     dirk_math math;
     dirk_type accumulator; /* f16, f32, f64 or s32 */
     dirk_activation activation;
+    dirk_axis group_axis; /* that group_ends cuts */
     bool saturates;
     bool is_in_place;          /* one of A and B is triangular, and the other is D */
     bool adds_swapped;         /* the portable kernel also adds B' A', as syr2k needs */
@@ -58,6 +59,7 @@ typedef struct {
 static inline int64_t batch_count(const Gemm *gemm) { return gemm->batches[0] * gemm->batches[1]; }
 static inline bool is_fp8(dirk_type type) { return element_is_fp8(&elements[type]); }
 static inline bool is_gated(const Gemm *gemm) { return gemm->activation == DIRK_SWIGLU; }
+static inline bool has_groups(const Gemm *gemm) { return gemm->group_sizes || gemm->group_ends; }
 static inline bool is_sparse(const Gemm *gemm) { return gemm->metadata.type; }
 static inline bool has_block_scales(const Gemm *gemm) { return gemm->scales[0].type || gemm->scales[1].type; }
 static inline bool has_triangular_input(const Gemm *gemm) { return gemm->a.triangle.sign || gemm->b.triangle.sign; }
@@ -86,6 +88,20 @@ dirk_status read_block_scales(const dirk_gemm_args *args, Gemm *gemm);
 dirk_status check_block_scales(const Gemm *gemm);
 
 void block_scales_footprints(const Gemm *gemm, Footprints *all);
+
+/* groups.c. Refuses a group_ends or a group_axis that the other arguments do not allow. */
+dirk_status check_range_numbers(const dirk_gemm_args *args);
+
+/* Marks the operands that have the axis which group_ends cuts, and refuses any that cannot be cut. */
+dirk_status cut_into_ranges(Gemm *gemm);
+
+typedef struct {
+    int64_t sizes[3]; /* the mean m, n and k */
+    int64_t groups;   /* that have a D */
+} GroupEstimate;
+
+/* What the host can guess of the products. Without group_ends, it gives their own sizes and number. */
+GroupEstimate estimate_groups(const Gemm *gemm);
 
 /* types.c. Refuses a combination of types, math and layouts for which the device has no kernel. */
 dirk_status gemm_check_types(const DeviceInfo *device, const Gemm *gemm);

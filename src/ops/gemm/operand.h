@@ -19,6 +19,9 @@ typedef struct {
     bool is_mirrored; /* the other triangle is this one's transpose (conjugated, if the diagonal is real), not zeros */
 } Triangle;
 
+/* Which of a matrix's extents, if any, group_ends cuts into a range for each product. */
+typedef enum { RANGED_NONE, RANGED_ROWS, RANGED_COLUMNS } Ranged;
+
 typedef struct View View;
 
 /* A batch of matrices. A vector is a matrix of one row or column. */
@@ -30,6 +33,7 @@ typedef struct {
     DeviceAddress lds;       /* an array of each product's ld, or 0 */
     bool is_indirect;        /* data and imaginary point at arrays of addresses */
     bool is_conjugate;
+    Ranged ranged;
     int64_t rows, columns;
     int64_t ld; /* 0 in a vector, which repeats across D, and in groups that are each packed */
     int64_t batch_strides[2];
@@ -64,6 +68,11 @@ static inline bool ld_separates_rows(dirk_layout layout) {
     return layout == DIRK_ROW_MAJOR || layout == DIRK_ROW_INTERLEAVED;
 }
 
+/* Whether a product's range may start anywhere in a run of contiguous elements, so that its alignment is not known. */
+static inline bool is_cut_within_lines(const Operand *x) {
+    return x->ranged == (ld_separates_rows(x->layout) ? RANGED_COLUMNS : RANGED_ROWS);
+}
+
 /* The elements in one run of an interleaved layout. */
 static inline int64_t interleaved_elements(dirk_type type) {
     return (int64_t)INTERLEAVED_BYTES * 8 / element_bits(type);
@@ -79,13 +88,15 @@ static inline Operand transposed(Operand x) {
     x.columns = rows;
     x.layout = (dirk_layout)(x.layout ^ 1); /* the layouts are in pairs of transposes */
     x.triangle.sign = -x.triangle.sign;
+    if (x.ranged)
+        x.ranged = x.ranged == RANGED_ROWS ? RANGED_COLUMNS : RANGED_ROWS;
     return x;
 }
 
 /* The greatest power of two, up to LINE_BYTES, that divides the address of every row or column of every matrix, as far
  * as the host knows. */
 static inline int64_t operand_alignment(const Operand *x) {
-    if (x->is_indirect || x->lds || !x->ld)
+    if (x->is_indirect || x->lds || !x->ld || is_cut_within_lines(x))
         return element_bytes(x->type);
     uint64_t strides = (uint64_t)(x->ld | x->batch_strides[0] | x->batch_strides[1]) % ((uint64_t)LINE_BYTES * 8);
     uint64_t stride_bytes = strides * (uint64_t)element_bits(x->type) / 8;

@@ -6,7 +6,7 @@ bool can_reshape(const Gemm *gemm) {
     for (size_t i = 0; i < OPERAND_COUNT; i++)
         if (gemm->operands[i].is_indirect || gemm->operands[i].lds || gemm->operands[i].triangle.sign)
             return false;
-    return !gemm->function && !gemm->group_sizes && !is_sparse(gemm) && !has_block_scales(gemm);
+    return !gemm->function && !has_groups(gemm) && !is_sparse(gemm) && !has_block_scales(gemm);
 }
 
 /* The operands that have D's extent on one side. The four matrices come first, starting with A or B, and then the two

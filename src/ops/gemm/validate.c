@@ -180,7 +180,7 @@ static dirk_status read_matrices(const dirk_gemm_args *args, Gemm *gemm) {
     if (args->device_beta || args->beta != 0 || args->beta_imaginary != 0)
         TRY(read_operand(&(Given){"C", &args->c, &args->c_options, args->m, args->n, writes}, gemm, &gemm->c));
     TRY(read_operand(&(Given){"D", &args->d, &args->d_options, args->m, d_columns, writes}, gemm, &gemm->d));
-    if (writes)
+    if (writes && (!gemm->group_ends || gemm->group_axis == DIRK_AXIS_K))
         TRY(check_output_strides(gemm));
     return has_metadata ? read_metadata(args, reads, gemm) : DIRK_OK;
 }
@@ -216,13 +216,15 @@ static dirk_status check_device_scalars(const dirk_gemm_args *args, const Gemm *
     TRY(check_address("a_scale", "", args->epilogue.a_scale, sizeof(float)));
     TRY(check_address("b_scale", "", args->epilogue.b_scale, sizeof(float)));
     TRY(check_address("d_scale", "", args->epilogue.d_scale, sizeof(float)));
+    TRY(check_address("group_ends", "", args->group_ends, sizeof(int32_t)));
     return check_address("group_sizes", "", args->group_sizes, sizeof(int32_t));
 }
 
 dirk_status gemm_validate(const dirk_gemm_args *args, Gemm *gemm) {
     TRY(check_numbers(args));
+    TRY(check_range_numbers(args));
     dirk_gemm_args emptied;
-    if (is_empty_batch(args->batches[0], args->d_options.batch_strides[0]) ||
+    if ((args->group_ends && !args->batches[0]) || is_empty_batch(args->batches[0], args->d_options.batch_strides[0]) ||
         is_empty_batch(args->batches[1], args->d_options.batch_strides[1])) {
         emptied = *args;
         emptied.m = 0;
@@ -247,10 +249,14 @@ dirk_status gemm_validate(const dirk_gemm_args *args, Gemm *gemm) {
                    .b_scale = (uintptr_t)epilogue->b_scale,
                    .d_scale = (uintptr_t)epilogue->d_scale,
                    .group_sizes = (uintptr_t)args->group_sizes,
+                   .group_ends = (uintptr_t)args->group_ends,
+                   .group_axis = args->group_axis,
                    .function_data = (uintptr_t)epilogue->function_data};
     TRY(read_matrices(args, gemm));
     TRY(read_epilogue(epilogue, gemm));
     TRY(read_block_scales(args, gemm));
+    if (gemm->group_ends)
+        TRY(cut_into_ranges(gemm));
     dirk_type natural = natural_accumulator(gemm);
     /* A complex product may name its accumulator by the complex type, or by the type of its parts. */
     bool is_natural = !args->accumulator || (is_complex(&gemm->a) && real_type(args->accumulator) == natural);

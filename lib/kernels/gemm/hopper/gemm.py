@@ -102,6 +102,8 @@ class Gemm:
         position = rings.producer_position(self.plan.stages)
         self.loader.start(ring, stages)
         for turn in self.scheduler.turns():
+            if not self.scheduler.has_work(turn):
+                break
             work = self.scheduler.work(turn)
             copies = self.loader.start_tile(work, position)
             for k_tile in dirk.range(work.first_k_tile, work.end_k_tile, unroll=1):
@@ -124,6 +126,8 @@ class Gemm:
         arch.griddepcontrol_wait()
 
         for turn in self.scheduler.turns(self.order.first_tile_of(consumer), self.order.tiles_in_flight):
+            if not self.scheduler.has_work(turn):
+                break
             work = self.scheduler.work(turn)
             product = self.problem.at(work.batch)
 
@@ -153,7 +157,7 @@ class Gemm:
         """It covers only this block's k-tiles, so it also serves where blocks split a tile's k."""
         first_mma_row = self.tile.first_mma_row(work, share)
         first_k = Int32(work.first_k_tile * self.tile.k)
-        end_k = min(work.end_k_tile * self.tile.k, Int32(self.problem.k))
+        end_k = min(work.end_k_tile * self.tile.k, Int32(self.problem.shape_of(work.batch)[2]))
 
         def element_of(accumulator: Int32) -> tuple:
             return self.tile.element_of(accumulator, first_mma_row, work.column)

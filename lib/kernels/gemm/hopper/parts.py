@@ -32,6 +32,7 @@ SCHEDULERS = {  # by the plan's reduction, unless the problem needs a scheduler 
     "split_k": "schedulers.split_k.SplitKScheduler",
     "stream_k": "schedulers.split_k.StreamKScheduler",
     "cluster": "schedulers.split_k.ClusterSplitKScheduler",
+    "grouped": "schedulers.grouped.GroupScheduler",
     "triangular_operand": "schedulers.triangular.TriangularOperandScheduler",
 }
 REDUCTIONS = {
@@ -70,6 +71,8 @@ def loop_class(plan: Plan) -> type:
 
 
 def scheduler_class(plan: Plan) -> type:
+    if plan.form.has_group_ends or plan.form.has_group_sizes:
+        return _import_class(SCHEDULERS["grouped"])
     has_triangular_operand = plan.form.a.is_triangle or plan.form.b.is_triangle
     return _import_class(SCHEDULERS["triangular_operand" if has_triangular_operand else plan.reduction])
 

@@ -23,7 +23,7 @@ static bool has_kernel(const Gemm *gemm) {
     bool has_types = (a == b && (a == DIRK_F16 || a == DIRK_BF16)) || (is_fp8(a) && is_fp8(b));
     if (!has_types || gemm->math == DIRK_MATH_FMA || !gemm->k || gemm->k > LONGEST_K)
         return false;
-    if (is_sparse(gemm) || has_triangular_input(gemm) || gemm->group_sizes)
+    if (is_sparse(gemm) || has_triangular_input(gemm) || has_groups(gemm))
         return false;
     return is_plain(&gemm->a) && is_plain(&gemm->b) && is_plain(&gemm->d);
 }

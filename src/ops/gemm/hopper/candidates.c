@@ -19,7 +19,9 @@ typedef struct {
 static void offer(const Search *search, Tiling tiling) {
     const HopperShape *shape = search->shape;
     bool splits_k = tiling.stream_k || tiling.splits > 1 || tiling.cluster_k;
-    if (shape->has_triangular_input && (tiling.ping_pong || splits_k)) /* these need tiles with equal k */
+    if (shape->has_own_k && (tiling.ping_pong || splits_k)) /* these need tiles with equal k */
+        return;
+    if (shape->mean_group && splits_k) /* the host would have to know how many tiles there are */
         return;
     if (stage_count(shape, &tiling) >= FEWEST_STAGES &&
         schedule_of(shape, &tiling).partials_bytes <= (size_t)shape->partials_limit)

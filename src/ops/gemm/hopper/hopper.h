@@ -33,6 +33,9 @@ bool hopper_arrange(const Launcher *launcher, const Gemm *gemm, Arrangement *arr
 /* Launches the copies that hopper_arrange planned. */
 dirk_status hopper_launch_copies(const Launcher *launcher, const Gemm *gemm, const Arrangement *arrangement);
 
+/* groups.c. Puts a guess in the place of the sizes that group_ends decides. */
+void describe_groups(const Gemm *gemm, HopperShape *shape);
+
 /* hopper.c */
 
 /* Collects all that decides the tiling, from the product and the device. */

@@ -16,7 +16,7 @@ static const RecordField repack_fields[] = {NESTED_FIELD(RepackPlan, form, gemm_
 static const RecordType repack_type = RECORD_TYPE("dirk.kernels.gemm.hopper.repack", "Plan", repack_fields);
 
 bool suits_tma(const Operand *x) {
-    const int64_t stride_limit = 1ll << 40; /* bytes, in a tensor map */
+    const int64_t stride_limit = 1ll << (x->ranged ? 34 : 40); /* bytes, in a tensor map */
     int64_t longest_stride = MAX(x->ld, MAX(x->batch_strides[0], x->batch_strides[1]));
     return operand_alignment(x) >= TMA_ALIGNMENT && longest_stride < stride_limit / element_bytes(x->type);
 }
@@ -36,6 +36,8 @@ bool hopper_has_kernel(const Launcher *launcher, const Gemm *gemm) {
     if (needs_fma || gemm->accumulator == DIRK_F64 || may_overflow_s32(gemm) || !hopper_takes_scales(gemm))
         return false;
     if (!gemm->k || gemm->k > LONGEST_K || gemm->group_sizes || gemm->is_in_place)
+        return false;
+    if (gemm->group_ends && gemm->math == DIRK_MATH_3XTF32)
         return false;
     if (!is_real_and_strided(&gemm->a) || !is_real_and_strided(&gemm->b) || !is_real_and_strided(&gemm->d))
         return false;
@@ -124,8 +126,12 @@ bool hopper_arrange(const Launcher *launcher, const Gemm *gemm, Arrangement *arr
         const Operand *given = &gemm->operands[side];
         Operand *x = &arrangement->product.operands[side];
         x->type = type_needed(gemm, arrangement, side);
+        if (is_cut_within_lines(x)) /* a box of TMA's must start on a multiple of 16 bytes */
+            x->layout = transposed(*x).layout;
         if (must_be_k_major(arrangement, side, loads_by_threads))
             x->layout = k_major_layout(side);
+        if (is_cut_within_lines(x))
+            return false;
         /* A triangle's copy is a full matrix. The kernel needs to know of it only to skip the k-tiles of zeros. */
         x->triangle = (Triangle){.sign = given->triangle.is_mirrored ? 0 : given->triangle.sign};
         bool differs = x->type != given->type || x->layout != given->layout || given->triangle.sign;

@@ -34,9 +34,12 @@ typedef struct {
     int64_t m, n, k, batches;
     int64_t partials_limit;       /* bytes of workspace for split-K and stream-K */
     int64_t distinct_matrices[2]; /* in the batch, which may share an operand among its products */
-    int cluster_limit;            /* the most blocks in a cluster that splits k */
-    int shared_limit;             /* bytes of shared memory that a block may use */
-    int reserved_shared;          /* bytes more that the driver takes for each block */
+    int64_t mean_group;  /* of the ranges that group_ends makes, or 0; their axis then has the size of a large one */
+    int group_axis;      /* a dirk_axis */
+    int has_own_k;       /* tiles differ in their number of k-tiles */
+    int cluster_limit;   /* the most blocks in a cluster that splits k */
+    int shared_limit;    /* bytes of shared memory that a block may use */
+    int reserved_shared; /* bytes more that the driver takes for each block */
     int sm_count;
     int loop; /* an MmaLoop */
 
@@ -48,7 +51,7 @@ typedef struct {
     int slides[2];      /* the taps of a convolution that share one box, or 0 */
     int scale_lines[2]; /* the lines that are sure to have one block scale: a power of two, or 0 without scales */
     int is_sparse;
-    int has_triangular_input; /* so that tiles differ in their number of k-tiles */
+    int has_triangular_input;
     int may_transpose, must_transpose;
 
     int d_bytes, stores_by_tma;
@@ -204,4 +207,7 @@ double hopper_cost(const void *shape, const Tiling *tiling);
 
 /* The same estimate with other coefficients, for fitting them. */
 double estimated_time(const double *costs, const HopperShape *shape, const Tiling *tiling);
+
+/* groups.c. The same for a shape that has a mean_group. */
+double estimated_group_time(const double *costs, const HopperShape *shape, const Tiling *tiling);
 #endif

@@ -41,10 +41,11 @@ static PortableShape shape_for(const Launcher *launcher, const Gemm *gemm) {
     /* An access must divide the last split's length too. Only the low bits of a length matter. */
     int64_t a_length = runs_along_rows(a) ? a->columns | gemm->whole_k : a->rows;
     int64_t b_length = runs_along_rows(b) ? b->columns >> is_gated(gemm) : b->rows | gemm->whole_k;
-    PortableShape shape = {.m = gemm->m,
-                           .n = gemm->n,
-                           .k = gemm->k,
-                           .batches = batch_count(gemm),
+    const GroupEstimate estimate = estimate_groups(gemm);
+    PortableShape shape = {.m = estimate.sizes[DIRK_AXIS_M],
+                           .n = estimate.sizes[DIRK_AXIS_N],
+                           .k = estimate.sizes[DIRK_AXIS_K],
+                           .batches = estimate.groups,
                            .sm_count = launcher->partition.sm_count,
                            .shared_limit = (int)launcher->device->shared_limit,
                            .arithmetic = arithmetic_for(launcher->device, gemm),
@@ -52,7 +53,7 @@ static PortableShape shape_for(const Launcher *launcher, const Gemm *gemm) {
                            .math = gemm->math,
                            .has_cp_async = arch_has(launcher->device->arch, HAS_CP_ASYNC),
                            .is_sparse = is_sparse(gemm),
-                           .is_grouped = gemm->group_sizes != 0,
+                           .is_grouped = has_groups(gemm),
                            .is_symmetric = a->triangle.is_mirrored || b->triangle.is_mirrored,
                            .writes_triangle = gemm->d.triangle.sign != 0,
                            .has_triangle = gemm->d.triangle.sign || has_triangular_input(gemm),

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dirk import Boolean, Float32, Int32, TFloat32, cute, utils
-from dirk.kernels.common.tma import MatrixBatch, StagedOperand
+from dirk.kernels.common.tma import StagedOperand
 from dirk.kernels.gemm.matrices import Matrix
 from dirk.kernels.gemm.problem import Problem
 from dirk.pipeline import PipelineAsync, PipelineState
 
+from ..batches import batch_for_tma
 from ..plan import Plan
 from ..schedulers import Work
 
@@ -79,8 +80,7 @@ class Loader:
     def stage_operand(cls, problem: Problem, plan: Plan, matrix: Matrix, side: int) -> StagedOperand:
         """`side` is 0 for A and 1 for B. A gated B has two sources: its gates and its ups."""
         halves = matrix.halves(0) if side == 1 and problem.is_gated else [matrix]
-        batch_strides = (problem.a, problem.b)[side].strides
-        sources = [MatrixBatch(half.planes()[0], problem.batches, batch_strides) for half in halves]
+        sources = [batch_for_tma(problem, (problem.a, problem.b)[side], half) for half in halves]
         return StagedOperand(sources, (plan.tile[side], plan.tile[2]), side, staged_dtype(problem, matrix))
 
 

@@ -16,7 +16,7 @@ from dirk.utils.tile_scheduler import in_bands
 
 from ..plan import Plan
 
-__deferred__ = {"data_parallel": "", "split_k": "", "triangular": ""}
+__deferred__ = {"data_parallel": "", "grouped": "", "split_k": "", "triangular": ""}
 
 MOST_CLUSTERS = 2**30  # in a grid that is not persistent
 
@@ -24,7 +24,7 @@ MOST_CLUSTERS = 2**30  # in a grid that is not persistent
 class Work:
     """What one block does in one turn: the k-tiles from `first_k_tile` to before `end_k_tile` of one tile.
 
-    `row` and `column` count a block's tiles, and `batch` is the product's number. If the result `is_partial`, it goes
+    `row` and `column` count a block's tiles, and `batch` is the product's number, or its Range. If the result `is_partial`, it goes
     to the workspace, into the slot with the number `slot`."""
 
     def __init__(self, tile: tuple, k_tiles: tuple, is_partial: Boolean = False, slot: Int32 = 0) -> None:
@@ -84,6 +84,10 @@ class Scheduler:
         cluster, clusters = self.cluster_in_grid()
         end = self.end_of_turns(cluster, clusters)
         return dirk.range(cluster + first * clusters, end, stride * clusters, unroll=1)
+
+    def has_work(self, turn: Int32) -> Boolean:
+        """It is asked at the start of each turn. If it says no, that turn and all after it are dropped."""
+        return True
 
     def work(self, turn: Int32) -> Work:
         """What this block does in one of the `turns`."""

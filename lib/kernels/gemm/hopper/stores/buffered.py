@@ -9,12 +9,12 @@ import dirk
 from dirk import Int32, cute, utils
 from dirk.cute import Tensor
 from dirk.kernels.common.subtile_buffers import SubtileBuffers, TmaDestination
-from dirk.kernels.common.tma import MatrixBatch
 from dirk.kernels.common.wgmma import MMA_M
 from dirk.kernels.gemm.matrices import Matrix, lines_are_rows
-from dirk.kernels.gemm.problem import Problem
+from dirk.kernels.gemm.problem import Problem, Range
 from dirk.utils import LayoutEnum
 
+from ..batches import batch_for_tma
 from ..plan import Plan
 from ..tile import Tile
 from . import Store
@@ -39,7 +39,7 @@ class BufferedStore(Store):
         # These describe the share that is being written, which may outlast its turn of the kernel's loop.
         self.first_buffer = 0
         self.corner = (Int32(0), Int32(0))
-        self.batch = Int32(0)
+        self.batch = Range(Int32(0), Int32(0), Int32(0)) if self.problem.has_ranges else Int32(0)
         self.next_deferred = Int32(self.subtiles)  # none is waiting
         self.deferred = []
         if self.plan.defers_store:
@@ -50,7 +50,7 @@ class BufferedStore(Store):
     def start_share(self, d: Matrix, corner: tuple, batch: Int32) -> None:
         self._write_all_deferred()  # a short main loop may have left some
         self.corner = corner
-        self.batch = Int32(batch)
+        self.batch = batch if self.problem.has_ranges else Int32(batch)
         self.first_buffer ^= self.subtiles % 2  # the buffers go on alternating from one tile to the next
         if self.plan.defers_store:
             self.next_deferred = Int32(0)
@@ -99,8 +99,8 @@ class TmaStore(BufferedStore):
 
     def __init__(self, problem: Problem, plan: Plan, tile: Tile) -> None:
         super().__init__(problem, plan, tile)
-        first_d = problem.matrices_of(0)["d"].planes()[0]
-        self.destination = TmaDestination(self.buffers, MatrixBatch(first_d, problem.batches, problem.d.strides))
+        first_d = problem.matrices_of(0)["d"]
+        self.destination = TmaDestination(self.buffers, batch_for_tma(problem, problem.d, first_d))
 
     def drain(self, buffer: Tensor, where: tuple) -> None:
         self.destination.sync()

@@ -1,0 +1,109 @@
+/* dirk.grouped_gemm. */
+#include "../native.h"
+#include <inttypes.h>
+
+#define SHAPE_OF(tensor) shape_text((tensor)->view.shape, (tensor)->view.ndim).text
+
+/* The arguments, in order. The tensors come first. */
+enum { A, B, ENDS, C, BIAS, A_SCALE, B_SCALE, INPUTS };
+enum { OUT = INPUTS, DTYPE, ALPHA, BETA, ACTIVATION, MATH, EPILOGUE, ARGUMENTS };
+
+static bool read_options(PyObject *const *given, dirk_gemm_args *args) {
+    int activation, math;
+    if (!read_complex(given[ALPHA], "alpha", &args->alpha, &args->alpha_imaginary) ||
+        !read_beta(given[BETA], given[C], &args->beta, &args->beta_imaginary) ||
+        !read_choice(given[ACTIVATION], "activation", activation_names, &activation) ||
+        !read_choice(given[MATH], "math", math_names, &math))
+        return false;
+    args->epilogue.activation = activation;
+    args->math = math;
+    return read_text(given[EPILOGUE], "epilogue", "source text that defines epilogue(x)", &args->epilogue.function);
+}
+
+/* As in PyTorch, an operand with two dimensions is cut into ranges, and one with three has a matrix for each group. */
+static bool read_groups(Tensor *const *in, dirk_gemm_args *args) {
+    const dirk_tensor *ends = &in[ENDS]->view;
+    int a_rank = in[A]->view.ndim, b_rank = in[B]->view.ndim;
+    if (in[ENDS]->type != DIRK_S32 || ends->ndim != 1 || (ends->shape[0] > 1 && ends->strides[0] != 1))
+        return REFUSE("ends must be a contiguous vector of int32");
+    if (MIN(a_rank, b_rank) != 2 || MAX(a_rank, b_rank) > 3)
+        return REFUSE("a has the shape %s and b %s; one must have two dimensions, and the other two or three",
+                      SHAPE_OF(in[A]), SHAPE_OF(in[B]));
+    args->group_axis = b_rank == 3 ? DIRK_AXIS_M : a_rank == 3 ? DIRK_AXIS_N : DIRK_AXIS_K;
+    args->batches[0] = ends->shape[0];
+    args->m = rows_of(in[A]), args->k = columns_of(in[A]), args->n = columns_of(in[B]);
+    return true;
+}
+
+static bool read_matrix(const Tensor *tensor, int64_t groups, bool is_ranged, int64_t rows, int64_t columns,
+                        dirk_matrix *matrix, dirk_matrix_options *options) {
+    if (!tensor->object)
+        return true;
+    const int64_t shape[] = {groups, rows, columns};
+    if (tensor->view.ndim != 3 - is_ranged || (!is_ranged && tensor->view.shape[0] != groups))
+        return REFUSE("%s has the shape %s; with %" PRId64 " ends it must be %s", tensor->name, SHAPE_OF(tensor),
+                      groups, shape_text(shape + is_ranged, 3 - is_ranged).text);
+    options->batch_strides[0] = is_ranged || !tensor_size(tensor) ? 0 : tensor->view.strides[0];
+    options->flags = tensor->is_conjugate ? DIRK_CONJUGATE : 0;
+    return matrix_read(tensor, rows, columns, matrix);
+}
+
+/* Along the axis that is cut there is one vector. Along another, there may be one for each group. */
+static bool read_vector(const Tensor *tensor, const dirk_gemm_args *args, dirk_axis axis, dirk_vector *vector) {
+    int64_t length = axis == DIRK_AXIS_M ? args->m : args->n;
+    if (!tensor->object || axis == args->group_axis || tensor->view.ndim != 2)
+        return vector_read(tensor, length, axis == DIRK_AXIS_M ? EACH_ROW : EACH_COLUMN, vector);
+    const dirk_tensor *view = &tensor->view;
+    if (view->shape[0] != args->batches[0] || view->shape[1] != length || (length > 1 && view->strides[1] != 1))
+        return REFUSE("%s has the shape %s, and must be %" PRId64 " x %" PRId64
+                      " with contiguous rows, or one such row",
+                      tensor->name, SHAPE_OF(tensor), args->batches[0], length);
+    *vector = (dirk_vector){view->data, tensor->type, {view->strides[0]}};
+    return check_plain(tensor);
+}
+
+static bool read_scale(const Tensor *scale, const dirk_gemm_args *args, dirk_axis axis, const float **number,
+                       dirk_vector *vector) {
+    if (!scale->object || tensor_size(scale) != 1 || scale->type != DIRK_F32)
+        return read_vector(scale, args, axis, vector);
+    *number = scale->view.data;
+    return true;
+}
+
+static bool read_tensors(Tensor *const *in, const Tensor *d, dirk_gemm_args *args) {
+    dirk_epilogue *epilogue = &args->epilogue;
+    int64_t groups = args->batches[0], m = args->m, n = args->n;
+    dirk_axis axis = args->group_axis;
+    args->group_ends = in[ENDS]->view.data;
+    return read_matrix(in[A], groups, axis != DIRK_AXIS_N, m, args->k, &args->a, &args->a_options) &&
+           read_matrix(in[B], groups, axis != DIRK_AXIS_M, args->k, n, &args->b, &args->b_options) &&
+           read_matrix(in[C], groups, axis != DIRK_AXIS_K, m, n, &args->c, &args->c_options) && check_plain(in[C]) &&
+           read_matrix(d, groups, axis != DIRK_AXIS_K, m, columns_of(d), &args->d, &args->d_options) &&
+           read_vector(in[BIAS], args, DIRK_AXIS_N, &epilogue->column_bias) &&
+           read_scale(in[A_SCALE], args, DIRK_AXIS_M, &epilogue->a_scale, &epilogue->row_scale) &&
+           read_scale(in[B_SCALE], args, DIRK_AXIS_N, &epilogue->b_scale, &epilogue->column_scale);
+}
+
+static bool multiply(Call *call, PyObject *const *given) {
+    static const char *const names[] = {"a", "b", "ends", "c", "bias", "a_scale", "b_scale"};
+    dirk_gemm_args args = DIRK_GEMM_INIT;
+    Tensor *in[INPUTS];
+    for (int i = 0; i < INPUTS; i++) {
+        in[i] = i <= ENDS ? call_input(call, given[i], names[i]) : call_optional(call, given[i], names[i]);
+        if (!in[i])
+            return false;
+    }
+    if (!read_options(given, &args) || !read_groups(in, &args))
+        return false;
+    const int64_t shape[] = {args.batches[0], args.m, args.epilogue.activation == DIRK_SWIGLU ? args.n / 2 : args.n};
+    bool is_ranged = args.group_axis != DIRK_AXIS_K;
+    Result result = product_result(in[A], in[B], given[DTYPE]);
+    result.rank = 3 - is_ranged, result.shape = shape + is_ranged;
+    const Tensor *d = call_result(call, given[OUT], "out", &result);
+    if (!d || !call_begin(call) || !read_tensors(in, d, &args))
+        return false;
+    return !args.batches[0] || call_run(call, &args);
+}
+
+extern const Operation gemm_operation;
+const Binding grouped_gemm_binding = {"grouped_gemm", &gemm_operation, ARGUMENTS, multiply};
