@@ -51,9 +51,9 @@ class Scores:
 
     def logit(self, capped: Float32, query: Int32, key: Int32) -> Float32:
         """Applies the user's function and the bias, but not the window. The query and the key may lie past the
-        sequence's ends, though it must have at least one of each."""
+        sequence's ends, though it must have at least one query."""
         x = capped * self.unit if has_whole_scores(self.form) else capped
-        query, key = min(query, self.sequence.queries - 1), min(key, self.sequence.keys - 1)
+        query, key = min(query, self.sequence.queries - 1), min(key, max(self.sequence.keys - 1, 0))
         if self.form.has_function:
             x = self._apply_users_function(x, query, key)
         if not self.problem.bias:

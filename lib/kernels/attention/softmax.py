@@ -3,7 +3,7 @@ their weights relative to that. When the maximum rises, whatever was added up be
 
 from __future__ import annotations
 
-from dirk import Float32, Uint32, cute
+from dirk import Boolean, Float32, Uint32, cute
 from dirk.cute import arch
 
 from .scores import HIDDEN, LOG2_E, Scores, has_whole_scores
@@ -30,6 +30,7 @@ class RowSoftmax:
 
     def __init__(self, scores: Scores, headroom: int = 0) -> None:
         self.factor = scores.factor
+        self.own_factor = scores.factor  # unless the row's logits are huge
         self.is_whole = has_whole_scores(scores.form)
         self.headroom = headroom
         self.maximum = Float32(HIDDEN)
@@ -42,31 +43,36 @@ class RowSoftmax:
     def sum_across_lanes(self, value: Float32) -> Float32:
         return arch.warp_reduction_sum(value, QUAD)
 
-    def update(self, logits: list) -> tuple:
+    def update(self, logits: list, slack: float | None = None, keeps: Boolean = False) -> tuple:
         """Takes this lane's logits of a block. Returns their weights, and the correction by which to multiply what the
         earlier weights have added up. A block that is all HIDDEN changes no bit."""
-        previous = self.maximum
-        self.maximum = max(self.max_across_lanes(reduce_as_tree(logits, max)), previous)
-        weights, correction = self._by_difference(logits, previous) if self.is_whole else self._by_fma(logits)
+        maximum = max(self.max_across_lanes(reduce_as_tree(logits, max)), self.maximum)
+        if slack:
+            keeps = (maximum - self.maximum) * self.factor < slack
+        correction = self._raise_to(self.maximum if keeps else maximum)
+        weights = self.weights(logits)
         self.sum = cute.math.fma(self.sum, correction, reduce_as_tree(weights, lambda a, b: a + b))
         return weights, correction
 
-    def _by_difference(self, logits: list, previous: Float32) -> tuple:
-        """A bias may be f32's lowest number, which would overflow if it were multiplied first."""
+    def weights(self, logits: list) -> list:
+        """Relative to the maximum as it stands. One instruction scales a logit and subtracts the power. But a bias may
+        be f32's lowest number, which would overflow if it were multiplied first."""
+        if not self.is_whole:
+            return [arch.exp2(cute.math.fma(x, self.own_factor, -self.power)) for x in logits]
         maximum = max(self.maximum, LOWEST)
-        weights = [arch.exp2(cute.math.fma(x - maximum, self.factor, Float32(self.headroom))) for x in logits]
-        return weights, arch.exp2((previous - maximum) * self.factor)
+        return [arch.exp2(cute.math.fma(x - maximum, self.factor, Float32(self.headroom))) for x in logits]
 
-    def _by_fma(self, logits: list) -> tuple:
-        """One instruction scales a logit and subtracts the power. The power is rounded, and for a huge one that error
-        alone would overflow a weight. Such a row's logits are far apart or equal, so its factor can be rounded up to a
-        power of two, which makes the product exact."""
+    def _raise_to(self, maximum: Float32) -> Float32:
+        """Gives the correction. The power is rounded, and for a huge one that error alone would overflow a weight. Such
+        a row's logits are far apart or equal, so its factor can be rounded up to a power of two, which is exact."""
+        previous, self.maximum = self.maximum, maximum
+        if self.is_whole:
+            return arch.exp2((previous - max(maximum, LOWEST)) * self.factor)
         rounded_up = Uint32((self.factor.bitcast(Uint32) + 0x7FFFFF) & 0x7F800000).bitcast(Float32)
-        factor = self.factor if abs(self.maximum * self.factor) < HUGE else rounded_up
-        power = max(cute.math.fma(self.maximum, factor, Float32(-self.headroom)), LOWEST)
-        correction = arch.exp2(self.power - power)
-        self.power = power
-        return [arch.exp2(cute.math.fma(x, factor, -power)) for x in logits], correction
+        self.own_factor = self.factor if abs(maximum * self.factor) < HUGE else rounded_up
+        previous = self.power
+        self.power = max(cute.math.fma(maximum, self.own_factor, Float32(-self.headroom)), LOWEST)
+        return arch.exp2(previous - self.power)
 
     def finish(self, sink: Float32 | None = None) -> tuple:
         """Returns what to multiply the row's accumulators by, and its log-sum-exp. If the row has seen no key and has

@@ -13,8 +13,11 @@ static dirk_status refuse(const Launcher *launcher, const void *problem, void *s
 }
 static const Family refusal = {.launch = refuse};
 
+extern const Family hopper_forward_family;
+
 static const Family *const forward_families[] = {
     &decode_family,
+    &hopper_forward_family,
     &refusal,
     NULL,
 };

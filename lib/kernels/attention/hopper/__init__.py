@@ -1,0 +1,1 @@
+"""The forward pass on Hopper. Start with forward.py."""

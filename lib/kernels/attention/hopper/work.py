@@ -1,0 +1,87 @@
+"""A tile of work, and the queue in shared memory by which one warp hands it to all the others."""
+
+from __future__ import annotations
+
+from dirk import Boolean, Int32, Int64, cute, pipeline, utils
+from dirk.cute import arch
+
+from ...common import rings
+from ..masks import Window
+from ..problem import Problem, Sequence
+
+FIELDS = (
+    *("first_block", "first_whole", "end_whole", "end_block"),
+    *("index", "head", "tile_start", "queries"),
+    *("first_query", "first_key", "keys", "kv_head"),
+)
+SLOTS = 4
+
+
+class Work(Sequence):
+    """The queries from `tile_start` on, of one head of a sequence. They visit the blocks of keys from `first_block` up
+    to `end_block`, of which those from `first_whole` up to `end_whole` need no mask."""
+
+    def __init__(self, problem: Problem, values: tuple) -> None:
+        form = problem.form
+        self.problem = problem
+        for name, value in zip(FIELDS, values):
+            setattr(self, name, value)
+        self.query_batch = 0 if form.has_query_starts else self.index
+        self.key_batch = 0 if form.has_key_starts else self.index
+        # What is the same for every sequence need take no register.
+        if not form.has_query_starts:
+            self.first_query, self.queries = 0, problem.queries
+        if not form.has_key_starts and not form.has_key_lengths:
+            self.first_key, self.keys = 0, problem.keys
+
+    def exists(self) -> Boolean:
+        return self.end_block > 0
+
+    def values(self) -> list:
+        return [Int32(getattr(self, name)) for name in FIELDS]
+
+
+def make_work(sequence: Sequence, head: Int32, tile_start: Int32, span: tuple, block_keys: int) -> Work:
+    """`span` has the first and the number of the queries that visit the keys together. Even if they see no key, they
+    visit one block, so that every tile takes the same path."""
+    blocks = Window(sequence).key_blocks(*span, block_keys)
+    bounds = blocks.first, blocks.first_whole, blocks.end_whole, max(blocks.end, blocks.first + 1)
+    place = sequence.index, head, tile_start, sequence.queries, sequence.first_query, sequence.first_key, sequence.keys
+    return Work(sequence.problem, (*bounds, *place, sequence.problem.kv_head_of(head)))
+
+
+class WorkQueue:
+    """The whole block makes it, and must then synchronise. One warp writes it, and `readers` threads read every item."""
+
+    def __init__(self, problem: Problem, smem: utils.SmemAllocator, readers: int) -> None:
+        self.problem = problem
+        self.slots = smem.allocate_array(Int32, SLOTS * len(FIELDS), 16)
+        groups = [pipeline.CooperativeGroup(pipeline.Agent.Thread, count) for count in (1, readers)]
+        barriers = smem.allocate_array(Int64, rings.BARRIERS_PER_STAGE * SLOTS)
+        self.ring = pipeline.PipelineAsync.create(SLOTS, *groups, barriers, defer_sync=True)
+
+    def _slot(self, position: pipeline.PipelineState) -> cute.Pointer:
+        return self.slots + position.index * len(FIELDS)
+
+    def put(self, position: pipeline.PipelineState, work: Work | None) -> None:
+        """None ends the queue."""
+        self.ring.producer_acquire(position)
+        with arch.elect_one():
+            self._slot(position).write(range(len(FIELDS)), work.values() if work else [Int32(0)] * len(FIELDS))
+            self.ring.producer_commit(position)
+        position.advance()
+
+    def wait(self, position: pipeline.PipelineState) -> Work:
+        self.ring.consumer_wait(position)
+        work = self.read(position)
+        for name in ("first_block", "end_block"):  # so that the loops, and the rings' positions, are uniform
+            setattr(work, name, arch.make_warp_uniform(getattr(work, name)))
+        return work
+
+    def read(self, position: pipeline.PipelineState) -> Work:
+        """Reading an item again is cheaper than holding it in registers."""
+        return Work(self.problem, self._slot(position).read(range(len(FIELDS))))
+
+    def release(self, position: pipeline.PipelineState) -> None:
+        self.ring.consumer_release(position)
+        position.advance()
