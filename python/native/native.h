@@ -154,7 +154,7 @@ dirk_status host_memory_check(const Call *call); /* that no kernel wrote what is
 void host_memory_reclaim(Call *call);
 
 /* matrices.c: tensors as batches of matrices, which broadcast as NumPy's matmul has it. */
-enum { MOST_MATRICES = 5 };
+enum { MOST_MATRICES = 7 };
 typedef struct {
     int rank;
     int64_t shape[MOST_MODES];
@@ -174,6 +174,16 @@ bool vector_read(const Tensor *tensor, int64_t length, int axis, dirk_vector *ve
 bool check_plain(const Tensor *tensor); /* that it is no conjugate view */
 static inline int64_t rows_of(const Tensor *tensor) { return tensor->view.shape[tensor->view.ndim - 2]; }
 static inline int64_t columns_of(const Tensor *tensor) { return tensor->view.shape[tensor->view.ndim - 1]; }
+
+/* operations/scales.c: block scales, for a matrix of `lines` rows of a (side 0) or columns of b, and k. */
+typedef struct {
+    int64_t block;
+    bool is_stated, is_tiled;
+} Scaling;
+bool read_scaling(PyObject *block, PyObject *layout, Scaling *scaling);
+bool has_blocks(const Scaling *scaling, const Tensor *scale, int side, int64_t lines, int64_t k);
+bool block_scales_read(const Scaling *scaling, const Tensor *scale, int side, int64_t lines, int64_t k,
+                       dirk_block_scales *scales); /* all but the batch's strides */
 
 /* timing.c */
 PyObject *native_time(PyObject *module, PyObject *args);

@@ -1,6 +1,6 @@
 """Matrix products."""
 
-from typing import Any
+from typing import Any, Literal
 
 from .. import _native
 from . import Activation, T, Tensor
@@ -22,6 +22,8 @@ def gemm(
     a_scale: Tensor | None = None,
     b_scale: Tensor | None = None,
     d_scale: Tensor | None = None,
+    scale_block: int | None = None,
+    scale_layout: Literal["strided", "tiled"] | None = None,
     epilogue: str | None = None,
     math: str | None = None,
     dtype: Any = None,
@@ -32,9 +34,12 @@ def gemm(
 
     Leading dimensions are batches, and broadcast. beta is 1 if c is given. epilogue is source text in the kernel
     language that defines epilogue(x), which follows the activation.
+
+    With FP8 operands, a_scale and b_scale may have a scale for each block: scale_block of k, which is 128 by default,
+    by one row or column or by scale_block of them. Their shapes say which.
     """
     result: T = _gemm(
         stream, a, b, c, residual, bias, row_bias, a_scale, b_scale, d_scale,
-        out, dtype, alpha, beta, activation, math, epilogue,
+        out, dtype, alpha, beta, activation, math, epilogue, scale_block, scale_layout,
     )  # fmt: skip
     return result

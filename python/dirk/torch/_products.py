@@ -1,6 +1,7 @@
 """PyTorch's matrix products, by Dirk's GEMM. Each takes only what PyTorch would, so that the errors stay PyTorch's."""
 
 import functools
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -20,6 +21,15 @@ _REDUCTION_SWITCHES = {
 }
 _LONGEST_S8_SUM = 131071  # past which PyTorch's wraps, and Dirk's saturates
 _SMALLEST_FACTOR, _LARGEST_FACTOR = 2.0**-149, 2.0**127  # past which PyTorch may take one as 0, or refuse it
+_BLOCK = 128
+_TENSOR_WISE, _ROW_WISE, _BY_1X128, _BY_128X128 = 0, 1, 4, 5  # of torch.nn.functional.ScalingType
+_RECIPE_PAIRS = (
+    (_TENSOR_WISE, _TENSOR_WISE),
+    (_ROW_WISE, _ROW_WISE),
+    (_BY_1X128, _BY_128X128),
+    (_BY_1X128, _BY_1X128),
+    (_BY_128X128, _BY_1X128),
+)
 _INVALID = "PyTorch has an error for these arguments, or a meaning of its own"
 
 
@@ -62,9 +72,10 @@ def _run(
     c: Tensor | None = None,
     bias: Tensor | None = None,
     scales: tuple[Tensor | None, Tensor | None] = (None, None),
+    scale_block: int | None = None,
 ) -> Tensor:
     given, made = (None, dtype) if out is None else (_result(a, b, dtype or a.dtype, out), None)
-    tail = None, bias, None, *scales, None, given, made, alpha, beta, None, math, None
+    tail = None, bias, None, *scales, None, given, made, alpha, beta, None, math, None, scale_block, None
     result: Tensor
     try:
         result = _gemm(route.stream, a, b, c, *tail)
@@ -162,14 +173,64 @@ def _scaled(
         raise Pass("Dirk takes FP8 operands, and a result of 16 or 32 bits")
     has_one_scale = a_scale.numel() == b_scale.numel() == 1
     has_vectors = a_scale.shape == (m, 1) and b_scale.shape == (1, n) and out_dtype == torch.bfloat16
-    if not (has_one_scale or has_vectors) or not a_scale.dtype == b_scale.dtype == torch.float32:
-        raise Pass("Dirk takes one float32 scale for a tensor, or one for each row and column of a bfloat16 result")
+    blocks = -(-k // _BLOCK)
+    has_blocks = (a_scale.shape, b_scale.shape) in (
+        ((m, blocks), (blocks, -(-n // _BLOCK))),
+        ((m, blocks), (blocks, n)),
+        ((-(-m // _BLOCK), blocks), (blocks, n)),
+    )
+    if not (has_one_scale or has_vectors or has_blocks) or not a_scale.dtype == b_scale.dtype == torch.float32:
+        raise Pass("Dirk takes float32 scales for tensors, for blocks of 128, or for the lines of a bfloat16 result")
     if k % 16 or n % 16 or a.stride(1) != 1 or b.stride(0) != 1 or a.dtype == b.dtype == torch.float8_e5m2:
         raise Pass(_INVALID)
     if bias is not None and (bias.shape != (n,) or bias.dtype != out_dtype or out_dtype == torch.float32):
         raise Pass(_INVALID)
+    if not (has_one_scale or has_vectors):  # use_fast_accum only permits, and each block must be scaled by itself
+        return _run(route, a, b, out, out_dtype, bias=bias, scales=(a_scale, b_scale), scale_block=_BLOCK)
     math = "fast_accum" if use_fast_accum else None
     return _run(route, a, b, out, out_dtype, math, bias=bias, scales=(a_scale, b_scale))
+
+
+def _as_first_form(scale: Tensor, recipe: int, side: int, lines: int, k: int) -> Tensor:
+    """A scale of _scaled_mm_v2, shaped as _scaled_mm has it. `side` is 0 for a's and 1 for b's."""
+    blocks = -(-k // _BLOCK)
+    if recipe == _TENSOR_WISE and scale.numel() == 1:
+        return scale
+    if recipe == _ROW_WISE and scale.shape == ((1, lines) if side else (lines, 1)):
+        return scale
+    if recipe == _BY_1X128 and scale.shape == (lines, blocks):
+        return scale.t() if side else scale
+    if recipe == _BY_128X128 and scale.shape == (-(-blocks // 4) * 4, -(-lines // _BLOCK)):
+        return scale[:blocks] if side else scale[:blocks].t()
+    raise Pass("Dirk lacks the recipe, or the scale's shape does not suit it")
+
+
+def _scaled_by_recipes(
+    route: Route,
+    a: Tensor,
+    b: Tensor,
+    a_scales: list[Tensor],
+    a_recipes: list[int],
+    a_swizzles: list[int],
+    b_scales: list[Tensor],
+    b_recipes: list[int],
+    b_swizzles: list[int],
+    bias: Tensor | None,
+    out_dtype: torch.dtype | None,
+    contraction_dim: Sequence[int] = (),
+    use_fast_accum: bool = False,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    _admit(route, 2, a, b, None)
+    if any(len(each) != 1 for each in (a_scales, a_recipes, b_scales, b_recipes)) or any([*a_swizzles, *b_swizzles]):
+        raise Pass("Dirk takes one scale for each operand, with no swizzle")
+    if (a_recipes[0], b_recipes[0]) not in _RECIPE_PAIRS or tuple(contraction_dim) not in ((), (1, 0)):
+        raise Pass("Dirk lacks the recipe")
+    (m, k), n = a.shape, b.shape[1]
+    a_scale = _as_first_form(a_scales[0], a_recipes[0], 0, m, k)
+    b_scale = _as_first_form(b_scales[0], b_recipes[0], 1, n, k)
+    return _scaled(route, a, b, a_scale, b_scale, bias, None, out_dtype, use_fast_accum, out=out)
 
 
 _FORMS = ("", ".out", ".dtype", ".dtype_out")
@@ -183,3 +244,5 @@ HANDLERS: dict[str, Handler] = {
     **{f"_int_mm{form}": _integers for form in _FORMS[:2]},
     **{f"_scaled_mm{form}": _scaled for form in _FORMS[:2]},
 }
+if hasattr(torch.ops.aten, "_scaled_mm_v2"):  # since PyTorch 2.10
+    HANDLERS.update({f"_scaled_mm_v2{form}": _scaled_by_recipes for form in _FORMS[:2]})

@@ -4,7 +4,7 @@
 
 /* The arguments, in order. The tensors come first. */
 enum { A, B, C, RESIDUAL, BIAS, ROW_BIAS, A_SCALE, B_SCALE, D_SCALE, INPUTS };
-enum { OUT = INPUTS, DTYPE, ALPHA, BETA, ACTIVATION, MATH, EPILOGUE, ARGUMENTS };
+enum { OUT = INPUTS, DTYPE, ALPHA, BETA, ACTIVATION, MATH, EPILOGUE, SCALE_BLOCK, SCALE_LAYOUT, ARGUMENTS };
 
 /* One float32 scales everything. Where `vector` is not NULL, there may be a number for each row or column instead. */
 static bool read_scale(const Tensor *scale, int64_t length, int axis, const float **number, dirk_vector *vector) {
@@ -29,19 +29,42 @@ static bool read_options(PyObject *const *given, dirk_gemm_args *args) {
     return read_text(given[EPILOGUE], "epilogue", "source text that defines epilogue(x)", &args->epilogue.function);
 }
 
-static bool read_tensors(Tensor *const *in, const Tensor *d, const Batch *batch, dirk_gemm_args *args) {
+/* Moves a_scale and b_scale from `in` to `blocks` if they have a scale for each block. */
+static bool find_block_scales(const Scaling *scaling, const dirk_gemm_args *args, Tensor **in, Tensor *blocks[2]) {
+    static Tensor absent;
+    for (int side = 0; side < 2; side++) {
+        blocks[side] = &absent;
+        if (has_blocks(scaling, in[A_SCALE + side], side, side ? args->n : args->m, args->k)) {
+            blocks[side] = in[A_SCALE + side];
+            in[A_SCALE + side] = &absent;
+        }
+    }
+    return blocks[0]->object || blocks[1]->object || !(scaling->is_stated || scaling->is_tiled) ||
+           REFUSE("scale_block and scale_layout describe block scales, but neither a_scale nor b_scale has blocks");
+}
+
+static bool read_block_scales(const Scaling *scaling, Tensor *const blocks[2], dirk_gemm_args *args) {
+    return (!blocks[0]->object || block_scales_read(scaling, blocks[0], 0, args->m, args->k, &args->a_scales)) &&
+           (!blocks[1]->object || block_scales_read(scaling, blocks[1], 1, args->n, args->k, &args->b_scales));
+}
+
+/* `blocks` is NULL unless the block scales are matrices, which have a batch like any other. */
+static bool read_tensors(Tensor *const *in, Tensor *const *blocks, const Tensor *d, const Batch *batch, dirk_gemm_args *args) {
     dirk_epilogue *epilogue = &args->epilogue;
     dirk_matrix_options *options[] = {&args->a_options, &args->b_options, &args->c_options, &epilogue->residual_options,
                                       &args->d_options};
+    const Tensor *batched[MOST_MATRICES] = {in[A], in[B], in[C], in[RESIDUAL], d, blocks ? blocks[0] : NULL, blocks ? blocks[1] : NULL};
     int64_t m = args->m, n = args->n, strides[MOST_MATRICES][2] = {{0}};
     if (!matrix_read(in[A], m, args->k, &args->a) || !matrix_read(in[B], args->k, n, &args->b) ||
         !matrix_read(in[C], m, n, &args->c) || !matrix_read(d, m, columns_of(d), &args->d) ||
         !matrix_read(in[RESIDUAL], m, columns_of(d), &epilogue->residual) || !check_plain(in[C]) ||
         !check_plain(in[RESIDUAL]) ||
-        !batch_levels(batch, (const Tensor *[]){in[A], in[B], in[C], in[RESIDUAL], d}, 2, args->batches, strides))
+        !batch_levels(batch, batched, 2, args->batches, strides))
         return false;
-    for (int i = 0; i < MOST_MATRICES; i++)
+    for (size_t i = 0; i < COUNT_OF(options); i++)
         memcpy(options[i]->batch_strides, strides[i], sizeof strides[i]);
+    memcpy(args->a_scales.batch_strides, strides[COUNT_OF(options)], sizeof strides[0]);
+    memcpy(args->b_scales.batch_strides, strides[COUNT_OF(options) + 1], sizeof strides[0]);
     args->a_options.flags = in[A]->is_conjugate ? DIRK_CONJUGATE : 0;
     args->b_options.flags = in[B]->is_conjugate ? DIRK_CONJUGATE : 0;
     return vector_read(in[BIAS], n, EACH_COLUMN, &epilogue->column_bias) &&
@@ -54,7 +77,8 @@ static bool read_tensors(Tensor *const *in, const Tensor *d, const Batch *batch,
 static bool multiply(Call *call, PyObject *const *given) {
     static const char *const names[] = {"a", "b", "c", "residual", "bias", "row_bias", "a_scale", "b_scale", "d_scale"};
     dirk_gemm_args args = DIRK_GEMM_INIT;
-    Tensor *in[INPUTS];
+    Tensor *in[INPUTS], *blocks[2];
+    Scaling scaling;
     Batch batch = {0};
     for (int i = 0; i < INPUTS; i++) {
         in[i] = i <= B ? call_input(call, given[i], names[i]) : call_optional(call, given[i], names[i]);
@@ -64,12 +88,18 @@ static bool multiply(Call *call, PyObject *const *given) {
     if (!read_options(given, &args))
         return false;
     args.m = rows_of(in[A]), args.k = columns_of(in[A]), args.n = columns_of(in[B]);
+    if (!read_scaling(given[SCALE_BLOCK], given[SCALE_LAYOUT], &scaling) || !find_block_scales(&scaling, &args, in, blocks))
+        return false;
+    if (scaling.is_tiled && batch.rank)
+        return REFUSE("tiled scales are for one product, not a batch");
+    if (!scaling.is_tiled && (!batch_include(&batch, blocks[0]) || !batch_include(&batch, blocks[1])))
+        return false;
     batch.shape[batch.rank] = args.m;
     batch.shape[batch.rank + 1] = args.epilogue.activation == DIRK_SWIGLU ? args.n / 2 : args.n;
     Result result = product_result(in[A], in[B], given[DTYPE]);
     result.rank = batch.rank + 2, result.shape = batch.shape;
     const Tensor *d = call_result(call, given[OUT], "out", &result);
-    if (!d || !call_begin(call) || !read_tensors(in, d, &batch, &args))
+    if (!d || !call_begin(call) || !read_block_scales(&scaling, blocks, &args) || !read_tensors(in, scaling.is_tiled ? NULL : blocks, d, &batch, &args))
         return false;
     return batch_is_empty(&batch) || call_run(call, &args);
 }
