@@ -32,7 +32,9 @@ MOST_LAUNCHES = 24
 @functools.cache
 def noise(purpose: str) -> Tensor:
     """Gaussian numbers, as large as quantising leaves them."""
-    return torch.randn(1 << 24, device="cuda").mul(128).clamp(-448, 448).to(torch.float8_e4m3fn).repeat(POOL_BYTES >> 24)
+    return (
+        torch.randn(1 << 24, device="cuda").mul(128).clamp(-448, 448).to(torch.float8_e4m3fn).repeat(POOL_BYTES >> 24)
+    )
 
 
 def scales(*shape: int) -> Tensor:
@@ -146,7 +148,9 @@ def compare(problems: list[Problem], peer_launches: Callable[[Case], list[Launch
         case.verify()
         ratios.append(peer_time / own_time)
         rate = 2e-6 * case.problem.m * case.problem.n * case.problem.k / own_time
-        print(f"{case.problem}{own_time:9.1f} us{rate:6.0f} TFLOP/s; peer{peer_time:9.1f} us{ratios[-1]:7.3f}", flush=True)
+        print(
+            f"{case.problem}{own_time:9.1f} us{rate:6.0f} TFLOP/s; peer{peer_time:9.1f} us{ratios[-1]:7.3f}", flush=True
+        )
     return ratios
 
 

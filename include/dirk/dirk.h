@@ -182,7 +182,7 @@ typedef enum dirk_scales_layout {
 
 /* A scale for each block of A (m x k) or B (k x n), which multiplies its elements. The last blocks may be partial. */
 typedef struct dirk_block_scales {
-    const void *data; /* device memory; NULL, with no type, leaves the scales out */
+    dirk_address data; /* device memory; NULL, with no type, leaves the scales out */
     dirk_type type;
     dirk_scales_layout layout;
     int32_t block[2];                     /* its rows and columns, such as {1, 128} for A and {128, 128} for B */

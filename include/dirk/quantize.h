@@ -14,11 +14,11 @@ extern "C" {
 typedef struct dirk_quantize_args {
     size_t size;
     int64_t rows, columns;
-    dirk_matrix x;            /* f16, bf16 or f32 */
-    dirk_matrix y;            /* e4m3 or e5m2 */
-    dirk_block_scales scales; /* f32, which the call writes. A block has 1 or 128 rows, and 32, 64 or 128 columns */
-    int power_of_two;         /* rounds each scale up to a power of two */
-    int64_t batches;          /* 0 means 1, or none if y has a stride */
+    dirk_matrix x;              /* f16, bf16 or f32 */
+    dirk_matrix y;              /* e4m3 or e5m2 */
+    dirk_block_scales scales;   /* f32, which the call writes. A block has 1 or 128 rows, and 32, 64 or 128 columns */
+    int power_of_two;           /* rounds each scale up to a power of two */
+    int64_t batches;            /* 0 means 1, or none if y has a stride */
     int64_t x_stride, y_stride; /* between the matrices of the batch, in elements; the scales have batch_strides[0] */
 } dirk_quantize_args;
 

@@ -113,6 +113,19 @@ def test_gemm_refuses(shapes, options, words):
         package.gemm(drawn(8, 256).to(E4M3), drawn(16, 256).to(E4M3).T, a_scale=a_scale, b_scale=b_scale, **options)
 
 
+@pytest.mark.parametrize(("ends", "lines"), [([3, 3, 150, 161], 1), ([1, 9, 9], 1), ([70, 140], 128)])
+def test_groups(ends, lines):
+    a, a_scale = package.quantize(drawn(ends[-1], 272), block=(lines, 128))
+    w, w_scale = package.quantize(drawn(len(ends), 136, 272), block=(128, 128))
+    on_device = torch.tensor(ends, dtype=torch.int32, device=TORCH_DEVICE)
+    d = package.grouped_gemm(a, w.mT, on_device, a_scale=a_scale, b_scale=w_scale.mT, scale_block=128)
+    transposed = package.grouped_gemm(w, a.T, on_device, a_scale=w_scale, b_scale=a_scale.T)
+    a, w = restored(a, a_scale, (lines, 128)), restored(w, w_scale, (128, 128))
+    for group, rows in enumerate(map(slice, [0, *ends], ends)):
+        assert_product(d[rows], a[rows], w[group].T)
+        assert_product(transposed.T[rows], a[rows], w[group].T)
+
+
 def by_columns(scale):
     return scale.T.contiguous().T
 

@@ -240,13 +240,17 @@ class Problem:
         m, n, k = self._sizes_of(number)
         batch_index = self.index_of(number)
         first_k = self.sizes[2] * batch_index[1] if self.form.splits_k else 0
-        sides = zip(self.scales, (n, m) if self.transposes else (m, n))
-        return [x.at(batch_index, (lines, k), (0, first_k)) if x else None for x, lines in sides]
+        sides = zip(self.scales, (n, m) if self.transposes else (m, n), self._origin_of(number))
+        return [x.at(batch_index, (lines, k), (first, first_k)) if x else None for x, lines, first in sides]
+
+    def _origin_of(self, number: Int32) -> list:
+        """The row and column of the whole of D at which a product begins."""
+        return [number.first if side == self.ranged_side else 0 for side in range(2)]
 
     def at(self, number: Int32) -> Product:
         """Call it in the kernel, after any griddepcontrol_wait. What the caller does not use is never loaded."""
         matrices = self.matrices_of(number)
-        origin = [number.first if side == self.ranged_side else 0 for side in range(2)]
+        origin = self._origin_of(number)
         return Product(
             self.shape_of(number), matrices, self.scales_of(number), Epilogue(self, matrices, number_of(number), origin)
         )

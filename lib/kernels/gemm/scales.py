@@ -42,9 +42,12 @@ class Scales:
             return Int64(block // TILE_DEPTH) * self.strides[1] + block % TILE_DEPTH
         return Int64(block) * self.strides[1]
 
+    def pointer_to(self, line: Int32, k: Int64) -> cute.Pointer:
+        """To the scale of one element."""
+        return self.start + self.line_offset(line) + self.depth_offset(k)
+
     def read(self, line: Int32, k: Int64) -> Float32:
-        """The scale of one element."""
-        return convert((self.start + self.line_offset(line) + self.depth_offset(k)).read((0,))[0], Float32)
+        return convert(self.pointer_to(line, k).read((0,))[0], Float32)
 
 
 class ScalesOperand:

@@ -20,6 +20,7 @@ def grouped_gemm(
     activation: Activation | None = None,
     a_scale: Tensor | None = None,
     b_scale: Tensor | None = None,
+    scale_block: int | None = None,
     epilogue: str | None = None,
     math: str | None = None,
     dtype: Any = None,
@@ -33,10 +34,11 @@ def grouped_gemm(
     a (groups, m, k) and b (k, columns) give out[:, r] = a[g] @ b[:, r].
 
     ends is int32, and is read only on the device. Rows or columns after the last end are not written. The keywords are
-    dirk.gemm's, and a bias or a scale along an axis that is not cut may have a row for each group.
+    dirk.gemm's, and a bias or a scale along an axis that is not cut may have a row for each group. Block scales have
+    as many dimensions as their operand.
     """
     result: T = _grouped_gemm(
         stream, a, b, ends, c, bias, a_scale, b_scale,
-        out, dtype, alpha, beta, activation, math, epilogue,
+        out, dtype, alpha, beta, activation, math, epilogue, scale_block,
     )  # fmt: skip
     return result

@@ -42,7 +42,7 @@ static bool compute(Call *call, PyObject *const *given) {
     if (!(d = call_result(call, given[OUT], "out", &result)) || !call_begin(call) ||
         !matrix_read(a, is_update ? n : k, k, &args.a) || !matrix_read(b, m, is_update ? k : n, &args.b) ||
         !matrix_read(c, m, n, &args.c) || !matrix_read(d, m, n, &args.d) || !check_plain(c) ||
-        !batch_levels(&batch, (const Tensor *[]){a, b, c, d, NULL}, 1, &args.batches, strides))
+        !batch_levels(&batch, (const Tensor *[MOST_MATRICES]){a, b, c, d}, 1, &args.batches, strides))
         return false;
     args.a_stride = strides[0][0], args.b_stride = strides[1][0];
     args.c_stride = strides[2][0], args.d_stride = strides[3][0];

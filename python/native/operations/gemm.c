@@ -49,17 +49,18 @@ static bool read_block_scales(const Scaling *scaling, Tensor *const blocks[2], d
 }
 
 /* `blocks` is NULL unless the block scales are matrices, which have a batch like any other. */
-static bool read_tensors(Tensor *const *in, Tensor *const *blocks, const Tensor *d, const Batch *batch, dirk_gemm_args *args) {
+static bool read_tensors(Tensor *const *in, Tensor *const *blocks, const Tensor *d, const Batch *batch,
+                         dirk_gemm_args *args) {
     dirk_epilogue *epilogue = &args->epilogue;
     dirk_matrix_options *options[] = {&args->a_options, &args->b_options, &args->c_options, &epilogue->residual_options,
                                       &args->d_options};
-    const Tensor *batched[MOST_MATRICES] = {in[A], in[B], in[C], in[RESIDUAL], d, blocks ? blocks[0] : NULL, blocks ? blocks[1] : NULL};
+    const Tensor *batched[MOST_MATRICES] = {
+        in[A], in[B], in[C], in[RESIDUAL], d, blocks ? blocks[0] : NULL, blocks ? blocks[1] : NULL};
     int64_t m = args->m, n = args->n, strides[MOST_MATRICES][2] = {{0}};
     if (!matrix_read(in[A], m, args->k, &args->a) || !matrix_read(in[B], args->k, n, &args->b) ||
         !matrix_read(in[C], m, n, &args->c) || !matrix_read(d, m, columns_of(d), &args->d) ||
         !matrix_read(in[RESIDUAL], m, columns_of(d), &epilogue->residual) || !check_plain(in[C]) ||
-        !check_plain(in[RESIDUAL]) ||
-        !batch_levels(batch, batched, 2, args->batches, strides))
+        !check_plain(in[RESIDUAL]) || !batch_levels(batch, batched, 2, args->batches, strides))
         return false;
     for (size_t i = 0; i < COUNT_OF(options); i++)
         memcpy(options[i]->batch_strides, strides[i], sizeof strides[i]);
@@ -88,7 +89,8 @@ static bool multiply(Call *call, PyObject *const *given) {
     if (!read_options(given, &args))
         return false;
     args.m = rows_of(in[A]), args.k = columns_of(in[A]), args.n = columns_of(in[B]);
-    if (!read_scaling(given[SCALE_BLOCK], given[SCALE_LAYOUT], &scaling) || !find_block_scales(&scaling, &args, in, blocks))
+    if (!read_scaling(given[SCALE_BLOCK], given[SCALE_LAYOUT], &scaling) ||
+        !find_block_scales(&scaling, &args, in, blocks))
         return false;
     if (scaling.is_tiled && batch.rank)
         return REFUSE("tiled scales are for one product, not a batch");
@@ -99,7 +101,8 @@ static bool multiply(Call *call, PyObject *const *given) {
     Result result = product_result(in[A], in[B], given[DTYPE]);
     result.rank = batch.rank + 2, result.shape = batch.shape;
     const Tensor *d = call_result(call, given[OUT], "out", &result);
-    if (!d || !call_begin(call) || !read_block_scales(&scaling, blocks, &args) || !read_tensors(in, scaling.is_tiled ? NULL : blocks, d, &batch, &args))
+    if (!d || !call_begin(call) || !read_block_scales(&scaling, blocks, &args) ||
+        !read_tensors(in, scaling.is_tiled ? NULL : blocks, d, &batch, &args))
         return false;
     return batch_is_empty(&batch) || call_run(call, &args);
 }

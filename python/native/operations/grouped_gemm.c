@@ -6,7 +6,7 @@
 
 /* The arguments, in order. The tensors come first. */
 enum { A, B, ENDS, C, BIAS, A_SCALE, B_SCALE, INPUTS };
-enum { OUT = INPUTS, DTYPE, ALPHA, BETA, ACTIVATION, MATH, EPILOGUE, ARGUMENTS };
+enum { OUT = INPUTS, DTYPE, ALPHA, BETA, ACTIVATION, MATH, EPILOGUE, SCALE_BLOCK, ARGUMENTS };
 
 static bool read_options(PyObject *const *given, dirk_gemm_args *args) {
     int activation, math;
@@ -70,6 +70,39 @@ static bool read_scale(const Tensor *scale, const dirk_gemm_args *args, dirk_axi
     return true;
 }
 
+/* A scale with two dimensions beside an operand with three has a vector for each group. */
+static bool has_block_scales(const Scaling *scaling, Tensor *const *in, int side, const dirk_gemm_args *args) {
+    const Tensor *scale = in[A_SCALE + side];
+    return args->group_axis != DIRK_AXIS_K && scale->view.ndim == in[A + side]->view.ndim &&
+           has_blocks(scaling, scale, side, side ? args->n : args->m, args->k);
+}
+
+static bool read_scales(const Scaling *scaling, Tensor *const *in, int side, dirk_gemm_args *args) {
+    const Tensor *scale = in[A_SCALE + side];
+    dirk_epilogue *epilogue = &args->epilogue;
+    if (!has_block_scales(scaling, in, side, args))
+        return side ? read_scale(scale, args, DIRK_AXIS_N, &epilogue->b_scale, &epilogue->column_scale)
+                    : read_scale(scale, args, DIRK_AXIS_M, &epilogue->a_scale, &epilogue->row_scale);
+    dirk_block_scales *scales = side ? &args->b_scales : &args->a_scales;
+    if (!block_scales_read(scaling, scale, side, side ? args->n : args->m, args->k, scales))
+        return false;
+    if (scale->view.ndim == 2 || scale->view.shape[0] == 1)
+        return true;
+    scales->batch_strides[0] = scale->view.strides[0];
+    return scale->view.shape[0] == args->batches[0] || REFUSE("%s has the shape %s, and there are %" PRId64 " ends",
+                                                              scale->name, SHAPE_OF(scale), args->batches[0]);
+}
+
+static bool read_all_scales(PyObject *scale_block, Tensor *const *in, dirk_gemm_args *args) {
+    Scaling scaling;
+    if (!read_scaling(scale_block, Py_None, &scaling))
+        return false;
+    if (scaling.is_stated && !has_block_scales(&scaling, in, 0, args) && !has_block_scales(&scaling, in, 1, args))
+        return REFUSE("scale_block describes block scales, which have as many dimensions as their operand, and are not "
+                      "for ranges of k");
+    return read_scales(&scaling, in, 0, args) && read_scales(&scaling, in, 1, args);
+}
+
 static bool read_tensors(Tensor *const *in, const Tensor *d, dirk_gemm_args *args) {
     dirk_epilogue *epilogue = &args->epilogue;
     int64_t groups = args->batches[0], m = args->m, n = args->n;
@@ -79,9 +112,7 @@ static bool read_tensors(Tensor *const *in, const Tensor *d, dirk_gemm_args *arg
            read_matrix(in[B], groups, axis != DIRK_AXIS_M, args->k, n, &args->b, &args->b_options) &&
            read_matrix(in[C], groups, axis != DIRK_AXIS_K, m, n, &args->c, &args->c_options) && check_plain(in[C]) &&
            read_matrix(d, groups, axis != DIRK_AXIS_K, m, columns_of(d), &args->d, &args->d_options) &&
-           read_vector(in[BIAS], args, DIRK_AXIS_N, &epilogue->column_bias) &&
-           read_scale(in[A_SCALE], args, DIRK_AXIS_M, &epilogue->a_scale, &epilogue->row_scale) &&
-           read_scale(in[B_SCALE], args, DIRK_AXIS_N, &epilogue->b_scale, &epilogue->column_scale);
+           read_vector(in[BIAS], args, DIRK_AXIS_N, &epilogue->column_bias);
 }
 
 static bool multiply(Call *call, PyObject *const *given) {
@@ -100,7 +131,7 @@ static bool multiply(Call *call, PyObject *const *given) {
     Result result = product_result(in[A], in[B], given[DTYPE]);
     result.rank = 3 - is_ranged, result.shape = shape + is_ranged;
     const Tensor *d = call_result(call, given[OUT], "out", &result);
-    if (!d || !call_begin(call) || !read_tensors(in, d, &args))
+    if (!d || !call_begin(call) || !read_tensors(in, d, &args) || !read_all_scales(given[SCALE_BLOCK], in, &args))
         return false;
     return !args.batches[0] || call_run(call, &args);
 }

@@ -21,7 +21,8 @@ bool read_scaling(PyObject *block, PyObject *layout, Scaling *scaling) {
 
 static int64_t lines_of(const Tensor *matrix, int side) { return side ? columns_of(matrix) : rows_of(matrix); }
 
-/* Where k is one block, a scale for each line could be either. It is the epilogue's unless the caller states a block. */
+/* Where k is one block, a scale for each line could be either. It is the epilogue's unless the caller states a block.
+ */
 bool has_blocks(const Scaling *scaling, const Tensor *scale, int side, int64_t lines, int64_t k) {
     if (!scale->object || scaling->is_tiled)
         return scale->object;

@@ -9,6 +9,7 @@
     X(conv_binding) \
     X(gemm_binding) \
     X(grouped_gemm_binding) \
+    X(quantize_binding) \
     X(rms_norm_binding)
 /* clang-format on */
 

@@ -84,10 +84,15 @@ dirk_status read_strided(const char *name, const dirk_matrix *matrix, int64_t ro
 /* scales.c. Reads a_scales and b_scales, once the product has its sizes. */
 dirk_status read_block_scales(const dirk_gemm_args *args, Gemm *gemm);
 
+/* Reads the scales of A (side 0) or B, for an operation with arguments of its own. Messages call them `name`. */
+dirk_status read_scales(const char *name, const dirk_block_scales *given, int side, Gemm *gemm);
+
 /* Refuses block scales whose types or blocks no kernel has. */
 dirk_status check_block_scales(const Gemm *gemm);
 
+/* List the memory of both operands' scales, and of one's. */
 void block_scales_footprints(const Gemm *gemm, Footprints *all);
+void scales_footprint(const Gemm *gemm, int side, const char *name, Access access, Footprints *all);
 
 /* groups.c. Refuses a group_ends or a group_axis that the other arguments do not allow. */
 dirk_status check_range_numbers(const dirk_gemm_args *args);

@@ -22,17 +22,17 @@ static int64_t scales_per_item(const BlockScales *scales) {
     return scales->is_tiled ? SCALE_TILE_LINES * SCALE_TILE_DEPTH : 1;
 }
 
-static dirk_status read_strides(const dirk_block_scales *given, int side, Gemm *gemm) {
+static dirk_status read_strides(const char *name, const dirk_block_scales *given, int side, Gemm *gemm) {
     const int64_t longest_reach = INT64_MAX >> 6; /* scales, so that all axes together stay within 64 bits of bytes */
     BlockScales *scales = &gemm->scales[side];
     const Counts counts = counts_of(gemm, side);
     if ((Wide)counts.lines * counts.depth > longest_reach / scales_per_item(scales))
-        return INVALID("%s is larger than any memory", names[side]);
+        return INVALID("%s is larger than any memory", name);
     if (given->layout == DIRK_SCALES_STRIDED) {
         scales->line_stride = counts.lines > 1 ? given->strides[side] : 0;
         scales->depth_stride = counts.depth > 1 ? given->strides[!side] : 0;
     } else if (given->strides[0] || given->strides[1]) {
-        return INVALID("%s has strides, so its layout must be DIRK_SCALES_STRIDED", names[side]);
+        return INVALID("%s has strides, so its layout must be DIRK_SCALES_STRIDED", name);
     } else {
         scales->is_packed = gemm->group_sizes != 0;
         scales->depth_stride = scales_per_item(scales);
@@ -46,13 +46,11 @@ static dirk_status read_strides(const dirk_block_scales *given, int side, Gemm *
                                scales->batch_strides[1]};
     for (size_t i = 0; i < COUNT_OF(strides); i++)
         if (strides[i] < 0 || (Wide)strides[i] * (extents[i] - 1) > longest_reach)
-            return INVALID("%s has a stride of " D64 ", which is negative or larger than any memory", names[side],
-                           strides[i]);
+            return INVALID("%s has a stride of " D64 ", which is negative or larger than any memory", name, strides[i]);
     return DIRK_OK;
 }
 
-static dirk_status read_side(const dirk_block_scales *given, int side, Gemm *gemm) {
-    const char *name = names[side];
+dirk_status read_scales(const char *name, const dirk_block_scales *given, int side, Gemm *gemm) {
     bool is_used = gemm->m && gemm->n && gemm->k;
     if (!given->data && (!given->type || !is_used))
         return DIRK_OK;
@@ -78,12 +76,12 @@ static dirk_status read_side(const dirk_block_scales *given, int side, Gemm *gem
                                        .depth = given->block[!side],
                                        .is_tiled = given->layout == DIRK_SCALES_TILED,
                                        .is_indirect = given->flags != 0};
-    return read_strides(given, side, gemm);
+    return read_strides(name, given, side, gemm);
 }
 
 dirk_status read_block_scales(const dirk_gemm_args *args, Gemm *gemm) {
-    TRY(read_side(&args->a_scales, 0, gemm));
-    return read_side(&args->b_scales, 1, gemm);
+    TRY(read_scales(names[0], &args->a_scales, 0, gemm));
+    return read_scales(names[1], &args->b_scales, 1, gemm);
 }
 
 static dirk_status check_side(const Gemm *gemm, int side) {
@@ -113,24 +111,26 @@ dirk_status check_block_scales(const Gemm *gemm) {
 }
 
 /* The sizes of groups are on the device, so of their scales only the first is certain. */
-void block_scales_footprints(const Gemm *gemm, Footprints *all) {
-    for (int side = 0; side < 2; side++) {
-        const BlockScales *scales = &gemm->scales[side];
-        if (!scales->type)
-            continue;
-        int64_t bytes = scales->is_indirect ? (int64_t)sizeof(void *) : element_bytes(scales->type);
-        Footprint *footprint = footprint_add(all, names[side], ACCESS_READ, scales->data, (uint64_t)bytes);
-        if (!scales->is_indirect) {
-            if (gemm->group_sizes)
-                continue;
-            const Counts counts = counts_of(gemm, side);
-            footprint_repeat(footprint, scales_per_item(scales), bytes);
-            footprint_repeat(footprint, counts.depth, scales->depth_stride * bytes);
-            footprint_repeat(footprint, counts.lines, scales->line_stride * bytes);
-        }
-        for (int level = 0; level < 2; level++)
-            footprint_repeat(footprint, gemm->batches[level], scales->batch_strides[level] * bytes);
+void scales_footprint(const Gemm *gemm, int side, const char *name, Access access, Footprints *all) {
+    const BlockScales *scales = &gemm->scales[side];
+    int64_t bytes = scales->is_indirect ? (int64_t)sizeof(void *) : element_bytes(scales->type);
+    Footprint *footprint = footprint_add(all, name, access, scales->data, (uint64_t)bytes);
+    if (!scales->is_indirect) {
+        if (gemm->group_sizes)
+            return;
+        const Counts counts = counts_of(gemm, side);
+        footprint_repeat(footprint, scales_per_item(scales), bytes);
+        footprint_repeat(footprint, counts.depth, scales->depth_stride * bytes);
+        footprint_repeat(footprint, counts.lines, scales->line_stride * bytes);
     }
+    for (int level = 0; level < 2 && !gemm->operands[side].ranged; level++)
+        footprint_repeat(footprint, gemm->batches[level], scales->batch_strides[level] * bytes);
+}
+
+void block_scales_footprints(const Gemm *gemm, Footprints *all) {
+    for (int side = 0; side < 2; side++)
+        if (gemm->scales[side].type)
+            scales_footprint(gemm, side, names[side], ACCESS_READ, all);
 }
 
 static const RecordField form_fields[] = {PLAIN_FIELD(ScalesForm, type),        PLAIN_FIELD(ScalesForm, lines),

@@ -1,5 +1,5 @@
-/* quantize.c: dirk_quantize. Its problem has the shape of a product whose A is x, with the scales, and whose D is y. The
- * kernel is lib/kernels/quantize/blocks.py. */
+/* quantize.c: dirk_quantize. Its problem has the shape of a product whose A is x, with the scales, and whose D is y.
+ * The kernel is lib/kernels/quantize/blocks.py. */
 #include "ops/gemm/form.h"
 #include <dirk/quantize.h>
 

@@ -8,6 +8,8 @@ int lines_per_scale(const Gemm *gemm, int side) {
     const BlockScales *scales = &gemm->scales[side];
     if (!scales->type)
         return 0;
+    if (gemm->operands[side].ranged) /* a range may begin at any line */
+        return 1;
     int64_t starts = scales->lines | LONGEST_RUN_OF_LINES;
     if (side && is_gated(gemm)) /* the ups begin at half of n */
         starts |= gemm->n / 2;
