@@ -100,8 +100,8 @@ def test_blocks_beside_one_number():
 @pytest.mark.parametrize(
     ("shapes", "options", "words"),
     [
-        (((8, 3), (2, 1)), {}, r"a_scale has the shape \(8, 3\);.* \(8, 2\) or \(1, 2\)"),
-        (((8, 2), (1, 2)), {}, r"b_scale has the shape \(1, 2\);.* \(2, 16\) or \(2, 1\)"),
+        (((8, 3), (2, 1)), {}, r"a_scale has the shape \(8, 3\),.* \(8, 2\) or \(1, 2\)"),
+        (((8, 2), (1, 2)), {}, r"b_scale has the shape \(1, 2\),.* \(2, 16\) or \(2, 1\)"),
         (((8,), (16,)), {"scale_block": 128}, "neither a_scale nor b_scale has blocks"),
         (((8, 2), (2, 1)), {"scale_block": 0}, "scale_block is 0"),
         (((8, 2), (2, 1)), {"scale_layout": "tiled"}, "has 16 elements, and its tiles have 512"),

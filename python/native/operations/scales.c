@@ -55,10 +55,10 @@ bool block_scales_read(const Scaling *scaling, const Tensor *scale, int side, in
     int64_t given = lines_of(scale, side);
     if (lines_of(scale, !side) != depth || (given != lines && given != across)) {
         const int64_t by_line[] = {lines, depth, lines}, by_block[] = {across, depth, across};
-        return REFUSE("%s has the shape %s; it must be one number, a vector of %" PRId64 ", or for blocks of %" PRId64
-                      " have the shape %s or %s",
-                      scale->name, shape_text(scale->view.shape, scale->view.ndim).text, lines, scaling->block,
-                      shape_text(by_line + side, 2).text, shape_text(by_block + side, 2).text);
+        return REFUSE("%s has the shape %s, and must be a vector of %" PRId64
+                      ", or have the shape %s or %s for blocks of %" PRId64,
+                      scale->name, shape_text(scale->view.shape, scale->view.ndim).text, lines,
+                      shape_text(by_line + side, 2).text, shape_text(by_block + side, 2).text, scaling->block);
     }
     scales->layout = DIRK_SCALES_STRIDED;
     scales->block[side] = given == lines ? 1 : (int32_t)scaling->block;
