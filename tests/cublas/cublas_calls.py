@@ -1,6 +1,7 @@
 """cuBLAS and cuBLASLt through ctypes, whichever libraries the loader finds. Only a child of the tests imports this."""
 
 import ctypes
+import functools
 import os
 from ctypes import byref, c_int, c_int64, c_size_t, c_void_p
 
@@ -13,7 +14,7 @@ cuda, blas, lt = (ctypes.CDLL(name) for name in ("libcuda.so.1", f"libcublas.so.
 SUCCESS, NOT_INITIALIZED, INVALID_VALUE, NOT_SUPPORTED = 0, 1, 7, 15
 TYPES = {"f32": 0, "f64": 1, "f16": 2, "s8": 3, "cf32": 4, "cf64": 5, "s32": 10, "bf16": 14, "e4m3": 28, "e5m2": 29}
 COMPUTE = {"f16": 64, "f32": 68, "cf32": 68, "f64": 70, "cf64": 70, "s32": 72}
-FAST_TF32, TF32_MATH = 77, 3
+FAST_TF32, TF32_MATH, MAX_WORKSPACE_BYTES = 77, 3, 1
 PREFIXES = {"f32": "S", "f64": "D", "cf32": "C", "cf64": "Z", "f16": "H"}
 
 
@@ -146,14 +147,20 @@ def operation_of(compute_type, scale_kind, **attributes):
     )
 
 
+@functools.cache
+def _workspace():
+    return Memory(np.zeros(1 << 20, np.uint8))
+
+
 def matmul(handle, operation, alpha, beta, matrices, layouts=None, stream=None):
     """Asks the heuristic first, as programs do. `matrices` are A, B, C and D."""
     layouts = layouts or [layout_of(x) for x in matrices]
     heuristic, count = (c_int64 * 12)(), c_int(-1)
-    preference = create("LtMatmulPreferenceCreate")
+    preference, room = create("LtMatmulPreferenceCreate"), c_size_t(_workspace().items.nbytes)
+    succeed("LtMatmulPreferenceSetAttribute", preference, MAX_WORKSPACE_BYTES, byref(room), ctypes.sizeof(room))
     status = call("LtMatmulAlgoGetHeuristic", handle, operation, *layouts, preference, 1, heuristic, byref(count))
     if status != SUCCESS:
         return status
     assert count.value == 1
     a, b, c, d = zip(matrices, layouts, strict=True)
-    return call("LtMatmul", handle, operation, alpha, *a, *b, beta, *c, *d, heuristic, None, 0, stream)
+    return call("LtMatmul", handle, operation, alpha, *a, *b, beta, *c, *d, heuristic, _workspace(), room, stream)

@@ -46,6 +46,7 @@ class Draw:
         self.random = np.random.default_rng(seed)
         self.is_on_device = self.chance(0.3)
         self.spoils = self.chance(0.2)
+        self.is_aligned = self.chance(0.3)  # NVIDIA's library has some kernels only for such matrices
         succeed("SetPointerMode_v2", handle, int(self.is_on_device))
 
     def chance(self, odds):
@@ -55,7 +56,12 @@ class Draw:
         return choices[self.random.integers(len(choices))]
 
     def size(self):
+        if self.is_aligned:
+            return self.pick(16, 32)
         return 0 if self.chance(0.03) else self.pick(1, 2, 5, 8, 16, 19, 35)
+
+    def positive_size(self):
+        return self.size() + (not self.is_aligned)
 
     def factor(self, kind):
         value = self.pick(0, 1, 1, 2, -1, -2) + (self.pick(0, 1j, -2j) if kind.startswith("c") else 0)
@@ -64,7 +70,9 @@ class Draw:
     def matrices(self, kind, batches, rows, columns, operation=0):
         rows, columns = (columns, rows) if operation else (rows, columns)
         values = whole_numbers(self.random, kind, batches, rows, columns)
-        return Matrices(values, kind, max(rows, 1) + self.pick(0, 0, 3), gap=self.pick(0, 5))
+        padding, gap = (self.pick(0, 16), 0) if self.is_aligned else (self.pick(0, 0, 3), self.pick(0, 5))
+        matrices = Matrices(values, kind, max(rows, 1) + padding, gap=gap)
+        return Matrices(values, kind, matrices.ld, gap=-matrices.stride % 16) if self.is_aligned else matrices
 
     def vectors(self, kind, batches, length):
         step = self.pick(1, 1, 3, -1, -2)
@@ -153,7 +161,7 @@ def update(draw):
     kind = draw.pick(*USUAL)
     is_hermitian, form = kind.startswith("c") and draw.chance(0.6), draw.pick("rk_v2", "r2k_v2", "rkx")
     flip, real = (2, kind[1:]) if is_hermitian else (1, kind)
-    n, k, uplo, trans = draw.size(), draw.size() + 1, draw.pick(0, 1), draw.pick(0, flip)
+    n, k, uplo, trans = draw.size(), draw.positive_size(), draw.pick(0, 1), draw.pick(0, flip)
     a, b, c = draw.matrices(kind, 1, n, k, trans), draw.matrices(kind, 1, n, k, trans), draw.matrices(kind, 1, n, n)
     (alpha, alpha_address), (beta, beta_address) = draw.factor(real if form == "rk_v2" else kind), draw.factor(real)
     args = {"uplo": uplo, "trans": trans, "n": n, "k": k, "alpha": alpha_address} | operand("a", a, "")
@@ -271,9 +279,9 @@ def light_matmul(draw, turn=iter(range(10**9))):  # noqa: B008 - the epilogues t
     kinds = [("f32",) * 3, ("f64",) * 3, *MIXED[:5]] + ([] if words else [("cf32",) * 3, ("cf64",) * 3, MIXED[5]])
     inputs, output, scale = draw.pick(*kinds)
     m, n, k, batches, transa, transb = (
-        draw.size() + 1,
-        draw.size() + 1,
-        draw.size() + 1,
+        draw.positive_size(),
+        draw.positive_size(),
+        draw.positive_size(),
         draw.pick(1, 2),
         draw.pick(0, 1),
         draw.pick(0, 1),
@@ -301,7 +309,7 @@ def light_matmul(draw, turn=iter(range(10**9))):  # noqa: B008 - the epilogues t
         aux = Matrices(aux.values, aux.kind, aux.ld, gap=-aux.stride % 16)
         attributes |= {"aux": aux, "aux_ld": 128 if is_mask else 40, "aux_stride": aux.stride * (8 if is_mask else 1)}
         if "aux" in words:
-            checks.append((aux, mask_of(x > 0) if is_mask else x))
+            checks.append((aux, mask_of(x >= 0) if is_mask else x))
     if "gelu" in epilogue:  # 16 bits may round x before the activation
         error = (np.abs(x) + 1e-3) * {"f16": 2.0**-10, "bf16": 2.0**-7, "f32": 1e-5, "f64": 1e-8}[output]
         x = x * (gelu(given + 1e-5) - gelu(given - 1e-5)) / 2e-5 if "dgelu" in words else gelu(x)
@@ -331,7 +339,7 @@ def grouped(draw):
     inputs, output, scale = draw.pick(("f32",) * 3, ("f64",) * 3, MIXED[1], MIXED[3])
     is_wide, is_ex = draw.chance(0.5), inputs != scale or draw.chance(0.3)
     succeed("SetPointerMode_v2", handle, 0)
-    groups = []
+    groups, draw.is_aligned = [], True  # or NVIDIA's kernels fault
     for _ in range(3):
         m, n, k, size, transa, transb = (
             draw.size(),

@@ -60,7 +60,7 @@ def _forward(activation: str, x: Numeric, aux: Scaled, place: tuple, is_inside: 
     if activation == "identity":
         return x
     if aux.matrix:
-        bits = arch.vote_ballot_sync(x > 0) >> arch.lane_idx()
+        bits = arch.vote_ballot_sync(is_inside and x >= 0) >> arch.lane_idx()  # cuBLASLt sets the bit of a zero
         if is_inside and place[0] % 8 == 0:
             _mask_byte(aux.matrix, place)[0] = Int8(bits)
     return x.dtype(0) if x < 0 else x
