@@ -8,6 +8,11 @@ operations: dict[str, Callable[..., Any]]
 def inspect(tensor: object, /) -> tuple[str, int, int, tuple[int, ...], tuple[int, ...]]:
     """The type of its elements, its GPU or -1, its address, its shape and its strides."""
 
+def outline(
+    tensor_type: type, args: tuple[Any, ...], kwargs: dict[str, Any], switches: tuple[Callable[[], object], ...], /
+) -> bytes | None:
+    """A key for the arguments and what the switches return, but for tensors' addresses. None if they have none."""
+
 def simulate(card: str | None, /) -> None: ...
 def synchronize(device: str, stream: int, /) -> None: ...
 def capture(device: str, stream: int, work: Callable[[], object], /) -> Callable[[], None]:

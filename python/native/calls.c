@@ -106,17 +106,21 @@ static bool check_result(const Tensor *out, const Result *result) {
 }
 
 Tensor *call_result(Call *call, PyObject *out, const char *name, const Result *result) {
+    static PyObject *maker_type;
+    if (!maker_type && !(maker_type = package_member("dirk._operations", "Maker")))
+        return NULL;
+    bool is_maker = (PyObject *)Py_TYPE(out) == maker_type;
     if (out != Py_None && has_dtype(result)) {
         succeeded(error_set(DIRK_INVALID_ARGUMENT, "give %s or dtype, not both", name));
         return NULL;
     }
-    PyObject *object = out == Py_None ? allocate(call, result) : Py_NewRef(out);
+    PyObject *object = out == Py_None ? allocate(call, result) : is_maker ? PyObject_CallNoArgs(out) : Py_NewRef(out);
     Tensor *tensor = object ? call_input(call, object, name) : NULL;
     Py_XDECREF(object);
     if (!tensor)
         return NULL;
     tensor->is_result = true;
-    tensor->is_overwritten = out != Py_None;
+    tensor->is_overwritten = out != Py_None && !is_maker;
     return check_result(tensor, result) ? tensor : NULL;
 }
 

@@ -50,6 +50,7 @@ PyObject *python_tuple(const int64_t *numbers, int count) {
 
 static PyMethodDef functions[] = {
     {"inspect", native_inspect, METH_O, NULL},
+    {"outline", (PyCFunction)(void (*)(void))native_outline, METH_FASTCALL, NULL},
     {"simulate", native_simulate, METH_O, NULL},
     {"synchronize", native_synchronize, METH_VARARGS, NULL},
     {"capture", native_capture, METH_VARARGS, NULL},

@@ -185,6 +185,9 @@ bool has_blocks(const Scaling *scaling, const Tensor *scale, int side, int64_t l
 bool block_scales_read(const Scaling *scaling, const Tensor *scale, int side, int64_t lines, int64_t k,
                        dirk_block_scales *scales); /* all but the batch's strides */
 
+/* outlines.c */
+PyObject *native_outline(PyObject *module, PyObject *const *given, Py_ssize_t count);
+
 /* timing.c */
 PyObject *native_time(PyObject *module, PyObject *args);
 PyObject *native_save(PyObject *module, PyObject *args);

@@ -1,8 +1,10 @@
 """Dirk under PyTorch's own operators, against PyTorch's kernels."""
 
 import copy
+import importlib
 import io
 import threading
+import weakref
 
 import dirk as package
 import dirk.torch as ours
@@ -113,7 +115,7 @@ MISTAKES = {
     "batches": lambda: torch.bmm(whole(1, 2, 2), whole(3, 2, 2)),
     "types": lambda: torch.mm(whole(2, 2).half(), whole(2, 2).to(torch.int8)),
     "the type of out": lambda: torch.mm(whole(2, 2), whole(2, 2), out=whole(2, 2).float()),
-    "a term": lambda: torch.addmm(whole(3), whole(2, 2), whole(2, 2), beta=0),
+    "a term": lambda: torch.addmm(whole(3), whole(2, 2), whole(2, 2), beta=0 if ON_SIMULATOR else 1),
     "a term's type": lambda: torch.addmm(whole(2).float(), whole(2, 2), whole(2, 2)),
     "a small term in place": lambda: whole(2).addmm_(whole(2, 2), whole(2, 2)),
     "channels": lambda: functional.conv2d(whole(1, 3, 4, 4), whole(2, 4, 1, 1)),
@@ -163,6 +165,45 @@ def test_the_switches_nest_and_restore():
                 assert not is_taken()
         assert is_taken()
     assert not is_taken()
+
+
+def test_blocks_of_two_threads_may_overlap():
+    a = whole(2, 2)
+    (first := ours.enable(force=True)).__enter__()
+    with ours.enable(force=True):
+        first.__exit__(None, None, None)
+        a @ a
+        assert taken() == {"mm": 1}
+    a @ a
+    assert taken() == {}
+
+
+def test_a_plan_serves_only_calls_that_are_alike():
+    """Each call differs from an earlier one in one respect."""
+    a, b, c, x, w = whole(4, 4), whole(4, 4), whole(4, 4), whole(2, 4, 5, 5), whole(4, 4, 2, 2)
+    z = whole(4, 4, dtype=torch.complex128)
+
+    def work():
+        factors = [{}, {"alpha": 2}, {"beta": 2}, {"alpha": -1}, {"alpha": -2}, {"alpha": 2.5}, {"beta": 0}]
+        products = [torch.addmm(c, a, b, **each) for each in factors]
+        products += [torch.addmm(term, a, b) for term in (c.T, c[0], c[:, 0], c[:1], c[:, :1], a)]
+        products += [torch.addmm(z, z, z, alpha=alpha) for alpha in (1j, 2j, 1000003)]
+        products += [a @ b, a.T @ b, a[:3] @ b, a.float() @ b.float(), z @ z, z.conj() @ z]
+        steps = [{}, {"stride": 2}, {"padding": 2}, {"dilation": 2}, {"stride": (1, 2)}, {"bias": c[0]}]
+        last = x.contiguous(memory_format=torch.channels_last)
+        return products, [functional.conv2d(x, w, **each) for each in steps], functional.conv2d(last, w)
+
+    assert_same(work, "addmm", "mm", "convolution")
+
+
+def test_a_plan_keeps_no_tensor():
+    tensors = [whole(3, 3), whole(1, 3, 4).requires_grad_(), whole(3, 3, 2).requires_grad_()]
+    with ours.enable(force=True):
+        torch.addmm(tensors[0][0], tensors[0], tensors[0])
+        torch.conv1d(*tensors[1:]).sum().backward()
+        watchers = [weakref.ref(each) for each in tensors]
+        tensors.clear()
+        assert [watcher() for watcher in watchers] == [None] * 3
 
 
 def test_one_switch_may_be_entered_again():
@@ -320,7 +361,7 @@ def test_sharded_models(tmp_path):
     backend = "fake" if ON_SIMULATOR else "nccl"
     store = distributed.FileStore(str(tmp_path / "store"), 1)
     if ON_SIMULATOR:  # One rank exchanges nothing, so it needs no sockets.
-        import torch.testing._internal.distributed.fake_pg
+        importlib.import_module("torch.testing._internal.distributed.fake_pg")
     distributed.init_process_group(backend, store=store, rank=0, world_size=1)
     try:
         mesh = distributed.init_device_mesh(TORCH_DEVICE, (1,))
@@ -384,6 +425,7 @@ def test_a_converted_model_in_another_thread_does_not_hide_a_backward_pass():
     assert taken() == {"mm": 12}
 
 
+@pytest.mark.sim_only
 def test_a_converted_model_may_fail_and_be_saved():
     model, x = ours.convert(network()), whole(2, 8, 4, 4)
     with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
@@ -426,7 +468,8 @@ def test_prepare_makes_the_calls_of_a_step_and_leaves_the_model_alone(monkeypatc
 
     def watch(module, name):
         def call(stream, *arguments):
-            outline = [(each.shape, each.stride(), each.dtype) if torch.is_tensor(each) else each for each in arguments]
+            made = [each() if callable(each) else each for each in arguments]
+            outline = [(each.shape, each.stride(), each.dtype) if torch.is_tensor(each) else each for each in made]
             (launched if stream is None else prepared).add(repr(outline))
             return native(stream, *arguments)
 

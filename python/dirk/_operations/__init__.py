@@ -1,5 +1,6 @@
 """The library's operations, on any DLPack tensors: a module for each. docs/python.md is the manual."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -19,6 +20,10 @@ class Preparation:
 
     def __init__(self, stream: Any) -> None:
         self.stream, self.kernels = stream, 0
+
+
+class Maker(functools.partial[Any]):
+    """Given as an operation's `out`, it is called for a new tensor, which autograd need not be told about."""
 
 
 def prepare(operation: Callable[..., Any], /, *args: Any, stream: Any = None, **kwargs: Any) -> int:

@@ -5,6 +5,7 @@ They sit at the bottom of the dispatcher, so autograd, autocast, vmap, tensor su
 
 import collections
 import dataclasses
+import functools
 import re
 import threading
 import warnings
@@ -13,12 +14,14 @@ from typing import Any
 
 import torch
 
-from .. import _devices
+from .. import _devices, _native
 from .._errors import ArgumentError, UnsupportedError, wrong_type
 from . import _convolutions, _products, _scope
-from ._route import Handler, Pass, Route
+from ._route import Handler, Pass, Plan, Planner, Route
 
 HANDLERS = {**_products.HANDLERS, **_convolutions.HANDLERS}
+_REFUSALS = (Pass, ArgumentError, UnsupportedError)
+_MOST_PLANS = 4096  # for each operator
 
 
 @dataclasses.dataclass
@@ -67,21 +70,46 @@ def _original(overload: str, key: str) -> Callable[..., Any]:
         return refuse
 
 
+def _reason_in(refusal: Exception) -> str:
+    return str(refusal) if isinstance(refusal, Pass) else re.sub(r"-?\b\d+\b", "N", str(refusal))  # without sizes
+
+
+def _plan(handler: Handler, route: Route, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Plan | str:
+    """Or the reason to pass the call on."""
+    if not isinstance(handler, Planner):
+        return functools.partial(handler, route)
+    try:
+        return handler.plan(route, *args, **kwargs)
+    except _REFUSALS as refusal:
+        return _reason_in(refusal)
+
+
 def _kernel(overload: str, key: str, handler: Handler) -> Callable[..., Any]:
     original, count = _original(overload, key), _counts[_operator_of(overload)]
-    by_rule, forced = Route(key == "CUDA", follows_rule=key == "CUDA"), Route(key == "CUDA", follows_rule=False)
+    outline_of, tensor_type = _native.outline, torch.Tensor
+    switches = handler.switches if isinstance(handler, Planner) else ()
+    switches += (torch._C._cuda_getDevice,) if key == "CUDA" else ()  # which maker_of looks at
+    plans_by_force: tuple[dict[bytes | None, Plan | str], ...] = {}, {}
 
     def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
         if _is_enabled or _scope.is_inside():
-            try:
-                result = handler(forced if _is_forced else by_rule, *args, **kwargs)
-            except Pass as reason:
-                count.reasons[reason.args[0]] += 1
-            except (ArgumentError, UnsupportedError) as error:
-                count.reasons[re.sub(r"-?\b\d+\b", "N", str(error))] += 1  # so that sizes make no new reasons
-            else:
-                count.taken += 1
-                return result
+            plans, outline = plans_by_force[_is_forced], outline_of(tensor_type, args, kwargs, switches)
+            plan = plans.get(outline)
+            if plan is None:
+                plan = _plan(handler, route_for(key), args, kwargs)
+                if len(plans) >= _MOST_PLANS:
+                    plans.clear()
+                if outline:
+                    plans[outline] = plan
+            if not isinstance(plan, str):
+                try:
+                    result = plan(*args, **kwargs)
+                except _REFUSALS as refusal:
+                    plan = _reason_in(refusal)
+                else:
+                    count.taken += 1
+                    return result
+            count.reasons[plan] += 1
         return original(keys, *args, **kwargs)
 
     return kernel
@@ -124,27 +152,44 @@ def expect_scopes() -> None:
         _update_kernels()
 
 
+def _set(is_enabled: bool, is_forced: bool) -> None:
+    global _is_enabled, _is_forced
+    _is_enabled, _is_forced = is_enabled, is_forced
+    _update_kernels()
+
+
+@dataclasses.dataclass(eq=False)
+class _Block:
+    """A `with` that has not ended."""
+
+    switch: "_Switch"
+    before: tuple[bool, bool]
+
+
+_blocks: list[_Block] = []  # of all threads, the oldest first
+
+
 class _Switch:
     def __init__(self, is_enabled: bool, is_forced: bool) -> None:
         self._wanted = is_enabled, is_forced
-        self._befores = [(_is_enabled, _is_forced)]  # for each `with` that it is in, or is about to be
-        self._has_been_entered = False
-        self._set(*self._wanted)
-
-    @staticmethod
-    def _set(is_enabled: bool, is_forced: bool) -> None:
-        global _is_enabled, _is_forced
-        _is_enabled, _is_forced = is_enabled, is_forced
-        _update_kernels()
+        with _registering:
+            self._before: tuple[bool, bool] | None = _is_enabled, _is_forced  # until a `with` takes it
+            _set(*self._wanted)
 
     def __enter__(self) -> None:
-        if self._has_been_entered:
-            self._befores.append((_is_enabled, _is_forced))
-        self._has_been_entered = True
-        self._set(*self._wanted)
+        with _registering:
+            _blocks.append(_Block(self, self._before or (_is_enabled, _is_forced)))
+            self._before = None
+            _set(*self._wanted)
 
     def __exit__(self, *exception: object) -> None:
-        self._set(*self._befores.pop())
+        with _registering:
+            place = max(place for place, block in enumerate(_blocks) if block.switch is self)
+            before = _blocks.pop(place).before
+            if place == len(_blocks):
+                _set(*before)
+            else:  # Another thread's block began later, and is now the one to restore that state.
+                _blocks[place].before = before
 
 
 class enable(_Switch):

@@ -1,7 +1,12 @@
 """What the dispatcher and the handlers of PyTorch's operators say to each other."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
+
+import torch
+
+from .._operations import Maker
 
 
 class Route(NamedTuple):
@@ -16,3 +21,35 @@ class Pass(Exception):
 
 # It takes a Route, and then the operator's arguments.
 Handler = Callable[..., Any]
+# It takes the operator's arguments.
+Plan = Callable[..., Any]
+
+
+class Planner(NamedTuple):
+    """A handler in two steps, since programs repeat their calls and the host's time is dear.
+
+    `plan` takes a Route and the operator's arguments. It makes every check, and returns a Plan or raises Pass. The
+    answer is kept for all calls that differ only in their tensors' addresses and contents, so it holds no tensor."""
+
+    plan: Callable[..., Plan]
+    switches: tuple[Callable[[], object], ...] = ()  # each gives a setting of PyTorch's that the answer depends on
+
+    def __call__(self, route: Route, /, *args: Any, **kwargs: Any) -> Any:
+        return self.plan(route, *args, **kwargs)(*args, **kwargs)
+
+
+def precision_switch(operation: str) -> Callable[[], object]:
+    return functools.partial(torch._C._get_fp32_precision_getter, "cuda", operation)
+
+
+def maker_of(
+    shape: Sequence[int],
+    dtype: torch.dtype,
+    device: torch.device,
+    layout: torch.memory_format = torch.contiguous_format,
+) -> Maker:
+    """For a Plan. Inductor's allocator goes round the dispatcher, which saves a quarter of a small product's time."""
+    strides = torch.empty(shape, device="meta", memory_format=layout).stride()
+    if device.type == "cuda" and device.index == torch.cuda.current_device():
+        return Maker(torch._C._dynamo.guards._empty_strided_cuda, tuple(shape), strides, dtype)
+    return Maker(torch.empty_strided, shape, strides, dtype=dtype, device=device)
