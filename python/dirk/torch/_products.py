@@ -1,7 +1,8 @@
 """PyTorch's matrix products, by Dirk's GEMM. Each takes only what PyTorch would, so that the errors stay PyTorch's."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from .. import _native
 from .._errors import ArgumentError
 from . import _rule
 from ._operators import as_matrices, math_of
-from ._route import Handler, Pass, Route
+from ._route import Handler, Pass, Plan, Planner, Route, maker_of, precision_switch
 
 _gemm = _native.operations["gemm"]
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64, torch.complex128)
@@ -33,23 +34,17 @@ _RECIPE_PAIRS = (
 _INVALID = "PyTorch has an error for these arguments, or a meaning of its own"
 
 
-@functools.lru_cache(4096)
-def _judge(
-    rank: int, a: torch.Size, b: torch.Size, dtype: torch.dtype, math: str | None, gpu: int | None
-) -> str | None:
-    if len(a) != rank or len(b) != rank or a[-1] != b[-2] or a[:-2] != b[:-2]:
-        return _INVALID
-    if 0 in a or 0 in b:
-        return "the product is empty"
-    if gpu is None:
-        return None
-    return _rule.against_gpu(gpu) or _rule.against_product(a[:-2].numel(), a[-2], b[-1], a[-1], dtype, bool(math))
-
-
 def _admit(route: Route, rank: int, a: Tensor, b: Tensor, math: str | None) -> None:
-    reason = _judge(rank, a.shape, b.shape, a.dtype, math, a.get_device() if route.follows_rule else None)
-    if reason:
-        raise Pass(reason)
+    left, right = a.shape, b.shape
+    if len(left) != rank or len(right) != rank or left[-1] != right[-2] or left[:-2] != right[:-2]:
+        raise Pass(_INVALID)
+    if 0 in left or 0 in right:
+        raise Pass("the product is empty")
+    if route.follows_rule:
+        sizes = left[:-2].numel(), left[-2], right[-1], left[-1]
+        reason = _rule.against_gpu(a.get_device()) or _rule.against_product(*sizes, a.dtype, bool(math))
+        if reason:
+            raise Pass(reason)
 
 
 def _result(a: Tensor, b: Tensor, dtype: torch.dtype, out: Tensor) -> Tensor:
@@ -60,28 +55,37 @@ def _result(a: Tensor, b: Tensor, dtype: torch.dtype, out: Tensor) -> Tensor:
     return (out if out.numel() else out.resize_(shape)).data
 
 
-def _run(
+def _multiplier(
     route: Route,
     a: Tensor,
     b: Tensor,
-    out: Tensor | None,
-    dtype: torch.dtype | None,
+    out_dtype: torch.dtype | None,
     math: str | None = None,
     alpha: complex = 1.0,
     beta: complex | None = None,
-    c: Tensor | None = None,
-    bias: Tensor | None = None,
-    scales: tuple[Tensor | None, Tensor | None] = (None, None),
     scale_block: int | None = None,
-) -> Tensor:
-    given, made = (None, dtype) if out is None else (_result(a, b, dtype or a.dtype, out), None)
-    tail = None, bias, None, *scales, None, given, made, alpha, beta, None, math, None, scale_block, None
-    result: Tensor
-    try:
-        result = _gemm(route.stream, a, b, c, *tail)
-    except ArgumentError:  # Looking at the strides first would cost every call, and few need a copy.
-        result = _gemm(route.stream, as_matrices(a), as_matrices(b), c if c is None else as_matrices(c), *tail)
-    return result if out is None else out
+) -> Callable[..., Tensor]:
+    stream, dtype = route.stream, out_dtype or a.dtype
+    maker = maker_of((*a.shape[:-1], b.shape[-1]), dtype, a.device)
+    options = None, alpha, beta, None, math, None, scale_block, None
+
+    def multiply(
+        a: Tensor,
+        b: Tensor,
+        out: Tensor | None,
+        bias: Tensor | None = None,
+        c: Tensor | None = None,
+        scales: tuple[Tensor | None, Tensor | None] = (None, None),
+    ) -> Tensor:
+        tail = None, bias, None, *scales, None, maker if out is None else _result(a, b, dtype, out), *options
+        result: Tensor
+        try:
+            result = _gemm(stream, a, b, c, *tail)
+        except ArgumentError:  # Looking at the strides first would cost every call, and few need a copy.
+            result = _gemm(stream, as_matrices(a), as_matrices(b), c if c is None else as_matrices(c), *tail)
+        return result if out is None else out
+
+    return multiply
 
 
 def _admit_floats(route: Route, rank: int, a: Tensor, b: Tensor, out_dtype: torch.dtype | None) -> str | None:
@@ -101,9 +105,9 @@ def _admit_floats(route: Route, rank: int, a: Tensor, b: Tensor, out_dtype: torc
 
 def _plain(
     rank: int, route: Route, a: Tensor, b: Tensor, out_dtype: torch.dtype | None = None, *, out: Tensor | None = None
-) -> Tensor:
-    math = _admit_floats(route, rank, a, b, out_dtype)
-    return _run(route, a, b, out, out_dtype, math)
+) -> Plan:
+    multiply = _multiplier(route, a, b, out_dtype, _admit_floats(route, rank, a, b, out_dtype))
+    return lambda a, b, *_, out=None: multiply(a, b, out)
 
 
 def _adding(
@@ -117,7 +121,7 @@ def _adding(
     beta: complex = 1,
     alpha: complex = 1,
     out: Tensor | None = None,
-) -> Tensor:
+) -> Plan:
     math, dtype, given = _admit_floats(route, rank, a, b, out_dtype), term.dtype, term.shape
     if dtype != (out_dtype or a.dtype) or (not dtype.is_complex and complex in (type(alpha), type(beta))):
         raise Pass(_INVALID)
@@ -128,30 +132,35 @@ def _adding(
     ):
         raise Pass("alpha or beta is beyond the range of float32")
     if beta == 1 and given == b.shape[-1:] and not dtype.is_complex and not out_dtype:
-        return _run(route, a, b, out, None, math, alpha, bias=term.contiguous())
+        add_bias = _multiplier(route, a, b, None, math, alpha)
+        return lambda term, a, b, *_, out=None, **__: add_bias(a, b, out, term.contiguous())
     shape = (*a.shape[:-1], b.shape[-1])
     if len(given) > rank or any(own not in (1, whole) for own, whole in zip(given[::-1], shape[::-1], strict=False)):
         raise Pass(_INVALID)
     if (out_dtype and given != shape) or term.device != a.device:
         raise Pass(_INVALID)
-    c = term.resolve_conj().expand(shape) if beta else None
-    return _run(route, a, b, out, out_dtype, math, alpha, beta or None, c)
+    multiply = _multiplier(route, a, b, out_dtype, math, alpha, beta or None)
+    if not beta:
+        return lambda term, a, b, *_, out=None, **__: multiply(a, b, out)
+    return lambda term, a, b, *_, out=None, **__: multiply(a, b, out, c=term.resolve_conj().expand(shape))
 
 
-def _adding_in_place(rank: int, route: Route, term: Tensor, a: Tensor, b: Tensor, **scalars: complex) -> Tensor:
+def _adding_in_place(rank: int, route: Route, term: Tensor, a: Tensor, b: Tensor, **scalars: complex) -> Plan:
     if not term.numel():
         raise Pass(_INVALID)
-    return _adding(rank, route, term, a, b, None, out=term, **scalars)
+    add = _adding(rank, route, term, a, b, None, out=term, **scalars)
+    return lambda term, a, b, **_: add(term, a, b, out=term)
 
 
-def _integers(route: Route, a: Tensor, b: Tensor, *, out: Tensor | None = None) -> Tensor:
+def _integers(route: Route, a: Tensor, b: Tensor, *, out: Tensor | None = None) -> Plan:
     _admit(route, 2, a, b, None)
     (m, k), n = a.shape, b.shape[1]
     if a.dtype != torch.int8 or b.dtype != torch.int8 or (route.is_cuda and (m <= 16 or k % 8 or n % 8)):
         raise Pass(_INVALID)
     if k > _LONGEST_S8_SUM or (out is not None and (out.shape != (m, n) or not out.is_contiguous())):
         raise Pass(_INVALID)
-    return _run(route, a, b, out, torch.int32)
+    multiply = _multiplier(route, a, b, torch.int32)
+    return lambda a, b, out=None: multiply(a, b, out)
 
 
 def _scaled(
@@ -166,7 +175,7 @@ def _scaled(
     use_fast_accum: bool = False,
     *,
     out: Tensor | None = None,
-) -> Tensor:
+) -> Plan:
     _admit(route, 2, a, b, None)
     (m, k), n = a.shape, b.shape[1]
     if a.dtype not in _FP8 or b.dtype not in _FP8 or out_dtype not in _FLOATS[:3] or scale_result is not None:
@@ -185,10 +194,11 @@ def _scaled(
         raise Pass(_INVALID)
     if bias is not None and (bias.shape != (n,) or bias.dtype != out_dtype or out_dtype == torch.float32):
         raise Pass(_INVALID)
-    if not (has_one_scale or has_vectors):  # use_fast_accum only permits, and each block must be scaled by itself
-        return _run(route, a, b, out, out_dtype, bias=bias, scales=(a_scale, b_scale), scale_block=_BLOCK)
-    math = "fast_accum" if use_fast_accum else None
-    return _run(route, a, b, out, out_dtype, math, bias=bias, scales=(a_scale, b_scale))
+    if has_one_scale or has_vectors:
+        multiply = _multiplier(route, a, b, out_dtype, "fast_accum" if use_fast_accum else None)
+    else:  # use_fast_accum only permits, and each block must be scaled by itself
+        multiply = _multiplier(route, a, b, out_dtype, scale_block=_BLOCK)
+    return lambda a, b, a_scale, b_scale, bias=None, *_, out=None: multiply(a, b, out, bias, None, (a_scale, b_scale))
 
 
 def _as_first_form(scale: Tensor, recipe: int, side: int, lines: int, k: int) -> Tensor:
@@ -221,28 +231,40 @@ def _scaled_by_recipes(
     use_fast_accum: bool = False,
     *,
     out: Tensor | None = None,
-) -> Tensor:
+) -> Plan:
     _admit(route, 2, a, b, None)
     if any(len(each) != 1 for each in (a_scales, a_recipes, b_scales, b_recipes)) or any([*a_swizzles, *b_swizzles]):
         raise Pass("Dirk takes one scale for each operand, with no swizzle")
     if (a_recipes[0], b_recipes[0]) not in _RECIPE_PAIRS or tuple(contraction_dim) not in ((), (1, 0)):
         raise Pass("Dirk lacks the recipe")
     (m, k), n = a.shape, b.shape[1]
-    a_scale = _as_first_form(a_scales[0], a_recipes[0], 0, m, k)
-    b_scale = _as_first_form(b_scales[0], b_recipes[0], 1, n, k)
-    return _scaled(route, a, b, a_scale, b_scale, bias, None, out_dtype, use_fast_accum, out=out)
+
+    def in_first_form(a_scales: list[Tensor], b_scales: list[Tensor]) -> tuple[Tensor, Tensor]:
+        return _as_first_form(a_scales[0], a_recipes[0], 0, m, k), _as_first_form(b_scales[0], b_recipes[0], 1, n, k)
+
+    first_form = _scaled(route, a, b, *in_first_form(a_scales, b_scales), bias, None, out_dtype, use_fast_accum)
+
+    def multiply(a: Tensor, b: Tensor, *rest: Any, out: Tensor | None = None) -> Any:
+        a_scales, _, _, b_scales, _, _, bias = rest[:7]
+        return first_form(a, b, *in_first_form(a_scales, b_scales), bias, out=out)
+
+    return multiply
 
 
-_FORMS = ("", ".out", ".dtype", ".dtype_out")
-HANDLERS: dict[str, Handler] = {
-    **{f"mm{form}": functools.partial(_plain, 2) for form in _FORMS},
-    **{f"bmm{form}": functools.partial(_plain, 3) for form in _FORMS},
-    **{f"addmm{form}": functools.partial(_adding, 2) for form in _FORMS},
-    **{f"baddbmm{form}": functools.partial(_adding, 3) for form in _FORMS},
-    "addmm_": functools.partial(_adding_in_place, 2),
-    "baddbmm_": functools.partial(_adding_in_place, 3),
-    **{f"_int_mm{form}": _integers for form in _FORMS[:2]},
-    **{f"_scaled_mm{form}": _scaled for form in _FORMS[:2]},
+def _forms(operator: str, count: int, plan: Callable[..., Plan], *rank: int) -> dict[str, Handler]:
+    planner = Planner(functools.partial(plan, *rank), (*_REDUCTION_SWITCHES.values(), precision_switch("matmul")))
+    return {operator + form: planner for form in ("", ".out", ".dtype", ".dtype_out")[:count]}
+
+
+HANDLERS = {
+    **_forms("mm", 4, _plain, 2),
+    **_forms("bmm", 4, _plain, 3),
+    **_forms("addmm", 4, _adding, 2),
+    **_forms("baddbmm", 4, _adding, 3),
+    **_forms("addmm_", 1, _adding_in_place, 2),
+    **_forms("baddbmm_", 1, _adding_in_place, 3),
+    **_forms("_int_mm", 2, _integers),
+    **_forms("_scaled_mm", 2, _scaled),
 }
 if hasattr(torch.ops.aten, "_scaled_mm_v2"):  # since PyTorch 2.10
-    HANDLERS.update({f"_scaled_mm_v2{form}": _scaled_by_recipes for form in _FORMS[:2]})
+    HANDLERS.update(_forms("_scaled_mm_v2", 2, _scaled_by_recipes))
