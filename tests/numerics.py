@@ -33,6 +33,8 @@ FORMATS = {
     "tf32": floating(32, np.uint32, 11, 8),
     "e4m3": Format(8, np.uint8, -448, 448, 4, -6),
     "e5m2": floating(8, np.uint8, 3, 5),
+    "e2m1": Format(4, np.uint8, -6, 6, 2),
+    "ue8m0": Format(8, np.uint8, 2.0**-127, 2.0**127, 1, -127),
     "s8": Format(8, np.uint8, -128, 127),
     "u8": Format(8, np.uint8, 0, 255),
     "s4": Format(4, np.uint8, -8, 7),
@@ -43,6 +45,7 @@ FORMATS = {
     "cf64": floating(128, np.complex128, 53, 11),
 }
 FP8, COMPLEX = ("e4m3", "e5m2"), ("cf32", "cf64")
+FP4_VALUES = np.array([sign * size for sign in (1, -1) for size in (0, 0.5, 1, 1.5, 2, 3, 4, 6)])
 TF32_IGNORED = np.uint32(0x1FFF)
 
 
@@ -61,7 +64,7 @@ def rounded(values, kind, saturate=False):
     if np.iscomplexobj(values):
         return rounded(values.real, kind, saturate) + 1j * rounded(values.imag, kind, saturate)
     form, values = FORMATS[kind], np.asarray(values, np.float64)
-    if saturate or kind in FP8 or is_integer(kind):
+    if saturate or FORMATS[kind].bits <= 8 or is_integer(kind):
         values = np.clip(values, form.lowest, form.highest)
     if is_integer(kind):
         return np.rint(values)
@@ -94,6 +97,10 @@ def to_bits(values, kind):
         return (values.astype(np.int64) & (2**form.bits - 1)).astype(form.item)
     if kind in FP8:
         return (np.searchsorted(FP8_VALUES[kind][:128], np.abs(values)) + 128 * np.signbit(values)).astype(form.item)
+    if kind == "e2m1":
+        return (np.searchsorted(FP4_VALUES[:8], np.abs(values)) + 8 * np.signbit(values)).astype(form.item)
+    if kind == "ue8m0":
+        return (np.frexp(values)[1] + 126).astype(form.item)
     if kind == "bf16":
         return (to_bits(values, "f32") >> 16).astype(form.item)
     return values.astype(f"f{form.bits // 8}").view(form.item)
@@ -107,6 +114,10 @@ def from_bits(bits, kind):
         return bits - (bits > form.highest) * 2.0**form.bits
     if kind in FP8:
         return FP8_VALUES[kind][bits]
+    if kind == "e2m1":
+        return FP4_VALUES[bits]
+    if kind == "ue8m0":
+        return np.where(bits == 255, np.nan, 2.0 ** (bits - 127.0))
     if kind in ("bf16", "tf32"):
         return from_bits(bits.astype(np.uint32) << 16 if kind == "bf16" else bits & ~TF32_IGNORED, "f32")
     with np.errstate(invalid="ignore"):

@@ -81,7 +81,9 @@ typedef enum dirk_type {
     DIRK_B1 = 12,
     DIRK_S32 = 13,
     DIRK_CF32 = 14, /* the real part, then the imaginary */
-    DIRK_CF64 = 15
+    DIRK_CF64 = 15,
+    DIRK_E2M1 = 16, /* FP4, for A and B. It is packed as DIRK_S4 is */
+    DIRK_UE8M0 = 17 /* for block scales: the byte e stands for 2^(e - 127), and 255 for NaN */
 } dirk_type;
 
 /* In the interleaved layouts, w is the number of elements in 32 bytes. They are for 8- and 4-bit integers. */

@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 /* The types of dirk.h have the numbers under ELEMENT_END. Those from there on are only the language's. */
-enum { ELEMENT_END = DIRK_CF64 + 1, ELEMENT_COUNT = ELEMENT_END + 11 };
+enum { ELEMENT_END = DIRK_UE8M0 + 1, ELEMENT_COUNT = ELEMENT_END + 9 };
 
 /* DLPack's codes that jit.h lacks. */
 enum { DL_COMPLEX = 5, DL_E8M0 = 14, DL_E2M3 = 15, DL_E3M2 = 16, DL_E2M1 = 17, NO_DLPACK = 255 };
@@ -35,11 +35,11 @@ enum { DL_COMPLEX = 5, DL_E8M0 = 14, DL_E2M3 = 15, DL_E3M2 = 16, DL_E2M1 = 17, N
     X(B1,   DIRK_B1,         "b1",    UNSIGNED, 1,   NO_DLPACK,             0,     ) \
     X(S4,   DIRK_S4,         "s4",    SIGNED,   4,   NO_DLPACK,             0,     ) \
     X(U4,   DIRK_U4,         "u4",    UNSIGNED, 4,   NO_DLPACK,             0,     ) \
-    X(E2M1, ELEMENT_END + 6, "e2m1",  FLOAT,    4,   DL_E2M1,               0,     NARROW(2, 1, SPECIALS_NONE)) \
-    X(E2M3, ELEMENT_END + 7, "e2m3",  FLOAT,    6,   DL_E2M3,               0,     NARROW(2, 3, SPECIALS_NONE)) \
-    X(E3M2, ELEMENT_END + 8, "e3m2",  FLOAT,    6,   DL_E3M2,               0,     NARROW(3, 2, SPECIALS_NONE)) \
-    X(UE8M0, ELEMENT_END + 9, "ue8m0", FLOAT,   8,   DL_E8M0,               0,     SCALE(8, 0)) \
-    X(UE4M3, ELEMENT_END + 10, "ue4m3", FLOAT,  8,   NO_DLPACK,             0,     SCALE(4, 3)) \
+    X(E2M1, DIRK_E2M1,       "e2m1",  FLOAT,    4,   DL_E2M1,               0,     NARROW(2, 1, SPECIALS_NONE)) \
+    X(E2M3, ELEMENT_END + 6, "e2m3",  FLOAT,    6,   DL_E2M3,               0,     NARROW(2, 3, SPECIALS_NONE)) \
+    X(E3M2, ELEMENT_END + 7, "e3m2",  FLOAT,    6,   DL_E3M2,               0,     NARROW(3, 2, SPECIALS_NONE)) \
+    X(UE8M0, DIRK_UE8M0,     "ue8m0", FLOAT,    8,   DL_E8M0,               0,     SCALE(8, 0)) \
+    X(UE4M3, ELEMENT_END + 8, "ue4m3", FLOAT,   8,   NO_DLPACK,             0,     SCALE(4, 3)) \
     X(CF32, DIRK_CF32,       "cf32",  COMPLEX,  64,  DL_COMPLEX,            'c',   PAIR_OF(F32)) \
     X(CF64, DIRK_CF64,       "cf64",  COMPLEX,  128, DL_COMPLEX,            'c',   PAIR_OF(F64))
 
@@ -86,7 +86,7 @@ static inline const char *element_name(dirk_type type) { return elements[type].n
 static inline int64_t element_bits(dirk_type type) { return elements[type].bits; }
 static inline int64_t element_bytes(dirk_type type) { return (elements[type].bits + 7) / 8; }
 static inline bool element_is_fp8(const Element *element) {
-    return element->kind == ELEMENT_FLOAT && element->bits == 8;
+    return element->kind == ELEMENT_FLOAT && element->bits == 8 && !element->format.is_unsigned;
 }
 
 /* 0 for a type that dirk.h lacks. */

@@ -31,6 +31,7 @@ ELEMENTS = {
         "tf32": (dirk.TFloat32, 32, _within((2 - 2.0**-10) * 2.0**127)),
         "e4m3": (dirk.Float8E4M3FN, 8, _within(448.0)),
         "e5m2": (dirk.Float8E5M2, 8, _within(57344.0)),
+        "ue8m0": (dirk.Float8E8M0FNU, 8, (2.0**-127, 2.0**127)),
         "s8": (dirk.Int8, 8, (-128, 127)),
         "u8": (dirk.Uint8, 8, (0, 255)),
         "s4": (dirk.Int8, 4, (-8, 7)),

@@ -58,6 +58,7 @@ typedef struct {
 
 static inline int64_t batch_count(const Gemm *gemm) { return gemm->batches[0] * gemm->batches[1]; }
 static inline bool is_fp8(dirk_type type) { return element_is_fp8(&elements[type]); }
+static inline bool has_fp4(const Gemm *gemm) { return gemm->a.type == DIRK_E2M1 || gemm->b.type == DIRK_E2M1; }
 static inline bool is_gated(const Gemm *gemm) { return gemm->activation == DIRK_SWIGLU; }
 static inline bool has_groups(const Gemm *gemm) { return gemm->group_sizes || gemm->group_ends; }
 static inline bool is_sparse(const Gemm *gemm) { return gemm->metadata.type; }

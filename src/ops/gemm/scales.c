@@ -85,19 +85,24 @@ dirk_status read_block_scales(const dirk_gemm_args *args, Gemm *gemm) {
 }
 
 static dirk_status check_side(const Gemm *gemm, int side) {
-    enum { FP8_MMA_K = 32 };
+    enum { FP8_MMA_K = 32, SHORTEST_FP4_BLOCK = 16 };
     const BlockScales *scales = &gemm->scales[side];
     dirk_type scaled = gemm->operands[side].type;
     if (!scales->type)
         return DIRK_OK;
-    if (!is_fp8(scaled))
-        return UNSUPPORTED("%s is set, but %c is %s; block scales are for e4m3 and e5m2", names[side], "AB"[side],
+    if (!is_fp8(scaled) && scaled != DIRK_E2M1)
+        return UNSUPPORTED("%s is set, but %c is %s; block scales are for e4m3, e5m2 and e2m1", names[side], "AB"[side],
                            element_name(scaled));
-    if (scales->type != DIRK_F32 && scales->type != DIRK_BF16 && scales->type != DIRK_F16)
-        return UNSUPPORTED("%s is %s; it must be f32, bf16 or f16", names[side], element_name(scales->type));
-    if (scales->depth % FP8_MMA_K)
+    bool is_wide = scales->type == DIRK_F32 || scales->type == DIRK_BF16 || scales->type == DIRK_F16;
+    if (scales->type != DIRK_UE8M0 && !has_fp4(gemm) && !is_wide)
+        return UNSUPPORTED("%s is %s; it must be f32, bf16, f16 or ue8m0", names[side], element_name(scales->type));
+    if (scales->type != DIRK_UE8M0 && has_fp4(gemm) && scales->type != DIRK_E4M3)
+        return UNSUPPORTED("%s is %s; in a product of e2m1 it must be ue8m0 or e4m3", names[side],
+                           element_name(scales->type));
+    int multiple = has_fp4(gemm) ? SHORTEST_FP4_BLOCK : FP8_MMA_K;
+    if (scales->depth % multiple)
         return UNSUPPORTED("%s's block is %d along k; for %s that must be a multiple of %d", names[side], scales->depth,
-                           element_name(scaled), FP8_MMA_K);
+                           element_name(scaled), multiple);
     return DIRK_OK;
 }
 

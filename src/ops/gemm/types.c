@@ -33,6 +33,8 @@ static const TypeRule rules[] = {
     {T(TF32), T(TF32), M(TF32), T(F32), OUTPUTS, ANY_TARGET, true, NULL},
     {T(F64), T(F64), M(FMA), T(F64), T(F64) | T(F32), ANY_TARGET, false, NULL},
     {FP8S, FP8S, M(FAST_ACCUM), T(F32), OUTPUTS, HAS_MMA_FP8, true, "f16"},
+    {T(E2M1), T(E2M1) | FP8S, 0, T(F32), OUTPUTS, ANY_TARGET, false, NULL},
+    {FP8S, T(E2M1), 0, T(F32), OUTPUTS, ANY_TARGET, false, NULL},
     {BYTES, BYTES, M(FMA), T(S32), OUTPUTS | NIBBLES, ANY_TARGET, true, NULL},
     {NIBBLES, NIBBLES, 0, T(S32), OUTPUTS | NIBBLES, HAS_MMA_INT4, true, "s8 or u8"},
     {T(B1), T(B1), M(XOR_POPC), T(S32), OUTPUTS | NIBBLES, HAS_MMA_B1_XOR, false, "u8"},
@@ -162,6 +164,10 @@ static dirk_status check_operands(const Gemm *gemm) {
     if (gemm->accumulator != DIRK_S32 && (is_interleaved(gemm->a.layout) || is_interleaved(gemm->b.layout)))
         return UNSUPPORTED("%c is interleaved, which is for products of integers; it must be row- or column-major",
                            is_interleaved(gemm->a.layout) ? 'A' : 'B');
+    bool is_strided = !gemm->group_sizes && !gemm->a.is_indirect && !gemm->b.is_indirect && !gemm->a.lds &&
+                      !gemm->b.lds && !gemm->a.view && !gemm->b.view;
+    if (has_fp4(gemm) && !is_strided)
+        return UNSUPPORTED("e2m1 is for a product or a strided batch, and not for groups, arrays or convolutions");
     TRY(check_layout("A", &gemm->a, &(dirk_layout){DIRK_ROW_MAJOR}));
     return check_layout("B", &gemm->b, &(dirk_layout){DIRK_COLUMN_MAJOR});
 }

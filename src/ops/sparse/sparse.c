@@ -8,7 +8,7 @@ enum { BLOCK = 16, BLOCK_BYTES = 128 };
 dirk_status dirk_sparse_sizes(dirk_type type, int64_t m, int64_t k, int64_t *columns, size_t *metadata_bytes) {
     if (type < DIRK_F16 || (int)type >= ELEMENT_END)
         return INVALID("the type is %d, which is no dirk_type", (int)type);
-    if (element_bits(type) > 32 || type == DIRK_B1 || type == DIRK_S32)
+    if (element_bits(type) > 32 || type == DIRK_B1 || type == DIRK_S32 || type == DIRK_E2M1 || type == DIRK_UE8M0)
         return UNSUPPORTED("%s cannot be sparse; f16, bf16, f32, tf32, e4m3, e5m2, s8, u8, s4 and u4 can",
                            element_name(type));
     const int64_t most_elements = INT64_MAX >> 4; /* so that their bytes fit in 64 bits, with padding */

@@ -259,7 +259,10 @@ class BlockScaledMmaOp(MmaOp):
         a, b = scales
         # The descriptor says at which byte of their words the scales start.
         bits = Uint32(a.part) << 29 | Uint32(b.part) << 4 | int(self.sf_dtype.ptx == "ue8m0") << 23
-        return f".block_scale.scale_vec::{self.shape_mnk[2] // self.sf_vec_size}X", bits, (a.address, b.address)
+        # The first spelling is sm_100a's alone, and the second needs a later PTX.
+        is_specific = _core.target_has("tcgen05_int8")
+        block = f"scale_vec::{self.shape_mnk[2] // self.sf_vec_size}X" if is_specific else f"block{self.sf_vec_size}"
+        return f".block_scale.{block}", bits, (a.address, b.address)
 
 
 class MmaMXF8F6F4Op(BlockScaledMmaOp):

@@ -81,18 +81,23 @@ class _BlockScaledOp(MmaOp):
                 _core.fail("layout", f"this MMA does not fit the shapes a {a.shape}, b {b.shape} and {total.shape}")
             if total.dtype is not Float32:
                 raise TypeError(f"the accumulator of this MMA must be Float32, not {total.dtype.__name__}")
+        for k in range(size(a, 2)):
+            words = [[_scale_word(side[None, i, k]) for i in range(size(side, 1))] for side in (a_scales, b_scales)]
+            self.multiply_by_words(d, a[None, None, k], b[None, None, k], d if k else c, *words)
+
+    def multiply_by_words(self, d: Tensor, a: Tensor, b: Tensor, c: Tensor, a_scales: list, b_scales: list) -> None:
+        """One step of gemm along K. Each MMA down A and across B has a Uint32, whose lowest bytes are its scales."""
         text = (
             f"mma.sync.aligned.{self.spelling} {{$0, $1, $2, $3}}, {{$4}}, {{$5}}, {{$6}}, $7, {{0, 0}}, $8, {{0, 0}};"
         )
-        for k in range(size(a, 2)):
-            right = [(_words(b[None, j, k]), _scale_word(b_scales[None, j, k])) for j in range(size(b, 1))]
-            for i in range(size(a, 1)):
-                left, left_scale = _words(a[None, i, k]), _scale_word(a_scales[None, i, k])
-                for j, (words, scale) in enumerate(right):
-                    total, addend = d[None, i, j], (d if k else c)[None, i, j].load().values
-                    operands = (left, words, addend, left_scale, scale)
-                    sums = _core.asm(text, *operands, result=(Float32,) * 4, needs="mma_block_scale", ptx=87)
-                    total._start.write(total.offsets(), sums)
+        right = [_words(b[None, j]) for j in range(size(b, 1))]
+        for i, left_scale in enumerate(a_scales):
+            left = _words(a[None, i])
+            for j, (words, scale) in enumerate(zip(right, b_scales)):
+                total = d[None, i, j]
+                operands = (left, words, c[None, i, j].load().values, left_scale, scale)
+                sums = _core.asm(text, *operands, result=(Float32,) * 4, needs="mma_block_scale", ptx=87)
+                total._start.write(total.offsets(), sums)
 
 
 class MmaMXF4Op(_BlockScaledOp):

@@ -19,6 +19,7 @@ from dirk.pipeline import PipelineAsync, PipelineState
 from dirk.utils import blackwell_helpers
 
 from ..hopper.schedulers import Scheduler
+from ..scales import TILE_DEPTH
 from .loop import BlackwellLoop
 
 ISSUING_WARP = 1
@@ -26,6 +27,8 @@ CONSUMERS = 2
 WARP_ROWS = 16
 LOAD_COLUMNS = 8  # in one repeat of tcgen05.ld.16x256b, which leaves its values as mma.sync does
 MOST_REPEATS = 8
+SCALE_COLUMNS = 32  # for a k-tile's scales of A, and as many for B's, at the end of tensor memory
+TILE_ROWS, TILE_ROW_BYTES = 32, 16  # of a tile of scales, as tcgen05.cp sees it
 
 
 def _fence(side: str) -> None:
@@ -36,7 +39,7 @@ def _fence(side: str) -> None:
 class Tcgen05Loop(BlackwellLoop):
     def allocate(self, smem: utils.SmemAllocator, stages: list, warp: Int32) -> None:
         assert (self.tile.m, self.tile.consumers) == (LANES, CONSUMERS), "two consumers must share 128 rows"
-        self.depth = 2 if 2 * self.tile.n <= COLUMNS else 1  # of the ring of accumulators
+        self.depth = min((COLUMNS - len(self.scales) * SCALE_COLUMNS) // self.tile.n, 2)  # of the accumulators' ring
         barriers = smem.allocate_array(Int64, rings.BARRIERS_PER_STAGE * self.depth)
         sides = [pipeline.CooperativeGroup(pipeline.Agent.Thread, size) for size in (1, CONSUMERS * WARPGROUP_THREADS)]
         self.results = pipeline.PipelineUmmaAsync.create(self.depth, *sides, barriers, defer_sync=True)
@@ -67,7 +70,10 @@ class Tcgen05Loop(BlackwellLoop):
     def _make_instruction(self) -> cute.TiledMma:
         majors = [operand.order.mma_major_mode() for operand in self.operands[:2]]
         rest = (tcgen05.CtaGroup.ONE, (self.tile.m, self.tile.n))
-        return blackwell_helpers.make_trivial_tiled_mma(*self.dtypes, *majors, Float32, *rest)
+        if not self.scales:
+            return blackwell_helpers.make_trivial_tiled_mma(*self.dtypes, *majors, Float32, *rest)
+        scaling = (self.scales[0].scale_dtype, self.scales[0].depth)
+        return blackwell_helpers.make_blockscaled_trivial_tiled_mma(*self.dtypes, *majors, *scaling, *rest)
 
     def _issue_tiles(self, ring: PipelineAsync, stages: list, scheduler: Scheduler, memory: cute.Pointer) -> None:
         """When it returns, the consumers have read every tile."""
@@ -86,6 +92,8 @@ class Tcgen05Loop(BlackwellLoop):
                 ring.consumer_wait(position)  # the producer has filled this stage
                 _fence("after")
                 operands = [descriptors[None, None, None, position.index] for descriptors in (a, b)]
+                for side, buffers in enumerate(stages[2:]):
+                    operands[side] = [operands[side], self._copy_scales(side, buffers[None, None, position.index], memory)]
                 mma.set(tcgen05.Field.ACCUMULATE, k_tile > work.first_k_tile)
                 cute.gemm(mma, accumulators, *operands, accumulators)
                 self._release_when_read(ring, position)
@@ -93,6 +101,25 @@ class Tcgen05Loop(BlackwellLoop):
             self.results.producer_commit(result)
             result.advance()
         self.results.producer_tail(result)
+
+    def _copy_scales(self, side: int, buffer: Tensor, memory: cute.Pointer) -> Tensor:
+        """Starts to copy one stage's scales to tensor memory, and returns them there, by k-block. Copies and MMAs run
+        in order, so every k-tile can use the same columns."""
+        scales = self.scales[side]
+        dtype = scales.scale_dtype
+        source = cute.recast_ptr(buffer.iterator, dtype=dtype)
+        destination = cute.recast_ptr(memory + (COLUMNS - (side + 1) * SCALE_COLUMNS), dtype=dtype)
+        tile_bytes = TILE_ROWS * TILE_ROW_BYTES
+        word_stride = scales.down * TILE_ROW_BYTES  # in tensor memory, a word's tiles for all the lines are adjacent
+        assert scales.along * word_stride <= 4 * SCALE_COLUMNS, "a k-tile has too many scales for tensor memory"
+        shape = ((TILE_ROWS, TILE_ROW_BYTES), scales.down, scales.along)
+        in_stage = cute.make_layout(shape, ((TILE_ROW_BYTES, 1), scales.along * tile_bytes, tile_bytes))
+        in_memory = cute.make_layout(shape, ((lane_stride(dtype), 1), TILE_ROW_BYTES, word_stride))
+        atom = cute.make_copy_atom(tcgen05.Cp4x32x128bOp(), dtype)
+        atom.op.copy(atom, cute.make_tensor(source, in_stage), cute.make_tensor(destination, in_memory))
+        per_word = self.k_blocks // scales.along
+        by_k_block = cute.make_layout((1, 1, (per_word, scales.along)), (0, 0, (TILE_DEPTH // per_word, word_stride)))
+        return cute.make_tensor(destination, by_k_block)
 
     def _release_when_read(self, ring: PipelineAsync, position: PipelineState) -> None:
         """The tensor cores arrive once they have finished with the stage."""

@@ -18,10 +18,17 @@ static bool is_plain(const Operand *x) {
     return !x->is_indirect && !x->lds && !x->view && !is_complex(x) && !is_interleaved(x->layout);
 }
 
-static bool has_kernel(const Gemm *gemm) {
+static bool has_instruction(const Launcher *launcher, const Gemm *gemm) {
     dirk_type a = gemm->a.type, b = gemm->b.type;
-    bool has_types = (a == b && (a == DIRK_F16 || a == DIRK_BF16)) || (is_fp8(a) && is_fp8(b));
-    if (!has_types || gemm->math == DIRK_MATH_FMA || !gemm->k || gemm->k > LONGEST_K)
+    bool is_fp8_product = is_fp8(a) && is_fp8(b);
+    if (!has_block_scales(gemm))
+        return is_fp8_product || (a == b && (a == DIRK_F16 || a == DIRK_BF16));
+    bool fills_bytes = is_fp8_product || (a == DIRK_E2M1 && b == DIRK_E2M1 && gemm->k % 2 == 0);
+    return fills_bytes && has_instruction_for_scales(gemm) && arch_has(launcher->device->arch, HAS_FP4);
+}
+
+static bool has_kernel(const Launcher *launcher, const Gemm *gemm) {
+    if (!has_instruction(launcher, gemm) || gemm->math == DIRK_MATH_FMA || !gemm->k || gemm->k > LONGEST_K)
         return false;
     if (is_sparse(gemm) || has_triangular_input(gemm) || has_groups(gemm))
         return false;
@@ -29,9 +36,23 @@ static bool has_kernel(const Gemm *gemm) {
 }
 
 typedef struct {
+    Gemm in_bytes; /* the product with FP4 as u8, and its k halved */
     Arrangement arrangement;
     bool is_possible;
 } State;
+
+static bool arrange(const Launcher *launcher, const Gemm *gemm, State *state) {
+    state->in_bytes = *gemm;
+    state->in_bytes.k /= elements_per_byte(gemm->a.type);
+    for (int side = 0; side < 2; side++) {
+        state->in_bytes.operands[side] = as_bytes(gemm->operands[side]);
+        state->in_bytes.scales[side] = (BlockScales){0};
+    }
+    bool has_room = hopper_arrange(launcher, &state->in_bytes, &state->arrangement);
+    for (int side = 0; has_room && has_block_scales(gemm) && side < 2; side++)
+        has_room = place_scale_tiles(launcher, gemm, side, &state->arrangement.product.scales[side]);
+    return has_room;
+}
 
 /* A tool that names one of these loops must get it or an error, and never Hopper's. */
 static bool accepts(const Launcher *launcher, const void *gemm, void *context) {
@@ -39,29 +60,33 @@ static bool accepts(const Launcher *launcher, const void *gemm, void *context) {
     MmaLoop loop = loop_wanted(launcher);
     if (loop == LOOP_PLAIN)
         return false;
-    state->is_possible = has_kernel(gemm) && hopper_arrange(launcher, gemm, &state->arrangement);
+    state->is_possible = has_kernel(launcher, gemm) && arrange(launcher, gemm, state);
     state->arrangement.loop = loop;
     return state->is_possible || launcher->overrides.plan;
 }
 
-static HopperShape shape_of(const Launcher *launcher, const Arrangement *arrangement) {
+static HopperShape shape_of(const Launcher *launcher, const Gemm *gemm, const Arrangement *arrangement) {
     HopperShape shape = hopper_shape(launcher, arrangement);
+    shape.bytes_per_scale = gemm->scales[0].depth / elements_per_byte(gemm->a.type);
     if (arrangement->loop == LOOP_MMA_SYNC) /* so that Hopper verifies the very plan that sm_120 gets */
         shape.shared_limit = (int)first_target_with(HAS_MMA_BLOCK_SCALE)->shared_limit;
     return shape;
 }
 
-static dirk_status copy_and_multiply(const Launcher *launcher, const void *gemm, void *context) {
+static dirk_status copy_and_multiply(const Launcher *launcher, const void *problem, void *context) {
+    const Gemm *gemm = problem;
     const State *state = context;
     const Arrangement *arrangement = &state->arrangement;
     FAIL_UNLESS(state->is_possible, DIRK_UNSUPPORTED,
-                "Blackwell's kernels multiply dense, strided matrices of f16, bf16, FP8 or FP4, and need a workspace "
-                "for any that TMA cannot read");
-    const HopperShape shape = shape_of(launcher, arrangement);
+                "Blackwell's kernels multiply dense, strided matrices of f16, bf16, FP8, MXFP8, MXFP4 or NVFP4, and need "
+                "a workspace for any that TMA cannot read");
+    const HopperShape shape = shape_of(launcher, gemm, arrangement);
     TuningSubject subject;
     const Tiling tiling = choose_tiling(launcher, &blackwell_gemm_family, &shape, gemm_tuning_subject(gemm, &subject));
     TRY(blackwell_check_tiling(&shape, &tiling));
-    TRY(hopper_launch_copies(launcher, gemm, arrangement));
+    TRY(hopper_launch_copies(launcher, &state->in_bytes, arrangement));
+    for (int side = 0; side < 2; side++)
+        TRY(launch_scale_tiles(launcher, gemm, side, &arrangement->product.scales[side]));
     return hopper_multiply(launcher, arrangement, &shape, &tiling);
 }
 

@@ -6,6 +6,7 @@ enum {
     NARROWEST_TILE = 16,
     WIDEST_TILE = 256,
     MOST_ACCUMULATORS = 128, /* registers of a thread, which leaves room for two sets of mma.sync's fragments */
+    FEWEST_STAGES = 2,
     ENOUGH_STAGES = 4,
     FEWEST_K_TILES_IN_A_SPLIT = 4,
     LONGEST_SPLIT_K = 1 << 24 /* so that 32 bits can count the k-tiles of all the split tiles */
@@ -13,20 +14,38 @@ enum {
 
 #define REQUIRE(condition, ...) FAIL_UNLESS(condition, DIRK_UNSUPPORTED, __VA_ARGS__)
 
+static bool covers_whole_scale_tiles(const HopperShape *shape, const Tiling *tiling) {
+    return !shape->bytes_per_scale || (tiling->tile_m % SCALE_TILE_LINES == 0 && tiling->tile_n % SCALE_TILE_LINES == 0 &&
+                                       tiling->tile_k % (SCALE_TILE_DEPTH * shape->bytes_per_scale) == 0);
+}
+
 dirk_status blackwell_check_tiling(const HopperShape *shape, const Tiling *tiling) {
     REQUIRE(tiling->cluster_m * tiling->cluster_n == 1 && !tiling->cluster_k,
             "Blackwell's kernels have no clusters, so the cluster must be 1x1x1");
     REQUIRE(shape->loop != LOOP_TCGEN05 || (tiling->tile_m == TCGEN05_ROWS && !tiling->ping_pong),
             "with tcgen05 the tile's m must be %d, and the schedule cooperative", TCGEN05_ROWS);
+    REQUIRE(covers_whole_scale_tiles(shape, tiling),
+            "with block scales, the tile must be a multiple of %d x %d, and of %d blocks along k", SCALE_TILE_LINES,
+            SCALE_TILE_LINES, SCALE_TILE_DEPTH);
     return DIRK_OK;
+}
+
+/* The smallest tile that block scales allow may spill in its epilogue, so that some tiling always fits. */
+static bool fits(const HopperShape *shape, const Tiling *tiling) {
+    bool may_spill = shape->bytes_per_scale && tiling->tile_m == SCALE_TILE_LINES && tiling->tile_n == SCALE_TILE_LINES;
+    if (accumulator_registers(tiling) > MOST_ACCUMULATORS || !(may_spill || fits_registers(shape, tiling)))
+        return false;
+    return covers_whole_scale_tiles(shape, tiling) && stage_count(shape, tiling) >= FEWEST_STAGES;
 }
 
 /* The tiling as it is, and with k split so that the tiles fill the SMs. */
 static void offer(const HopperShape *shape, Tiling tiling, TilingVisit *visit, void *context) {
-    if (accumulator_registers(&tiling) > MOST_ACCUMULATORS || !fits_registers(shape, &tiling))
+    Tiling shallow = tiling; /* for sm_120, which has little shared memory */
+    shallow.tile_k /= 2;
+    if (stage_count(shape, &tiling) < ENOUGH_STAGES && covers_whole_scale_tiles(shape, &shallow))
+        tiling = shallow;
+    if (!fits(shape, &tiling))
         return;
-    if (stage_count(shape, &tiling) < ENOUGH_STAGES) /* sm_120 has little shared memory */
-        tiling.tile_k /= 2;
     visit(context, &tiling);
 
     const Schedule unsplit = schedule_of(shape, &tiling);

@@ -8,7 +8,7 @@ static double loaded_bytes(const HopperShape *shape, int operand) {
     int bytes = shape->bytes[operand];
     if (shape->is_sparse && !operand)
         return bytes / 2.0 + MAX(bytes, 2) / 16.0;
-    return bytes;
+    return shape->bytes_per_scale ? bytes + 1.0 / shape->bytes_per_scale : bytes;
 }
 
 TiledOperand tiled_operand(const HopperShape *shape, const Tiling *tiling, int side) {

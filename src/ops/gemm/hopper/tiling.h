@@ -63,10 +63,10 @@ typedef struct {
     int matrices[2];       /* how many it reads that are row-major, and column-major */
     int matrix_bytes;      /* of one element of each of those matrices, added up */
     int epilogue_loads;    /* a thread's registers that all those fill for one subtile */
-    int unused;            /* 0, in the place of padding */
+    int bytes_per_scale;   /* of A and of B, where Blackwell's block scales share their stages; else 0 */
 } HopperShape;
 
-_Static_assert(END_OF(HopperShape, unused) == sizeof(HopperShape), "a shape must not end in padding");
+_Static_assert(END_OF(HopperShape, bytes_per_scale) == sizeof(HopperShape), "a shape must not end in padding");
 
 /* A or B as the kernel sees it: `extent` rows of k elements, of which a block takes `tile`. */
 typedef struct {
