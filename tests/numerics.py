@@ -45,7 +45,7 @@ FORMATS = {
     "cf64": floating(128, np.complex128, 53, 11),
 }
 FP8, COMPLEX = ("e4m3", "e5m2"), ("cf32", "cf64")
-FP4_VALUES = np.array([sign * size for sign in (1, -1) for size in (0, 0.5, 1, 1.5, 2, 3, 4, 6)])
+FP4_VALUES = np.array([sign * size for sign in (1.0, -1.0) for size in (0, 0.5, 1, 1.5, 2, 3, 4, 6)])
 TF32_IGNORED = np.uint32(0x1FFF)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from gemm import Problem, Scaling, Storage, check
 from gemm.tilings import Tiling, launch, plan_of
-from libdirk import UNSUPPORTED, CallFailed, Handle, load
+from libdirk import NO_WORKSPACE, UNSUPPORTED, CallFailed, Handle, load
 from tools import built
 
 pytestmark = pytest.mark.sim_only
@@ -13,8 +13,8 @@ INSTRUCTION_ROWS = {"sim:rtx5090": 16, "sim:b200": 128}
 F32, MX, NV = Storage("f32"), Scaling(1, 32, "ue8m0"), Scaling(1, 16, "e4m3")
 
 
-def of(a, shape, scales=None, b=None, **others):
-    operands = {"a": Storage(a), "b": Storage(b or a, "column"), "a_scales": scales, "b_scales": scales}
+def of(a, shape, scaling=None, b=None, **others):
+    operands = {"a": Storage(a), "b": Storage(b or a, "column"), "a_scales": scaling, "b_scales": scaling}
     return Problem(shape, **{**operands, "workspace": 1.0, **others})
 
 
@@ -33,7 +33,7 @@ DENSE = {
 }
 SCALED = {
     "MXFP8": of("e4m3", (140, 40, 272), MX, b="e5m2"),
-    "MXFP4": of("e2m1", (30, 150, 330), MX, d=F32, whole=True),
+    "MXFP4": of("e2m1", (30, 150, 330), MX, d=F32),
     "NVFP4": of("e2m1", (130, 24, 600), NV, scales="ab", beta=1.0),
     "NVFP4 in tiles": of("e2m1", (20, 136, 320), replace(NV, order="tiled"), workspace=0.0, batches=(2, 1)),
     "tiles with padding": of("e2m1", (9, 16, 160), replace(MX, order="tiled", is_shared=True), batches=(1, 2)),
@@ -51,15 +51,15 @@ DECODED = {
 class Card(Handle):
     """Notes the plan of each product, and can force its tiling."""
 
-    def __init__(self, name):
-        super().__init__(None, name, library=load(built("tilings", "libtilings.so")))
+    def __init__(self, name, workspace_bytes=NO_WORKSPACE):
+        super().__init__(None, name, workspace_bytes, library=load(built("tilings", "libtilings.so")))
         self.name, self.forced = name, None
 
     def gemm(self, args, stream=None):
-        self.plan = plan_of(self, "gemm", args)
         if self.forced:
             self.check(launch(self, "gemm", args, self.forced, stream))
         else:
+            self.plan = plan_of(self, "gemm", args)
             super().gemm(args, stream)
 
 
@@ -90,7 +90,7 @@ def test_a_simulated_card_chooses_its_own_kernel(card, problem):
 )
 def test_blocks_that_take_several_tiles(monkeypatch, name, problem, forced):
     monkeypatch.setenv("DIRK_SIM_SMS", "3" if forced.stream_k else "1")
-    with Card(name) as card:
+    with Card(name, 1 << 20) as card:
         card.forced = forced
         check(card, replace(problem, workspace=0.0))
 

@@ -93,7 +93,10 @@ class Tcgen05Loop(BlackwellLoop):
                 _fence("after")
                 operands = [descriptors[None, None, None, position.index] for descriptors in (a, b)]
                 for side, buffers in enumerate(stages[2:]):
-                    operands[side] = [operands[side], self._copy_scales(side, buffers[None, None, position.index], memory)]
+                    operands[side] = [
+                        operands[side],
+                        self._copy_scales(side, buffers[None, None, position.index], memory),
+                    ]
                 mma.set(tcgen05.Field.ACCUMULATE, k_tile > work.first_k_tile)
                 cute.gemm(mma, accumulators, *operands, accumulators)
                 self._release_when_read(ring, position)

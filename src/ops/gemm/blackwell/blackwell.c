@@ -67,6 +67,7 @@ static bool accepts(const Launcher *launcher, const void *gemm, void *context) {
 
 static HopperShape shape_of(const Launcher *launcher, const Gemm *gemm, const Arrangement *arrangement) {
     HopperShape shape = hopper_shape(launcher, arrangement);
+    shape.scale_lines[0] = shape.scale_lines[1] = 0; /* which describe the scales as Hopper stages them */
     shape.bytes_per_scale = gemm->scales[0].depth / elements_per_byte(gemm->a.type);
     if (arrangement->loop == LOOP_MMA_SYNC) /* so that Hopper verifies the very plan that sm_120 gets */
         shape.shared_limit = (int)first_target_with(HAS_MMA_BLOCK_SCALE)->shared_limit;
@@ -77,9 +78,10 @@ static dirk_status copy_and_multiply(const Launcher *launcher, const void *probl
     const Gemm *gemm = problem;
     const State *state = context;
     const Arrangement *arrangement = &state->arrangement;
-    FAIL_UNLESS(state->is_possible, DIRK_UNSUPPORTED,
-                "Blackwell's kernels multiply dense, strided matrices of f16, bf16, FP8, MXFP8, MXFP4 or NVFP4, and need "
-                "a workspace for any that TMA cannot read");
+    FAIL_UNLESS(
+        state->is_possible, DIRK_UNSUPPORTED,
+        "Blackwell's kernels multiply dense, strided matrices of f16, bf16, FP8, MXFP8, MXFP4 or NVFP4, and need "
+        "a workspace for any that TMA cannot read");
     const HopperShape shape = shape_of(launcher, gemm, arrangement);
     TuningSubject subject;
     const Tiling tiling = choose_tiling(launcher, &blackwell_gemm_family, &shape, gemm_tuning_subject(gemm, &subject));

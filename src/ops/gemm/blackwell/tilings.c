@@ -15,8 +15,9 @@ enum {
 #define REQUIRE(condition, ...) FAIL_UNLESS(condition, DIRK_UNSUPPORTED, __VA_ARGS__)
 
 static bool covers_whole_scale_tiles(const HopperShape *shape, const Tiling *tiling) {
-    return !shape->bytes_per_scale || (tiling->tile_m % SCALE_TILE_LINES == 0 && tiling->tile_n % SCALE_TILE_LINES == 0 &&
-                                       tiling->tile_k % (SCALE_TILE_DEPTH * shape->bytes_per_scale) == 0);
+    return !shape->bytes_per_scale ||
+           (tiling->tile_m % SCALE_TILE_LINES == 0 && tiling->tile_n % SCALE_TILE_LINES == 0 &&
+            tiling->tile_k % (SCALE_TILE_DEPTH * shape->bytes_per_scale) == 0);
 }
 
 dirk_status blackwell_check_tiling(const HopperShape *shape, const Tiling *tiling) {
