@@ -1,5 +1,6 @@
 """Dirk's kernels as PyTorch operators and layers. docs/python.md is the manual."""
 
+from ._attention import attention
 from ._convert import convert
 from ._cutlass import (
     GaussianInitConfig,
@@ -32,6 +33,7 @@ __all__ = [
     "RandomInitConfig",
     "ScalarInitConfig",
     "TensorInitType",
+    "attention",
     "conv",
     "conv_transpose",
     "convert",

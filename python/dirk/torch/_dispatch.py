@@ -16,10 +16,10 @@ import torch
 
 from .. import _devices, _native
 from .._errors import ArgumentError, UnsupportedError, wrong_type
-from . import _convolutions, _products, _scope
+from . import _convolutions, _products, _scope, _sdpa
 from ._route import Handler, Pass, Plan, Planner, Route
 
-HANDLERS = {**_products.HANDLERS, **_convolutions.HANDLERS}
+HANDLERS = {**_products.HANDLERS, **_convolutions.HANDLERS, **_sdpa.HANDLERS}
 _REFUSALS = (Pass, ArgumentError, UnsupportedError)
 _MOST_PLANS = 4096  # for each operator
 
@@ -37,7 +37,7 @@ class Count:
 
 
 def _operator_of(overload: str) -> str:
-    return overload.partition(".")[0].rstrip("_")
+    return _sdpa.COUNTED_AS.get(overload) or overload.partition(".")[0].rstrip("_")
 
 
 _counts = {_operator_of(overload): Count() for overload in HANDLERS}
@@ -193,7 +193,7 @@ class _Switch:
 
 
 class enable(_Switch):
-    """From now on, or inside a `with`, PyTorch's products and convolutions run on Dirk, in every thread.
+    """From now on, or inside a `with`, PyTorch's products, convolutions and attention run on Dirk, in every thread.
 
     A call that Dirk lacks, or would be slower at, goes to PyTorch's own kernel. With force, Dirk takes all that it has.
     """

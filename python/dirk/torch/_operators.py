@@ -13,15 +13,19 @@ from .._operations.gemm import gemm
 
 Gradients = tuple[Tensor | None, ...]
 _library = torch.library.Library("dirk", "DEF")
-_register_fake = functools.partial(torch.library.register_fake, lib=_library)
+register_fake = functools.partial(torch.library.register_fake, lib=_library)
+register_autograd = functools.partial(torch.library.register_autograd, lib=_library)
+
+
+def define(schema: str, function: Callable[..., Any]) -> Any:
+    """torch.library.custom_op would cost more for each call, and seconds to import the compiler at the first."""
+    name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    _library.impl(name, function, "CompositeExplicitAutograd")
+    return getattr(torch.ops.dirk, name).default
 
 
 def _operator(function: Callable[..., Tensor]) -> Any:
-    """torch.library.custom_op would cost more for each call, and seconds to import the compiler at the first."""
-    name, schema = function.__name__, torch.library.infer_schema(function, mutates_args=())
-    _library.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
-    _library.impl(name, function, "CompositeExplicitAutograd")
-    return getattr(torch.ops.dirk, name).default
+    return define(function.__name__ + torch.library.infer_schema(function, mutates_args=()), function)
 
 
 def math_of(x: Tensor, is_conv: bool = False) -> str | None:
@@ -53,7 +57,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     return gemm(as_matrices(a), as_matrices(b), math=math_of(a))
 
 
-@_register_fake(matmul)
+@register_fake(matmul)
 def _(a: Tensor, b: Tensor) -> Tensor:
     torch._check(a.shape[-1] == b.shape[-2], lambda: f"cannot multiply {tuple(a.shape)} by {tuple(b.shape)}")
     return a.new_empty((*torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]))
@@ -88,7 +92,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None, residual: Tensor | No
     )
 
 
-@_register_fake(linear)
+@register_fake(linear)
 def _(x: Tensor, weight: Tensor, bias: Tensor | None, residual: Tensor | None, activation: str) -> Tensor:
     torch._check(x.shape[1] == weight.shape[1], lambda: f"x has {x.shape[1]} features, and weight {weight.shape[1]}")
     return x.new_empty((x.shape[0], weight.shape[0] // (2 if activation == "swiglu" else 1)))
@@ -192,9 +196,9 @@ def _weight_gradient_backward(ctx: Any, ddw: Tensor) -> Gradients:
     )
 
 
-_register_fake(conv)(lambda x, w, bias, shape, geometry, activation: _empty(x, shape, _has_channels_last(x, w)))
-_register_fake(conv_data_gradient)(lambda dy, w, bias, shape, geometry: _empty(dy, shape, _has_channels_last(dy, w)))
-_register_fake(conv_weight_gradient)(lambda dy, x, shape, geometry: _empty(dy, shape, _has_channels_last(dy, x)))
+register_fake(conv)(lambda x, w, bias, shape, geometry, activation: _empty(x, shape, _has_channels_last(x, w)))
+register_fake(conv_data_gradient)(lambda dy, w, bias, shape, geometry: _empty(dy, shape, _has_channels_last(dy, w)))
+register_fake(conv_weight_gradient)(lambda dy, x, shape, geometry: _empty(dy, shape, _has_channels_last(dy, x)))
 
 for _each, _backward in [
     (matmul, _matmul_backward),
@@ -203,4 +207,4 @@ for _each, _backward in [
     (conv_data_gradient, _data_gradient_backward),
     (conv_weight_gradient, _weight_gradient_backward),
 ]:
-    torch.library.register_autograd(_each, _backward, setup_context=_save, lib=_library)
+    register_autograd(_each, _backward, setup_context=_save)

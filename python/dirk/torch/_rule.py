@@ -42,3 +42,7 @@ def against_convolution(dtype: torch.dtype, is_channels_last: bool, stride: Sequ
     if groups > 1:
         return "cuDNN is faster for groups"
     return "cuDNN is faster for a stride over 2" if max(stride) > 2 else None
+
+
+def against_attention(queries: int, keys: int, head_size: int, has_bias: bool, is_backward: bool) -> str | None:
+    return "PyTorch's attention is faster with a mask or a bias" if has_bias else None
