@@ -44,7 +44,7 @@ typedef struct dirk_blas_args {
     dirk_matrix b; /* ignored by syrk and herk */
     dirk_matrix c; /* ignored when beta is 0; may be the same matrix as d */
     dirk_matrix d;
-    unsigned a_flags, b_flags; /* 0 or DIRK_CONJUGATE */
+    unsigned a_flags, b_flags; /* 0 or DIRK_CONJUGATE. In trsm, a_flags may also have DIRK_POINTER_ARRAY */
     void *workspace;           /* optional device memory that the call may use until its work on the stream ends */
     size_t workspace_bytes;
     int64_t batches;                                /* 0 means 1, or none if there is a d_stride */

@@ -9,14 +9,23 @@ import numpy as np
 import pytest
 from gemm.memory import Memory
 from level3 import Case, flipped
-from libdirk import Handle
+from libdirk import POINTER_ARRAY, Handle
 
 
-def solved(handle, case, held):
+def solved(handle, case, held, by_pointers=False):
     memory = Memory(handle)
     stored = {name: level3.Stored(memory, case, name, values) for name, values in held.items()}
     d = stored["d"] = stored[case.d_is or "d"]
-    handle.check(handle.library.dirk_blas(handle.pointer, byref(level3.arguments(case, stored)), None))
+    args = level3.arguments(case, stored)
+    if by_pointers:  # in reverse, and after a spare pointer, so that no array is aligned to 16 bytes
+        args.a_flags |= POINTER_ARRAY
+        for x, names in itertools.groupby(sorted("abd", key=lambda name: id(stored[name])), stored.get):
+            starts = x.address + x.stride * x.image.itemsize * np.arange(case.batches + 1, dtype=np.uint64)[::-1]
+            array = memory.hold(starts, np.uint64) + 8
+            for name in names:
+                getattr(args, name).data = array
+                setattr(args, f"{name}_stride", 1)
+    handle.check(handle.library.dirk_blas(handle.pointer, byref(args), None))
     handle.synchronize()
     image = d.download()
     assert all(x.download().tobytes() == x.image.tobytes() for x in stored.values() if x is not d)
@@ -35,7 +44,7 @@ def substitute(triangle, sides, is_upper):
     return x
 
 
-def check(handle, case, off_diagonal=None):
+def check(handle, case, off_diagonal=None, by_pointers=False):
     """Entries as large as the diagonal make the condition number grow exponentially with the order."""
     meant, held = level3.draw(case)
     dtype, order = level3.DTYPES[case.kind], case.shapes["a"][0]
@@ -43,7 +52,7 @@ def check(handle, case, off_diagonal=None):
     shift = np.eye(order) * (0 if case.unit else np.sign(held["a"].real))
     held["a"] = (held["a"] * scale + np.nan_to_num(shift)).astype(dtype)
     a = np.where(np.isnan(held["a"]), meant["a"], held["a"].conj() if case.conjugates else held["a"])
-    x, b = solved(handle, case, held), case.alpha * meant["b"]
+    x, b = solved(handle, case, held, by_pointers), case.alpha * meant["b"]
     a, x, b = (flipped(each) if case.right else each for each in (a, x, b))
     a, b = np.broadcast_to(a, (len(x), order, order)), np.broadcast_to(b, x.shape)
     reference = substitute(a.astype(dtype), b.astype(dtype), case.upper != case.right)
@@ -78,6 +87,15 @@ def test_each_side_fill_and_diagonal(handle, right, upper, unit):
 )
 def test_types_layouts_and_batches(handle, case):
     check(handle, case)
+
+
+def test_arrays_of_pointers(handle):
+    check(handle, Case("trsm", "cf64", (7, 19), batches=21, upper=True, conjugates="a"), by_pointers=True)
+    check(handle, Case("trsm", "f32", (5, 64), right=True, batches=3, d_is="b", alpha=2), by_pointers=True)
+    nothing = Case("trsm", "f64", (5, 6), batches=2, alpha=0)
+    assert not solved(handle, nothing, level3.draw(nothing)[1], by_pointers=True).any()
+    with pytest.raises(Exception, match="up to 32 rows, and this has 33"):
+        check(handle, Case("trsm", "cf32", (33, 1), batches=2), by_pointers=True)
 
 
 @pytest.mark.parametrize("kind", ["f32", "f64", "cf32"])

@@ -29,6 +29,7 @@ class Plan:
     teams: int  # in a block
     has_unit_diagonal: bool
     conjugates_triangle: bool
+    is_indirect: bool  # each matrix of a batch has its address in an array
     # Whether a matrix's rows are contiguous, so that neighbouring threads should move along them.
     triangle_by_rows: bool
     source_by_rows: bool
@@ -74,21 +75,29 @@ class Matrices:
     def __init__(self, name: str, dtype: type, parts: int, conjugates: bool = False) -> None:
         self.dtype, self.parts, self.conjugates = dtype, parts, conjugates
         self.address = argument(Int64, f"{name}_data")
-        self.strides = [argument(Int64, f"{name}_{axis}_stride") for axis in ("batch", "row", "column")]
+        self.offset = argument(Int64, f"{name}_offset")  # of the element that the kernel takes for the first
+        self.batch_stride = argument(Int64, f"{name}_batch_stride")
+        self.strides = [argument(Int64, f"{name}_{axis}_stride") for axis in ("row", "column")]
 
-    def _pointer(self, place: tuple) -> cute.Pointer:
-        address = self.address + sum(Int64(index) * stride for index, stride in zip(place, self.strides))
+    def start_of(self, batch: Int32, is_indirect: bool) -> Int64:
+        address = self.address + Int64(batch) * self.batch_stride
+        if is_indirect:
+            address = cute.make_ptr(Int64, address, cute.AddressSpace.gmem, 8).read(range(1))[0]
+        return address + self.offset
+
+    def _pointer(self, start: Int64, place: tuple) -> cute.Pointer:
+        address = start + sum(Int64(index) * stride for index, stride in zip(place, self.strides))
         return cute.make_ptr(self.dtype, address, cute.AddressSpace.gmem, self.parts * self.dtype.bytes)
 
-    def load(self, place: tuple, is_inside: Boolean, otherwise: object) -> tuple:
+    def load(self, start: Int64, place: tuple, is_inside: Boolean, otherwise: object) -> tuple:
         number = (self.dtype(otherwise), self.dtype(0))[: self.parts]
         if is_inside:
-            number = tuple(self._pointer(place).read(range(self.parts)))
+            number = tuple(self._pointer(start, place).read(range(self.parts)))
         return (number[0], -number[1]) if self.conjugates else number
 
-    def store(self, place: tuple, is_inside: Boolean, number: tuple) -> None:
+    def store(self, start: Int64, place: tuple, is_inside: Boolean, number: tuple) -> None:
         if is_inside:
-            self._pointer(place).write(range(self.parts), number)
+            self._pointer(start, place).write(range(self.parts), number)
 
 
 class Numbers:
@@ -136,12 +145,15 @@ class Substitution:
         if _core.target_has("dependent_launch"):
             arch.griddepcontrol_launch_dependents()
             arch.griddepcontrol_wait()
+        a, b, x = [
+            matrices.start_of(min(batch, self.batches - 1), plan.is_indirect)
+            for matrices in (self.triangle, self.source, self.result)
+        ]
 
         # Past the last row the triangle is the identity, so those rows solve harmlessly.
         for places in self.rounds(member, plan.order, plan.triangle_by_rows):
             numbers = [
-                self.triangle.load((batch, i, j), (i < rows) & (j + plan.has_unit_diagonal <= i), i == j)
-                for i, j in places
+                self.triangle.load(a, (i, j), (i < rows) & (j + plan.has_unit_diagonal <= i), i == j) for i, j in places
             ]
             for (i, j), element in zip(places, numbers):
                 if j <= i:
@@ -149,7 +161,7 @@ class Substitution:
         for places in self.rounds(member, plan.columns, plan.source_by_rows):
             places = [(i, j, first_column + j) for i, j in places]
             numbers = [
-                self.source.load((batch, i, column), (i < rows) & (column < self.columns), 0) for i, _, column in places
+                self.source.load(b, (i, column), (i < rows) & (column < self.columns), 0) for i, _, column in places
             ]
             for (i, j, _), element in zip(places, numbers):
                 strip[i * self.pitch + j] = scaled(element, self.alpha)
@@ -162,7 +174,7 @@ class Substitution:
         for places in self.rounds(member, plan.columns, plan.result_by_rows):
             for i, j in places:
                 column = first_column + j
-                self.result.store((batch, i, column), (i < rows) & (column < self.columns), strip[i * self.pitch + j])
+                self.result.store(x, (i, column), (i < rows) & (column < self.columns), strip[i * self.pitch + j])
 
     def allocate(self, smem: utils.SmemAllocator, count: int, team: Int32) -> Numbers:
         size = count * self.parts

@@ -6,7 +6,7 @@
 typedef struct {
     const char *type;
     int order, columns, team, teams;
-    bool has_unit_diagonal, conjugates_triangle;
+    bool has_unit_diagonal, conjugates_triangle, is_indirect;
     bool triangle_by_rows, source_by_rows, result_by_rows;
 } SubstitutionPlan;
 
@@ -18,6 +18,7 @@ static const RecordField plan_fields[] = {
     PLAIN_FIELD(SubstitutionPlan, teams),
     PLAIN_FIELD(SubstitutionPlan, has_unit_diagonal),
     PLAIN_FIELD(SubstitutionPlan, conjugates_triangle),
+    PLAIN_FIELD(SubstitutionPlan, is_indirect),
     PLAIN_FIELD(SubstitutionPlan, triangle_by_rows),
     PLAIN_FIELD(SubstitutionPlan, source_by_rows),
     PLAIN_FIELD(SubstitutionPlan, result_by_rows),
@@ -57,9 +58,11 @@ static void bind_matrices(KernelCall *call, const char *prefix, const Operand *x
                           int across) {
     int64_t bytes = element_bytes(x->type);
     Operand corner = block_of(*x, down < 0 ? x->rows - 1 : 0, 1, across < 0 ? x->columns - 1 : 0, 1);
+    int64_t batch_stride = x->batch_strides[0] * (x->is_indirect ? (int64_t)sizeof(void *) : bytes);
     bind_prefix(call, prefix);
-    bind_address(call, "data", corner.data + (DeviceAddress)(first_batch * x->batch_strides[0] * bytes));
-    bind_integer(call, "batch_stride", x->batch_strides[0] * bytes);
+    bind_address(call, "data", x->data + (DeviceAddress)(first_batch * batch_stride));
+    bind_integer(call, "offset", (int64_t)(corner.data - x->data));
+    bind_integer(call, "batch_stride", batch_stride);
     bind_integer(call, "row_stride", down * row_stride(x) * bytes);
     bind_integer(call, "column_stride", across * column_stride(x) * bytes);
 }
@@ -77,6 +80,7 @@ static dirk_status substitute(const Launcher *launcher, const System *system, in
                                    .teams = shapes[i].teams,
                                    .has_unit_diagonal = triangle->triangle.diagonal == DIAGONAL_ONES,
                                    .conjugates_triangle = triangle->is_conjugate,
+                                   .is_indirect = triangle->is_indirect,
                                    .triangle_by_rows = triangle->layout == DIRK_ROW_MAJOR,
                                    .source_by_rows = system->source.layout == DIRK_ROW_MAJOR,
                                    .result_by_rows = result->layout == DIRK_ROW_MAJOR};
@@ -111,6 +115,9 @@ static dirk_status solve(const Launcher *launcher, const Gemm *whole, const Syst
     int64_t rows = system->result.rows, top = largest_order(&system->triangle);
     if (rows <= top)
         return substitute(launcher, system, whole->k, whole->batches[0]);
+    if (system->triangle.is_indirect)
+        return UNSUPPORTED("trsm takes arrays of pointers for triangles of up to " D64 " rows, and this has " D64, top,
+                           rows);
     while (2 * top < rows) /* a power of two keeps the alignment, and whole tiles */
         top *= 2;
     const int64_t firsts[] = {0, top}, counts[] = {top, rows - top};

@@ -3,6 +3,8 @@
 
 const char *const routine_names[] = {"", "syrk", "herk", "syr2k", "her2k", "symm", "hemm", "trmm", "trsm", NULL};
 
+static bool has_pointer_arrays(const dirk_blas_args *args) { return args->a_flags & DIRK_POINTER_ARRAY; }
+
 static dirk_status check_choices(const dirk_blas_args *args) {
     if (args->routine < DIRK_SYRK || args->routine > DIRK_TRSM)
         return INVALID("the routine is %d, which is no dirk_routine", (int)args->routine);
@@ -16,7 +18,9 @@ static dirk_status check_choices(const dirk_blas_args *args) {
         return INVALID("DIRK_UNIT is for trmm and trsm, not %s", routine_names[args->routine]);
     if ((unsigned)args->math > DIRK_MATH_XOR_POPC)
         return INVALID("math is %d, which is no dirk_math", (int)args->math);
-    if ((args->a_flags | args->b_flags) & ~(unsigned)DIRK_CONJUGATE)
+    if (has_pointer_arrays(args) && args->routine != DIRK_TRSM)
+        return UNSUPPORTED("DIRK_POINTER_ARRAY is for trsm, not %s", routine_names[args->routine]);
+    if (((args->a_flags & ~(unsigned)DIRK_POINTER_ARRAY) | args->b_flags) & ~(unsigned)DIRK_CONJUGATE)
         return INVALID("a_flags is %u and b_flags %u; each must be 0 or DIRK_CONJUGATE", args->a_flags, args->b_flags);
     if (args->routine == DIRK_TRSM && args->b_flags)
         return UNSUPPORTED("trsm cannot conjugate B");
@@ -58,7 +62,15 @@ typedef struct {
 static dirk_status read_matrix(const dirk_blas_args *args, const Given *given, Operand *x) {
     int64_t rows = given->is_used ? given->rows : 0;
     int64_t columns = given->is_used ? given->columns : 0;
-    TRY(read_strided(given->name, given->matrix, rows, columns, MAX(args->batches, 1), given->stride, x));
+    dirk_matrix matrix = *given->matrix;
+    uintptr_t address = (uintptr_t)matrix.data;
+    if (has_pointer_arrays(args) && address % sizeof(void *))
+        return INVALID("%s is an array of pointers, and must be aligned as one", given->name);
+    if (has_pointer_arrays(args)) /* which need not be aligned as an element is */
+        matrix.data = (void *)round_up(address, VECTOR_BYTES);
+    TRY(read_strided(given->name, &matrix, rows, columns, MAX(args->batches, 1), given->stride, x));
+    if (has_pointer_arrays(args) && x->data)
+        x->data = address, x->is_indirect = true;
     if (x->type != DIRK_F32 && x->type != DIRK_F64 && !is_complex(x))
         return UNSUPPORTED("%s is %s; level-3 BLAS takes f32, f64, cf32 or cf64", given->name, element_name(x->type));
     if (x->type != args->a.type)
@@ -66,7 +78,7 @@ static dirk_status read_matrix(const dirk_blas_args *args, const Given *given, O
                            given->name, element_name(x->type));
     if (is_interleaved(x->layout))
         return UNSUPPORTED("%s is interleaved; it must be row- or column-major", given->name);
-    x->is_conjugate = given->flags && is_complex(x);
+    x->is_conjugate = given->flags & DIRK_CONJUGATE && is_complex(x);
     return DIRK_OK;
 }
 

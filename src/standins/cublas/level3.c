@@ -57,7 +57,8 @@ static Status run_routine(Call *call, const Arguments *args, const Product *prod
                            .m = product->d.rows,
                            .n = product->d.columns,
                            .k = args->k,
-                           .a_flags = product->a.is_conjugate ? DIRK_CONJUGATE : 0,
+                           .a_flags = (product->a.is_conjugate ? DIRK_CONJUGATE : 0) |
+                                      (product->a.is_indirect ? DIRK_POINTER_ARRAY : 0),
                            .b_flags = product->b.is_conjugate ? DIRK_CONJUGATE : 0,
                            .math = product->math};
     as_matrix(&product->a, &blas.a);
@@ -97,13 +98,17 @@ static Status run_in_two_steps(Call *call, const Arguments *args, const Product 
     return add_matrices(call, &sum);
 }
 
-/* Nor has it arrays of pointers, so a batch is solved in packed copies. */
+/* It takes arrays of pointers only for small triangles, so other batches are solved in packed copies. */
 static Status solve_batch(Call *call, const Arguments *args, Product given) {
     Product packed = {.alpha = ONE, .batches = args->batch_count, .math = given.math};
     place_in_batch(args, 0, &given.a);
     place_in_batch(args, 0, &given.d);
     if (!is_zero(&given.alpha)) {
         REQUIRE(given.a.data && given.d.data);
+        if (!given.alpha.on_device.data && given.a.rows <= (is_complex(given.a.type) ? 32 : 64)) {
+            given.b = given.d, given.batches = packed.batches;
+            return run_routine(call, args, &given);
+        }
         CHECK(packed_copy(call, &given.a, packed.batches, &packed.a));
         CHECK(packed_copy(call, &given.d, packed.batches, &packed.d));
         packed.b = packed.d;
