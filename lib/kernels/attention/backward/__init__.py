@@ -1,0 +1,1 @@
+"""Attention's backward pass on Hopper. ../gradients.py has its arithmetic."""

@@ -1,0 +1,22 @@
+/* backward.h: the small kernels around attention's backward pass. */
+#ifndef OPS_ATTENTION_BACKWARD_BACKWARD_H
+#define OPS_ATTENTION_BACKWARD_BACKWARD_H
+#include "ops/attention/form.h"
+#include "ops/gemm/operand.h"
+
+/* Their place in the workspace. lib/kernels/attention/backward/statistics.py describes them. */
+typedef struct {
+    int block;
+    int64_t head_slots, slots;
+    DeviceAddress values, tickets, shares;
+} Statistics;
+
+/* Fills in all but the block. False if the workspace has no room. */
+bool take_statistics(Workspace *workspace, const Attention *attention, Statistics *statistics);
+void bind_statistics(KernelCall *call, const Statistics *statistics);
+dirk_status launch_statistics(const Launcher *launcher, const Attention *attention, const Statistics *statistics,
+                              bool counts_shares);
+
+/* Does nothing unless the problem wants them. The statistics may be NULL. */
+dirk_status launch_sink_gradients(const Launcher *launcher, const Attention *attention, const Statistics *statistics);
+#endif
