@@ -2,20 +2,20 @@
 
 python3 bench/conv_torch.py last.tsv first.tsv >times.tsv
 
-Several processes compile the kernels and compare the results. Then each in turn times its problems, while the others
-leave the GPU idle. A side is a CUDA graph whose launches take their inputs from all over a large buffer, and that
-starts with a cold L2 cache."""
+Threads first compile Dirk's kernels, while PyTorch plans its own. Each side is then a CUDA graph whose launches take
+their inputs from all over a large buffer, and that starts with a cold L2 cache. The two results are compared."""
 
 from __future__ import annotations
 
 import argparse
 import csv
 import math
-import multiprocessing
+import os
 import statistics
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -71,64 +71,66 @@ class Problem:
         wanted = [self.kind == "dgrad", self.kind == "wgrad", False]
         return torch.ops.aten.convolution_backward(y, x, w, None, *geometry, wanted)[wanted.index(True)]
 
-    def compare(self) -> None:
+    def call(self, side: Callable[..., Any]) -> Any:
+        return side(*map(self.tensor, self.shapes))
+
+    def error(self) -> float:
         tensors = [self.tensor(shape) for shape in self.shapes]
         ours, theirs = self.by_dirk(*tensors).float(), self.by_torch(*tensors).float()
-        self.error = (ours - theirs).norm() / theirs.norm()
+        return ((ours - theirs).norm() / theirs.norm()).item()
 
-    def capture(self, side: Callable[..., Any], launches: int, memory: Any) -> torch.cuda.CUDAGraph:
-        graph, self.used = torch.cuda.CUDAGraph(), 0
-        graph.capture_begin(memory)
-        results = [side(*map(self.tensor, self.shapes)) for _ in range(launches)]  # kept, so that none is reused
+
+class Race:
+    def __init__(self) -> None:
+        torch.cuda.set_stream(torch.cuda.Stream())
+        self.evicting = torch.randn(EVICTING_BYTES // 4, device="cuda")
+        self.memory = torch.cuda.graph_pool_handle()
+        self.graphs: list[torch.cuda.CUDAGraph] = []  # the latest, which keep that memory alive
+
+    def capture(self, problem: Problem, side: Callable[..., Any], launches: int) -> torch.cuda.CUDAGraph:
+        graph, problem.used = torch.cuda.CUDAGraph(), 0
+        graph.capture_begin(self.memory)
+        results = [problem.call(side) for _ in range(launches)]  # kept, so that none is written twice
         graph.capture_end()
         del results
         return graph
 
-    def make_graphs(self, memory: Any) -> None:
-        moved = sum(map(math.prod, self.shapes)) * self.pool.element_size()
-        self.launches = min(max(round(1e8 / moved), 2), 8)
-        self.graphs = [self.capture(side, self.launches, memory) for side in (self.by_dirk, self.by_torch)]
-
-    def race(self, evicting: torch.Tensor) -> list[float]:
+    def run(self, problem: Problem, *sides: Callable[..., Any]) -> list[float]:
         """The microseconds of each side."""
-        events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(2 * ROUNDS)]
-        for turn, (start, end) in enumerate(events):
-            evicting.max()
+        moved = sum(map(math.prod, problem.shapes)) * problem.pool.element_size()
+        launches = min(max(round(1e8 / moved), 2), 8)
+        self.graphs = [self.capture(problem, side, launches) for side in sides]
+        events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(len(sides) * ROUNDS)]
+        for graph, (start, end) in zip(self.graphs * ROUNDS, events, strict=True):
+            self.evicting.max()
             start.record()
-            self.graphs[turn % 2].replay()
+            graph.replay()
             end.record()
         torch.cuda.synchronize()
-        times = [start.elapsed_time(end) * 1e3 / self.launches for start, end in events]
-        return [statistics.median(times[side::2]) for side in range(2)]
+        times = [start.elapsed_time(end) * 1e3 / launches for start, end in events]
+        return [statistics.median(times[side :: len(sides)]) for side in range(len(sides))]
 
 
-def work(rows: list[dict[str, str]], taken: Any, deadline: float, ready: Any, turn: Any, results: Any) -> None:
-    problems = []
-    try:
-        torch.cuda.set_stream(torch.cuda.Stream())
-        evicting, memory = torch.randn(EVICTING_BYTES // 4, device="cuda"), torch.cuda.graph_pool_handle()
-        elements = {row["Activation"].split(":")[0] for row in rows}
-        pools = {name: torch.randn(POOL_ELEMENTS, dtype=DTYPES[name], device="cuda") for name in elements}
-        evicting.max()
-        while time.monotonic() < deadline:
-            with taken.get_lock():
-                number, taken.value = taken.value, taken.value + 1
-            if number >= len(rows):
-                break
-            problem = Problem(rows[number], pools)
-            problem.compare()
-            problem.make_graphs(memory)
-            problems.append(problem)
-        torch.cuda.synchronize()
-    finally:
-        ready.wait()
-    with turn:
-        for problem in problems:
-            ours, theirs = problem.race(evicting)
-            error = problem.error.item()
-            verdict = "same" if error <= MOST_ERROR[problem.type] else f"DIFFERS by {error:.2g}"
-            print(*problem.row.values(), f"{ours:.2f}", f"{theirs:.2f}", verdict, sep="\t", flush=True)
-            results.append((problem.is_channels_last, problem.type, theirs / ours, verdict == "same"))
+def read_problems(paths: list[Path]) -> list[Problem]:
+    tables = [path.read_text(encoding="utf-8-sig").splitlines() for path in paths]
+    pools = {name: torch.randn(POOL_ELEMENTS, dtype=dtype, device="cuda") for name, dtype in DTYPES.items()}
+    torch.cuda.synchronize()
+    return [Problem(row, pools) for lines in tables for row in csv.DictReader(lines, delimiter="\t")]
+
+
+def prepare(problems: list[Problem], seconds: float) -> list[Problem]:
+    """Runs each side once, and returns the problems for which there was time."""
+    deadline = time.monotonic() + seconds
+
+    def run(problem: Problem, side: Callable[..., Any]) -> bool:
+        return time.monotonic() < deadline and problem.call(side) is not None
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+        ours = threads.map(lambda problem: run(problem, problem.by_dirk), problems)
+        theirs = [run(problem, problem.by_torch) for problem in problems]
+        ready = [problem for problem, *sides in zip(problems, ours, theirs, strict=True) if all(sides)]
+    torch.cuda.synchronize()
+    return ready
 
 
 def summarise(title: str, ratios: list[float]) -> None:
@@ -141,28 +143,23 @@ def summarise(title: str, ratios: list[float]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tables", nargs="+", type=Path)
-    parser.add_argument("--processes", type=int, default=8)
     parser.add_argument("--seconds", type=float, default=math.inf, help="after which no further problem is prepared")
     options = parser.parse_args()
-    tables = [path.read_text(encoding="utf-8-sig").splitlines() for path in options.tables]
-    rows = [row for lines in tables for row in csv.DictReader(lines, delimiter="\t")]
-    print(*rows[0], "dirk_us", "torch_us", "result", sep="\t", flush=True)
-    context = multiprocessing.get_context("fork")
-    with context.Manager() as manager:
-        results = manager.list()
-        shared = context.Value("i"), time.monotonic() + options.seconds, context.Barrier(options.processes)
-        arguments = rows, *shared, context.Lock(), results
-        workers = [context.Process(target=work, args=arguments) for _ in range(options.processes)]
-        for worker in workers:
-            worker.start()
-        for worker in workers:
-            worker.join()
-        results = list(results)
+    race, results = Race(), []
+    problems = read_problems(options.tables)
+    print(*problems[0].row, "dirk_us", "torch_us", "result", sep="\t")
+    for problem in prepare(problems, options.seconds):
+        error = problem.error()
+        is_same = error <= MOST_ERROR[problem.type]
+        ours, theirs = race.run(problem, problem.by_dirk, problem.by_torch)
+        verdict = "same" if is_same else f"differs by {error:.2g}"
+        print(*problem.row.values(), f"{ours:.2f}", f"{theirs:.2f}", verdict, sep="\t", flush=True)
+        results.append((problem.is_channels_last, problem.type, theirs / ours, is_same))
     for is_last, title in ((True, "channels last"), (False, "channels first")):
         summarise(title, [ratio for layout, _, ratio, _ in results if layout == is_last])
         for name in MOST_ERROR:
             summarise(f"  {name}", [ratio for *kind, ratio, _ in results if kind == [is_last, name]])
-    sys.exit(any(worker.exitcode for worker in workers) or not all(is_same for *_, is_same in results))
+    sys.exit(not all(is_same for *_, is_same in results))
 
 
 if __name__ == "__main__":

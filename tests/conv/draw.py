@@ -81,3 +81,49 @@ def draw_conv(random, sm):
         workspace=random.choice([0, 1, 1, 1, 0.5]),
         whole=random.random() < 0.7,
     )
+
+
+LAYERS = ("depthwise", "groups", "first", "last", "patches", "pointwise", "dense")
+LAYER_TYPES = [("f16", "default"), ("bf16", "default"), ("f32", "tf32"), ("f32", "default")]
+
+
+def draw_layer_axis(random, layer, longest):
+    if layer == "pointwise":
+        return Axis(random.choice([4, 7, 8, 8, 12]) * (1 + longest // 16), 1, stride=random.choice([1, 1, 1, 1, 2]))
+    if layer == "patches":
+        taps = random.choice([2, 3, 4, 10][: longest // 3])
+        return Axis(taps * random.randint(1, 3) + (random.random() < 0.1), taps, stride=taps)
+    if random.random() < 0.25:
+        return draw_axis(random, longest)
+    taps = random.choice([3, 3, 3, 5, 7][: longest // 2])
+    return Axis(random.choice([4, 7, 8, 14, 16][: longest // 2]), taps, taps // 2, taps // 2, random.choice([1, 1, 2]))
+
+
+def draw_layer(random, layer):
+    """A convolution like those of real models, whose tensors mostly share a layout and are packed."""
+    groups, c, k = {
+        "depthwise": (random.choice([3, 8, 20, 72]), 1, random.choice([1, 1, 1, 2, 3])),
+        "groups": (random.choice([2, 4, 6, 16]), *[random.choice([2, 4, 8, 8, 16, 24, 32])] * 2),
+        "first": (1, random.choice([1, 3, 4]), random.choice([16, 24])),
+        "last": (1, random.choice([16, 24]), random.choice([1, 3, 4])),
+        "patches": (1, random.choice([3, 3, 16]), random.choice([20, 32, 72])),
+    }.get(layer, (1, random.choice([16, 20, 72]), random.choice([24, 40, 136])))
+    if layer == "groups" and random.random() < 0.2:
+        k = random.choice([4, 8, 16])
+    kind, (element, math) = random.choice(list(ROLES)), random.choice(LAYER_TYPES)
+    rank, layout = random.choice([1, 2, 2, 2, 2, 3]), random.choice(["row", "column"])
+    storages = {name: Storage(element, layout, None) for name in "abcd"}
+    if random.random() < 0.25:
+        storages[random.choice("abcd")] = draw_storage(random, element, False, False)
+    return Conv(
+        **{**storages, "c": random.choice([None, storages["c"]])},
+        **draw_epilogue(random, element, element, False),
+        math=math,
+        kind=kind,
+        sizes=(random.randint(1, 3), c * groups, k * groups),
+        axes=tuple(draw_layer_axis(random, layer, (40, 12, 4)[rank - 1]) for _ in range(rank)),
+        group_count=groups,
+        flips=random.random() < 0.1,
+        workspace=random.choice([0, 1, 1, 1, 1, 1]),
+        whole=True,
+    )

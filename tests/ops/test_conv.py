@@ -107,13 +107,13 @@ def test_taps_slide(hopper, kind, channels, width, tile, options):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_depthwise(hopper, kind):
-    axes = (Axis(31, 3, 1, 1, 2), Axis(50, 3, 1, 1))
+def test_depthwise_with_more_taps_than_the_direct_kernel_unrolls(hopper, kind):
+    axes = (Axis(5, 1, 1, 1, 2), Axis(80, 70, 1, 1))
     assert check(hopper, halves(kind, (3, 24, 24), axes, group_count=24, whole=True, **EPILOGUE)).is_depthwise
 
 
 @pytest.mark.parametrize(("arch", "groups"), [("sm_80", 1), ("sm_90a", 8)])
-def test_many_splits_are_added_in_rounds(arch, groups):
+def test_many_splits(arch, groups):
     with ConvHandle(arch) as handle:
         check(
             handle, halves("wgrad", (3, 8, 8), (Axis(7000 if groups == 1 else 800, 2),), group_count=groups, whole=True)

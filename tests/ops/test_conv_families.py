@@ -49,7 +49,9 @@ def test_family(case):
     with ConvHandle({"sm90": "sm_90a"}.get(arch, arch.replace("sm", "sm_"))) as handle:
         plan = check(handle, problem)
     if form == "depthwise":
-        assert plan.is_depthwise
+        assert plan.is_direct or plan.is_depthwise
+    elif plan.is_bundled or plan.is_direct:
+        assert form in ("grouped", "few") and plan.is_direct == (math == "simt")
     elif arch == "sm90":
         assert plan.has_wgmma
     else:

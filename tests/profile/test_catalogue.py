@@ -216,7 +216,7 @@ def test_a_depthwise_name_may_fix_its_stride_and_dilation(dirk, steps):
         "--operation=trmm --m=72 --n=80 --side_mode=right --diag_type=unit --math=fma,3xtf32",
         "--operation=rank_2k --n=72 --k=80 --A=cf64 --blas_mode=hermitian --fill_mode=upper",
         "--operation=conv2d --h=9 --w=7 --c=3 --k=24 --conv_kind=fprop,dgrad,wgrad",
-        "--operation=conv2d --h=9 --w=7 --g=64 --conv_kind=fprop,wgrad",
+        "--operation=conv2d --h=9 --w=7 --g=64 --conv_kind=fprop,wgrad --Activation=f64",
         "--operation=conv3d --d=3 --h=4 --w=5 --c=64 --Activation=bf16:ncdhw",
         "--operation=conv2d --n=64 --h=56 --w=56 --conv_kind=fprop,wgrad --mode=dry_run",
     ],

@@ -15,6 +15,31 @@ DIRK_API dirk_status tilings_launch(int operation, dirk_handle *handle, const vo
     return operation_launch(operations[operation], handle, args, &(Overrides){.tiling = tiling}, stream);
 }
 
+typedef struct {
+    uint64_t seed, least;
+    Tiling tiling;
+} Lottery;
+
+static void draw(void *context, const Family *family, const void *shape, const Tiling *tiling) {
+    (void)family, (void)shape;
+    Lottery *lottery = context;
+    lottery->seed = hash_mix(hash_mix(lottery->seed, 1), 0);
+    if (lottery->seed <= lottery->least) {
+        lottery->least = lottery->seed;
+        lottery->tiling = *tiling;
+    }
+}
+
+/* A public call, with any one of the tilings that its kernel offers, as a tuning file could ask for. */
+DIRK_API dirk_status tilings_launch_any(int operation, dirk_handle *handle, const void *args, uint64_t seed) {
+    Lottery lottery = {.seed = seed, .least = UINT64_MAX};
+    Workspace workspace = brought_workspace(operations[operation], args);
+    Launcher launcher = launcher_for(handle, &workspace);
+    launcher.overrides.survey = &(Survey){.visit = draw, .context = &lottery};
+    TRY(operation_dispatch(operations[operation], &launcher, args));
+    return operation_launch(operations[operation], handle, args, &(Overrides){.preferred = &lottery.tiling}, NULL);
+}
+
 /* That a product needs with this tiling, or with its own for NULL. */
 DIRK_API dirk_status tilings_workspace_size(dirk_handle *handle, const dirk_gemm_args *args, const Tiling *tiling,
                                             size_t *bytes) {

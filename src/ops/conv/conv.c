@@ -1,10 +1,13 @@
-/* conv.c: takes a validated convolution to its kernels. It repacks tensors if need be, and launches the phases. */
+/* conv.c: takes a validated convolution to its kernels. Some families take it whole. Otherwise
+ * its tensors are repacked if need be, and it runs phase by phase. */
 #include "ops/conv/conv.h"
 #include "ops/gemm/hopper/plan.h"
 #include <stdio.h>
 
-static const Family *const families[] = {&depthwise_family, &plain_conv_family, &hopper_conv_family,
-                                         &portable_conv_family, NULL};
+const char *const conv_kind_names[] = {"fprop", "dgrad", "wgrad"};
+
+static const Family *const phase_families[] = {&depthwise_family, &plain_conv_family, &hopper_conv_family,
+                                               &portable_conv_family, NULL};
 
 static dirk_status check_types(const Launcher *launcher, const Conv *conv) {
     static const char *const roles[] = {"x, B is w and D is y", "y, B is w and D is x", "y, B is x and D is w"};
@@ -15,8 +18,6 @@ static dirk_status check_types(const Launcher *launcher, const Conv *conv) {
 }
 
 static dirk_status repack(const Launcher *launcher, Conv *conv, Tensor *partials) {
-    if (!conv->whole.k) /* nothing is read */
-        return DIRK_OK;
     if (!launcher->overrides.tiling)
         return is_depthwise(conv) ? depthwise_repack(launcher, conv) : conv_repack(launcher, conv, partials);
     /* A forced tiling is meant for the tensors as they are, except that TMA cannot do without aligned ones. */
@@ -25,9 +26,24 @@ static dirk_status repack(const Launcher *launcher, Conv *conv, Tensor *partials
     return DIRK_OK;
 }
 
+static dirk_status repack_and_multiply(const Launcher *launcher, const void *problem, void *state) {
+    const Conv *conv = problem;
+    Conv *repacked = state;
+    Tensor partials = {0};
+    *repacked = *conv;
+    TRY(repack(launcher, repacked, &partials));
+    if (is_patch_gradient(launcher, repacked))
+        return launch_patch_gradient(launcher, repacked);
+    TRY(launch_phases(launcher, phase_families, repacked));
+    return partials.type ? conv_finish(launcher, conv, &partials, &(Lowering){0}) : DIRK_OK;
+}
+
+static const Family implicit_gemm_family = {.launch = repack_and_multiply, .state_bytes = sizeof(Conv)};
+static const Family *const families[] = {&bundled_family,       &direct_family,        &batch_of_images_family,
+                                         &sum_of_images_family, &implicit_gemm_family, NULL};
+
 /* For a tuning file. An axis is written as its input, filter, first pixel, stride and dilation, slowest axis first. */
 static void write_kind(const void *problem, char kind[TUNING_KIND_BYTES]) {
-    static const char *const names[] = {"fprop", "dgrad", "wgrad"};
     static const char axis_letters[] = "whd";
     const Conv *conv = problem;
     char settings[TUNING_KIND_BYTES];
@@ -38,7 +54,7 @@ static void write_kind(const void *problem, char kind[TUNING_KIND_BYTES]) {
         used += snprintf(settings + used, sizeof settings - (size_t)used, " %c=" D64 "/" D64 "/" D64 "/" D64 "/" D64,
                          axis_letters[i], axis->input, axis->filter, axis->first, axis->stride, axis->dilation);
     }
-    gemm_write_kind(&conv->whole, names[conv->kind], settings, kind);
+    gemm_write_kind(&conv->whole, conv_kind_names[conv->kind], settings, kind);
 }
 
 dirk_status conv_dispatch(const Launcher *given, const Conv *conv) {
@@ -48,10 +64,9 @@ dirk_status conv_dispatch(const Launcher *given, const Conv *conv) {
     const TuningSubject subject = {{conv->whole.m, conv->whole.n, conv->whole.k, conv->groups}, write_kind, conv};
     Launcher launcher = *given;
     launcher.subject = &subject;
-
-    Conv repacked = *conv;
-    Tensor partials = {0};
-    TRY(repack(&launcher, &repacked, &partials));
-    TRY(launch_phases(&launcher, families, &repacked));
-    return partials.type ? conv_finish(&launcher, conv, &partials, &(Lowering){0}) : DIRK_OK;
+    if (conv->whole.k)
+        return launch_first_accepting(&launcher, families, conv);
+    PhaseAxis axes[MOST_AXES];
+    whole_phase(conv, axes);
+    return conv_fill(&launcher, conv, axes);
 }

@@ -62,7 +62,17 @@ static inline const Tensor *tensor_d(const Conv *conv) {
 /* The channels that a patch has for each tap. */
 static inline int64_t patch_channels(const Conv *conv) { return is_data_gradient(conv) ? conv->k : conv->c; }
 
+static inline int64_t filter_taps(const Conv *conv) {
+    return conv->axes[0].filter * conv->axes[1].filter * conv->axes[2].filter;
+}
+
+static inline bool multiplies_by_fma(const Conv *conv) {
+    dirk_math math = conv->whole.math;
+    return conv->whole.a.type == DIRK_F32 && (math == DIRK_MATH_DEFAULT || math == DIRK_MATH_FMA);
+}
+
 extern const Operation conv_operation;
+extern const char *const conv_kind_names[];
 
 /* validate.c. Reads the arguments, and refuses any that describe no convolution. */
 dirk_status conv_validate(const dirk_conv_args *args, Conv *conv);
@@ -99,8 +109,20 @@ Index channels_index(const Tensor *tensor, int64_t channels);
 /* All of a tensor as a matrix, with a row for each pixel and a column for each channel. */
 View pixels_view(const Conv *conv, const Tensor *tensor, const Shape *shape);
 
-/* All of w as a matrix, with a row for each filter and a column for each channel of each tap. */
-View filters_view(const Conv *conv, const Tensor *tensor, const Shape *shape);
+/* Whether a filter's taps are closer together in memory than its channels, as they are with the channels first. */
+bool has_taps_first(const Conv *conv);
+
+/* All of a tensor like w as a matrix, with a row for each filter and a column for each channel of each tap. */
+View filters_view(const Conv *conv, const Tensor *tensor, const Shape *shape, bool taps_first);
+
+/* The patches of a tensor like x, with a row for each pixel of y and columns in the order of filters_view. */
+View patches_view(const Conv *conv, const Tensor *tensor, bool taps_first);
+
+/* Makes the channel, which is the first of a view's inner digits, the last. */
+void put_taps_first(View *view);
+
+/* Whether there are several taps, and no pixel of x is in two patches, as in a patch embedding. */
+bool has_separate_patches(const Conv *conv);
 
 /* phases.c. A strided data gradient is one product for each phase, which is a set of x's pixels that the same taps
  * reach. Any other convolution has a single phase. This is one axis of one phase. */
@@ -135,6 +157,9 @@ dirk_status launch_phases(const Launcher *launcher, const Family *const *familie
 typedef struct {
     int box;              /* for TMA, each tap's channels are padded to a multiple of this; otherwise it is 0 */
     bool slides;          /* the taps along the width share their boxes */
+    bool taps_first;      /* in a filter's columns, the taps count faster than the channels */
+    bool batches_images;  /* each image is a product of the batch's second level */
+    bool writes_patches;  /* a data gradient's D is x's patches, which do not overlap, and its k is one tap's */
     bool is_depthwise;    /* all the groups are one product, as the depthwise kernel takes them */
     int64_t splits;       /* for split-K over a weight gradient's pixels; 0 or 1 for none */
     int64_t split_stride; /* the elements between the splits' partial results */
@@ -149,9 +174,26 @@ typedef struct {
 /* Writes one phase as a GEMM. */
 void conv_product(const Conv *conv, const PhaseAxis *axes, const Lowering *lowering, Product *product);
 
-/* The kernels, in depthwise.c, portable.c and hopper.c. The plain family takes a phase whose views are all ordinary
- * matrices, and hands it on to the GEMM. */
+/* A product for its outputs and epilogue alone. The groups lie side by side, as if they were one. */
+void outputs_product(const Conv *conv, const PhaseAxis *axes, const Lowering *lowering, Product *product);
+
+/* Whether any of a product's operands is a view. */
+bool has_views(const Gemm *gemm);
+
+/* The families that take a whole Conv as it is, in bundled.c, direct.c and pointwise.c. */
+extern const Family bundled_family, direct_family, batch_of_images_family, sum_of_images_family;
+extern const RecordType bundled_plan_type, direct_plan_type;
+
+/* Those that take a Phase, in depthwise.c, portable.c and hopper.c. The plain family takes one whose inputs are
+ * ordinary matrices, and hands it on to the GEMM. */
 extern const Family depthwise_family, plain_conv_family, hopper_conv_family, portable_conv_family;
+
+/* portable.c. The launch of a family whose state is a Product for the GEMM. */
+dirk_status multiply_as_gemm(const Launcher *launcher, const void *problem, void *product);
+
+/* Whether it is a data gradient whose patches cover x exactly once. That is one product, whatever the stride. */
+bool is_patch_gradient(const Launcher *launcher, const Conv *conv);
+dirk_status launch_patch_gradient(const Launcher *launcher, const Conv *conv);
 
 /* depthwise.c. The kernel's own Plan, in lib/kernels/conv/, describes the fields. */
 typedef struct {
@@ -176,8 +218,8 @@ dirk_status depthwise_repack(const Launcher *launcher, Conv *conv);
  * weight gradient may then go to the workspace too, and `partials` receives that tensor, for conv_finish. */
 dirk_status conv_repack(const Launcher *launcher, Conv *conv, Tensor *partials);
 
-/* combine.c. Rewrites a weight gradient to leave partial results in the workspace, without its epilogue. It may round
- * the lowering's splits up. Returns false, and changes nothing, if there is no room. */
+/* combine.c. Rewrites a weight gradient to leave partial results in the workspace, without its epilogue.
+ * Returns false, and changes nothing, if there is no room. */
 bool conv_redirect(const Launcher *launcher, Conv *conv, Lowering *lowering);
 
 /* Adds up those partial results, applies the original convolution's epilogue, and writes w. */
@@ -186,6 +228,14 @@ dirk_status conv_finish(const Launcher *launcher, const Conv *conv, const Tensor
 /* Writes the epilogue alone, for a phase that has no terms. */
 dirk_status conv_fill(const Launcher *launcher, const Conv *conv, const PhaseAxis *axes);
 
-/* Copies a view of a tensor to the rows of a matrix, and pads each row with zeros to `ld` elements. */
-dirk_status conv_copy(const Launcher *launcher, const Tensor *from, View view, DeviceAddress to, int64_t ld);
+/* copy.c. The rows of a view of a tensor become those of a matrix, and are padded with zeros to `ld` elements. */
+typedef struct {
+    Tensor from;
+    View view;
+    DeviceAddress to;
+    int64_t ld; /* a whole number of vectors */
+} Copy;
+
+/* Makes one or two copies with one launch. */
+dirk_status conv_copy(const Launcher *launcher, Copy *copies, size_t count);
 #endif

@@ -102,13 +102,13 @@ const Family depthwise_family = {
 
 bool is_depthwise(const Conv *conv) {
     enum { TAP_LIMIT = 1 << 15 }; /* fewer 8-bit products than this cannot overflow s32 */
-    int64_t taps = conv->axes[0].filter * conv->axes[1].filter * conv->axes[2].filter;
-    return conv->groups > 1 && conv->c == 1 && conv->k == 1 && !is_complex(&conv->whole.a) && taps < TAP_LIMIT;
+    return conv->groups > 1 && conv->c == 1 && conv->k == 1 && !is_complex(&conv->whole.a) &&
+           filter_taps(conv) < TAP_LIMIT;
 }
 
 dirk_status depthwise_repack(const Launcher *launcher, Conv *conv) {
     Shape shape = shape_of(conv, &conv->w);
-    View view = filters_view(conv, &conv->w, &shape);
+    View view = filters_view(conv, &conv->w, &shape, false);
     int64_t ld = ceil_to(shape.outer, VECTOR_BYTES);
     Wide bytes = (Wide)ld * index_size(&view.inner) * element_bytes(conv->w.type);
     if (is_weight_gradient(conv) || conv->w.outer_stride == 1 || bytes > workspace_room(launcher->workspace))
@@ -117,5 +117,5 @@ dirk_status depthwise_repack(const Launcher *launcher, Conv *conv) {
     conv->w = filters_last_tensor(given.type, workspace_take(launcher->workspace, (size_t)bytes), &shape, ld);
 
     view.is_transposed = true;
-    return conv_copy(launcher, &given, view, conv->w.data, ld);
+    return conv_copy(launcher, &(Copy){given, view, conv->w.data, ld}, 1);
 }

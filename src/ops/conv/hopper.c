@@ -4,13 +4,6 @@
 
 enum { MOST_EPILOGUE_LOADS = 32 }; /* registers that the epilogue may fill beside a sliding tile's accumulators */
 
-/* A phase as the kernel would take it. It points into itself, so it cannot be moved. */
-typedef struct {
-    Product product;
-    Arrangement arrangement;
-    HopperShape shape;
-} Lowered;
-
 /* The family's state, which is its shape too. */
 typedef struct {
     Lowered sliding, plain; /* with taps that slide, and with taps that each have their own boxes */

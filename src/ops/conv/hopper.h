@@ -8,6 +8,13 @@
 #include "ops/conv/conv.h"
 #include "ops/gemm/hopper/hopper.h"
 
+/* A phase as the kernel would take it. It points into itself, so it cannot be moved. */
+typedef struct {
+    Product product;
+    Arrangement arrangement;
+    HopperShape shape;
+} Lowered;
+
 /* boxes.c. The box for taps that do not slide, or 0 if the channels allow none. */
 int box_for(const Conv *conv);
 

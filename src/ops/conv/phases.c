@@ -110,7 +110,5 @@ dirk_status launch_phases(const Launcher *launcher, const Family *const *familie
     Phases phases = {
         .launcher = launcher, .families = families, .conv = conv, .kept_workspace = launcher->workspace->used};
     whole_phase(conv, phases.axes);
-    if (!conv->whole.k)
-        return conv_fill(launcher, conv, phases.axes);
     return each_phase(&phases, is_data_gradient(conv) ? conv->rank : 0);
 }

@@ -9,6 +9,7 @@ typedef struct {
     const Lowering *lowering;
     Product *product;
     int64_t c, k; /* of one product of the batch */
+    int64_t n;    /* its images */
     int64_t halo; /* the pixels that each row gains, so that sliding taps stay inside it */
 } Builder;
 
@@ -34,7 +35,11 @@ static View patches(const Builder *b, const Tensor *tensor, int64_t channels, co
         index_add(&view.outer, axes[i].pixels + (slides ? b->halo : 0), read->pixel_step * tensor->strides[i]);
         index_add(&view.inner, slides ? 1 : axes[i].taps, read->tap_step * tensor->strides[i]);
     }
-    index_add(&view.outer, b->conv->n, tensor->outer_stride);
+    index_add(&view.outer, b->n, tensor->outer_stride);
+    /* With the channels first, the nearest neighbours of an element are in the next pixels. */
+    int64_t pixel_stride = view.outer.digits[0].stride;
+    view.is_outer_major = !b->lowering->box && pixel_stride && pixel_stride <= 2 && tensor->channel_stride > 2 &&
+                          !tensor->is_interleaved && !b->lowering->is_depthwise;
     return view;
 }
 
@@ -55,6 +60,8 @@ static View tap_patches(const Builder *b, const Tensor *tensor, int64_t channels
     view.repeats = repeats_in_patches(b->conv);
     pad_to_boxes(b, &view.inner);
     view.box = b->lowering->box;
+    if (b->lowering->taps_first)
+        put_taps_first(&view);
     if (b->lowering->slides) {
         view.slides = (int)b->axes[0].taps;
         view.slide_step = (int)b->axes[0].read.tap_step;
@@ -86,6 +93,8 @@ static View weights(const Builder *b, const Tensor *tensor, Index outer, Index p
         if (i == 0 && b->lowering->slides)
             index_add(&view.inner, channels.extent / view.box, channels.stride * view.box);
     }
+    if (b->lowering->taps_first)
+        put_taps_first(&view);
     return view;
 }
 
@@ -111,7 +120,7 @@ static View written_pixels(const Builder *b, const Tensor *tensor, int64_t chann
         view.first += b->axes[i].written_first * tensor->strides[i];
         index_add(&view.outer, b->axes[i].pixels, b->axes[i].written_step * tensor->strides[i]);
     }
-    index_add(&view.outer, b->conv->n, tensor->outer_stride);
+    index_add(&view.outer, b->n, tensor->outer_stride);
     pad_first_digit(&view.outer, b->axes[0].pixels + b->halo);
     return view;
 }
@@ -120,6 +129,7 @@ static View written_pixels(const Builder *b, const Tensor *tensor, int64_t chann
 static View *start_operand(const Builder *b, Operand *x, const Tensor *tensor, View view, int64_t group_stride) {
     *x = (Operand){.type = tensor->type, .data = tensor->data};
     x->batch_strides[0] = b->product->gemm.batches[0] > 1 ? group_stride : 0;
+    x->batch_strides[1] = b->product->gemm.batches[1] > 1 && tensor != &b->conv->w ? tensor->outer_stride : 0;
     View *kept = &b->product->views[x - b->product->gemm.operands];
     *kept = view;
     return kept;
@@ -153,6 +163,10 @@ static void set_inputs(const Builder *b) {
         Operand *of_y = is_depthwise ? &gemm->b : &gemm->a;
         set_input(b, of_y, y, single_pixels(b), channels_apart(y, b->k), !is_depthwise);
         set_input(b, of_x, x, tap_patches(b, x, b->c), channels_apart(x, b->c), false);
+    } else if (b->lowering->writes_patches) {
+        const Shape of_y = shape_of(conv, y), of_w = shape_of(conv, w);
+        set_input(b, &gemm->a, y, pixels_view(conv, y, &of_y), 0, false);
+        set_input(b, &gemm->b, w, filters_view(conv, w, &of_w, b->lowering->taps_first), 0, false);
     } else {
         const Tensor *read = tensor_a(conv);
         int64_t channels = is_forward(conv) ? b->c : b->k;
@@ -181,6 +195,8 @@ static void set_output(const Builder *b, Operand *x, const Tensor *tensor) {
         view = start_operand(b, x, tensor, weights_by_filter(b, tensor), b->k * tensor->outer_stride);
         view->is_transposed = b->lowering->is_depthwise;
         view->box = 0;
+    } else if (b->lowering->writes_patches) {
+        view = start_operand(b, x, tensor, patches_view(b->conv, tensor, b->lowering->taps_first), 0);
     } else {
         int64_t channels = written_channels(b, x);
         view = start_operand(b, x, tensor, written_pixels(b, tensor, channels), channels_apart(tensor, channels));
@@ -235,10 +251,12 @@ void conv_product(const Conv *conv, const PhaseAxis *axes, const Lowering *lower
                              .product = product,
                              .c = conv->c * groups_per_product,
                              .k = conv->k * groups_per_product,
+                             .n = lowering->batches_images ? 1 : conv->n,
                              .halo = lowering->slides ? halo_of(&axes[0]) : 0};
     Gemm *gemm = &product->gemm;
     *gemm = conv->whole;
     gemm->batches[0] = conv->groups / groups_per_product;
+    gemm->batches[1] = lowering->batches_images ? conv->n : 1;
     set_outputs(&builder);
     set_inputs(&builder);
     if (lowering->splits > 1) {
@@ -246,4 +264,22 @@ void conv_product(const Conv *conv, const PhaseAxis *axes, const Lowering *lower
         gemm->k = ceil_to(ceil_div(gemm->k, lowering->splits), SPLIT_MULTIPLE);
         gemm->d.batch_strides[1] = lowering->split_stride;
     }
+}
+
+void outputs_product(const Conv *conv, const PhaseAxis *axes, const Lowering *lowering, Product *product) {
+    Conv joined = *conv;
+    if (is_data_gradient(conv))
+        joined.c *= conv->groups;
+    else
+        joined.k *= conv->groups;
+    joined.groups = 1;
+    conv_product(&joined, axes, lowering, product);
+    product->gemm.a = product->gemm.b = (Operand){.type = DIRK_F32, .layout = DIRK_ROW_MAJOR};
+}
+
+bool has_views(const Gemm *gemm) {
+    for (size_t i = 0; i < OPERAND_COUNT; i++)
+        if (gemm->operands[i].view)
+            return true;
+    return false;
 }

@@ -1,16 +1,10 @@
 /* repack.c: rewrites a convolution on copies of its inputs, where their channels are not aligned runs of 16 bytes.
  *
  * A few channels, as in RGB, would leave most of every load empty. So the taps along the width become channels too. A
- * pixel of the copy is then a window on several pixels of x, and usually overlaps the next window. */
+ * pixel of the copy is then a window on several pixels of x, and usually overlaps the next window. If the patches are
+ * few, or do not overlap, x is unfolded instead: a pixel of the copy is a whole patch, and the filters are 1 x 1. */
+#include "base/gpu.h"
 #include "ops/conv/conv.h"
-
-/* The arguments of one conv_copy. */
-typedef struct {
-    Tensor from;
-    View view;
-    DeviceAddress to;
-    int64_t ld;
-} Copy;
 
 /* The copies are all planned first, since none is worth making unless there is room for all. */
 typedef struct {
@@ -20,6 +14,7 @@ typedef struct {
     Copy copies[2];
     size_t count;
     bool lacks_room;
+    bool is_unfolded;
     int64_t tap_pitch; /* the elements between taps that became channels, or 0 if none did */
 } Repacking;
 
@@ -116,6 +111,56 @@ static bool plan_windows(Repacking *repacking) {
     return true;
 }
 
+/* Whether a weight gradient's epilogue treats all of a filter's elements alike. */
+static bool ignores_columns(const Gemm *whole) {
+    return !whole->c.type && !whole->residual.type && !whole->column_scale.type && !whole->column_bias.type &&
+           !whole->function;
+}
+
+/* An unfolded x has its columns in w's order, so it saves the copy of w that has the taps first. */
+static bool gains_by_unfolding(const Conv *conv) {
+    enum { COST_OF_GATHERING = 3 }; /* an element, beside that of copying one */
+    if (conv->groups > 1 || is_data_gradient(conv) || (is_weight_gradient(conv) && !ignores_columns(&conv->whole)))
+        return false;
+    int64_t inputs = conv->n, outputs = conv->n, taps = filter_taps(conv), longest_stride = 1;
+    for (const Axis *axis = conv->axes; axis < conv->axes + MOST_AXES; axis++) {
+        inputs *= axis->input;
+        outputs *= axis->output;
+        longest_stride = MAX(longest_stride, axis->stride);
+    }
+    bool needs_copy = !is_aligned(&conv->x, conv->c) || has_few_channels(conv) || longest_stride > MAP_LONGEST_STEP;
+    if (has_separate_patches(conv) || (taps == 1 && outputs < inputs))
+        return needs_copy;
+    return needs_copy && has_taps_first(conv) && COST_OF_GATHERING * outputs * taps <= inputs + conv->k * taps;
+}
+
+/* Returns false if w cannot be seen as 1 x 1 filters. */
+static bool plan_unfolding(Repacking *repacking) {
+    const Conv *given = repacking->given;
+    bool taps_first = has_taps_first(given);
+    Shape shape = shape_of(given, &given->w);
+    View filters = filters_view(given, &given->w, &shape, taps_first);
+    view_simplify(&filters);
+    int64_t columns = index_size(&filters.inner), ld = in_vectors(&given->x, columns);
+    if (filters.inner.count > 1)
+        return false;
+    Conv *conv = &repacking->conv;
+    conv->c = columns;
+    for (Axis *axis = conv->axes; axis < conv->axes + MOST_AXES; axis++)
+        *axis = (Axis){.input = axis->output, .output = axis->output, .filter = 1, .stride = 1, .dilation = 1};
+    shape = shape_of(conv, &conv->x);
+    View patches = patches_view(given, &given->x, taps_first);
+    patches.is_outer_major = given->x.strides[0] == 1 && given->axes[0].stride <= 2;
+    conv->x = add_copy(repacking, &given->x, patches, &shape, ld);
+    conv->w = (Tensor){given->w.type, given->w.data, .outer_stride = given->w.outer_stride,
+                       .channel_stride = MAX(filters.inner.digits[0].stride, 1)};
+    if (is_forward(given) && !is_aligned(&conv->w, 0)) {
+        shape = shape_of(conv, &conv->w);
+        conv->w = add_copy(repacking, &given->w, filters, &shape, in_vectors(&given->w, columns));
+    }
+    return true;
+}
+
 /* Plans a copy of x or y, if that would align it. A copy can pad a pixel's channels, but not those of each group. */
 static void align_pixels(Repacking *repacking, const Tensor *given, Tensor *tensor, int64_t group_channels) {
     const Shape shape = shape_of(repacking->given, given);
@@ -134,9 +179,11 @@ static Tensor transposed_weights(Tensor w) {
 
 static void plan_data_gradient(Repacking *repacking) {
     const Conv *given = repacking->given;
+    align_pixels(repacking, &given->y, &repacking->conv.y, given->k);
+    if (is_patch_gradient(repacking->launcher, given)) /* w is a matrix as it is */
+        return;
     if (given->groups == 1)
         repacking->conv.k = in_vectors(&given->y, given->k);
-    align_pixels(repacking, &given->y, &repacking->conv.y, given->k);
     /* Here the GEMM's k runs along the filters, and tensor cores can transpose only 16-bit types. */
     if (repacking->conv.k == given->k && is_aligned(&given->w, given->c) && element_bytes(given->w.type) == 2)
         return;
@@ -156,6 +203,9 @@ static void plan_copies(Repacking *repacking) {
     }
     if (is_weight_gradient(given))
         align_pixels(repacking, &given->y, &repacking->conv.y, given->k);
+    repacking->is_unfolded = gains_by_unfolding(given) && plan_unfolding(repacking);
+    if (repacking->is_unfolded)
+        return;
     if (has_few_channels(given) && plan_windows(repacking))
         return;
     align_pixels(repacking, &given->x, &repacking->conv.x, given->c);
@@ -171,7 +221,8 @@ static bool can_repack(const Conv *conv) {
     for (size_t i = 0; i < COUNT_OF(inputs); i++)
         if (inputs[i]->is_interleaved || element_bits(inputs[i]->type) < 8)
             return false;
-    return element_bytes(conv->whole.a.type) < VECTOR_BYTES;
+    /* The portable kernel loads f32 for FMAs one by one anyway. */
+    return element_bytes(conv->whole.a.type) < VECTOR_BYTES && !multiplies_by_fma(conv);
 }
 
 dirk_status conv_repack(const Launcher *launcher, Conv *conv, Tensor *partials) {
@@ -180,8 +231,10 @@ dirk_status conv_repack(const Launcher *launcher, Conv *conv, Tensor *partials) 
     Repacking repacking = {.launcher = launcher, .given = conv, .conv = *conv};
     size_t used = launcher->workspace->used;
     plan_copies(&repacking);
-    /* If x's channels are padded, so are those of a weight gradient, which then cannot be written straight to w. */
-    bool redirects = is_weight_gradient(conv) && (repacking.tap_pitch || repacking.conv.c != conv->c);
+    /* If x's channels are padded, so are those of a weight gradient, which then cannot be written straight to w. If w
+     * has its taps first, each element would be a store of its own. */
+    bool redirects = is_weight_gradient(conv) && !repacking.is_unfolded &&
+                     (repacking.tap_pitch || repacking.conv.c != conv->c || has_taps_first(conv));
     if (redirects) {
         int64_t other_taps = conv->axes[1].filter * conv->axes[2].filter;
         repacking.conv.whole.n = other_taps * repacking.conv.axes[0].filter * repacking.conv.c;
@@ -191,8 +244,8 @@ dirk_status conv_repack(const Launcher *launcher, Conv *conv, Tensor *partials) 
         launcher->workspace->used = used;
         return DIRK_OK;
     }
-    for (const Copy *copy = repacking.copies; copy < repacking.copies + repacking.count; copy++)
-        TRY(conv_copy(launcher, &copy->from, copy->view, copy->to, copy->ld));
+    if (repacking.count)
+        TRY(conv_copy(launcher, repacking.copies, repacking.count));
     if (redirects) {
         *partials = repacking.conv.w;
         if (repacking.tap_pitch)

@@ -1,5 +1,7 @@
 /* tensor.c: the shapes of a convolution's tensors, and views of a whole tensor. */
 #include "ops/conv/conv.h"
+#include <stdlib.h>
+#include <string.h>
 
 Shape shape_of(const Conv *conv, const Tensor *tensor) {
     const Axis *axes = conv->axes;
@@ -47,10 +49,49 @@ View pixels_view(const Conv *conv, const Tensor *tensor, const Shape *shape) {
     return view;
 }
 
-View filters_view(const Conv *conv, const Tensor *tensor, const Shape *shape) {
+bool has_taps_first(const Conv *conv) {
+    const Tensor *w = &conv->w;
+    int64_t longest_tap_stride = MAX(w->strides[0], MAX(w->strides[1], w->strides[2]));
+    return !w->is_interleaved && !conv->x.is_interleaved && !conv->y.is_interleaved && !conv->source.is_interleaved &&
+           element_bits(conv->whole.a.type) >= 8 && longest_tap_stride && longest_tap_stride < w->channel_stride;
+}
+
+View filters_view(const Conv *conv, const Tensor *tensor, const Shape *shape, bool taps_first) {
     View view = {.inner = channels_index(tensor, shape->channels)};
     for (int i = 0; i < conv->rank; i++)
         index_add(&view.inner, shape->axes[i], tensor->strides[i]);
     index_add(&view.outer, shape->outer, tensor->outer_stride);
+    if (taps_first)
+        put_taps_first(&view);
     return view;
+}
+
+View patches_view(const Conv *conv, const Tensor *tensor, bool taps_first) {
+    View view = {.inner = channels_index(tensor, conv->c), .rank = conv->rank};
+    for (int i = 0; i < conv->rank; i++) {
+        const Axis *axis = &conv->axes[i];
+        view.bounds[i] = (Bound){axis->first, axis->stride, axis->dilation, axis->input};
+        view.first += axis->first * tensor->strides[i];
+        index_add(&view.outer, axis->output, axis->stride * tensor->strides[i]);
+        index_add(&view.inner, axis->filter, axis->dilation * tensor->strides[i]);
+    }
+    index_add(&view.outer, conv->n, tensor->outer_stride);
+    if (taps_first)
+        put_taps_first(&view);
+    return view;
+}
+
+void put_taps_first(View *view) {
+    Index *inner = &view->inner;
+    const Digit channels = inner->digits[0];
+    memmove(inner->digits, inner->digits + 1, (size_t)(inner->count - 1) * sizeof channels);
+    inner->digits[inner->count - 1] = channels;
+    view->has_taps_first = view->rank > 0;
+}
+
+bool has_separate_patches(const Conv *conv) {
+    for (const Axis *axis = conv->axes; axis < conv->axes + MOST_AXES; axis++)
+        if (axis->output > 1 && axis->stride <= (axis->filter - 1) * llabs(axis->dilation))
+            return false;
+    return filter_taps(conv) > 1;
 }

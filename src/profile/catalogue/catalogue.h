@@ -96,6 +96,7 @@ typedef struct {
     Tiling tiling;      /* with nothing left to choose */
     int instruction[3]; /* 1 x 1 x k without tensor cores */
     bool repacks, stores_by_tma, is_depthwise, is_specialised;
+    bool is_direct, is_bundled; /* the convolution kernels of those names, which the catalogue does not have */
 } Chosen;
 
 /* plans.c. Notes one kernel call. Give it each of a problem's calls in turn, with a Chosen that starts as zeros. */

@@ -103,6 +103,8 @@ void chosen_note(Chosen *chosen, const Launcher *launcher, const KernelCall *cal
     }
     *chosen = (Chosen){.tiling = *call->tiling, .instruction = {1, 1, 1}, .repacks = chosen->repacks};
     chosen->is_depthwise = call->plan_type == &depthwise_plan_type;
+    chosen->is_bundled = call->plan_type == &bundled_plan_type;
+    chosen->is_direct = call->plan_type == &direct_plan_type;
     chosen->repacks &= call->plan_type == &hopper_plan_type;
     if (call->plan_type == &hopper_plan_type) {
         const HopperPlan *plan = call->plan;

@@ -102,6 +102,11 @@ dirk_status workload_plan(Workload *workload) {
         snprintf(workload->kernel_name, KERNEL_NAME_BYTES, "dirk_%s", problem->operation->name);
         return DIRK_OK;
     }
+    if (workload->chosen.is_direct || workload->chosen.is_bundled) {
+        snprintf(workload->kernel_name, KERNEL_NAME_BYTES, "dirk_conv_%s",
+                 workload->chosen.is_direct ? "direct" : "bundled");
+        return DIRK_OK;
+    }
     const NamedKernel *kernel = problem->kernel;
     if (!kernel && workload->chosen.tiling.tile_m) {
         workload->own_kernel = kernel_for_choice(problem, &workload->chosen, device_info(workload->device)->arch);

@@ -1,0 +1,253 @@
+/* direct_tilings.c: the tilings that the direct kernel offers, and an estimate of the time of each. */
+#include "ops/conv/direct.h"
+#include <math.h>
+#include <stdlib.h>
+
+enum { X, Y };
+
+static bool sums_pixels(const DirectShape *shape) { return shape->kind == DIRK_CONV_WEIGHT_GRADIENT; }
+
+/* The side whose channels are summed over, unless the pixels are. */
+static int read_side(const DirectShape *shape) { return shape->kind == DIRK_CONV_DATA_GRADIENT ? Y : X; }
+
+static int64_t taps_of(const DirectShape *shape) {
+    return shape->axes[0].filter * shape->axes[1].filter * shape->axes[2].filter;
+}
+
+/* The pixels of y along an axis, or as many as stand for those of x in a data gradient. */
+static int64_t tiled_extent(const DirectShape *shape, int axis) {
+    const Axis *along = &shape->axes[axis];
+    return read_side(shape) == Y ? ceil_div(along->input, along->stride) : along->output;
+}
+
+int64_t direct_tiles_along(const DirectShape *shape, const Tiling *tiling, int axis) {
+    return ceil_div(tiled_extent(shape, axis), tile_pixels(tiling, axis));
+}
+
+int64_t direct_tiles(const DirectShape *shape, const Tiling *tiling) {
+    int64_t tiles = shape->n;
+    for (int axis = 0; axis < MOST_AXES; axis++)
+        tiles *= direct_tiles_along(shape, tiling, axis);
+    return tiles;
+}
+
+/* Into how many the columns cut a group's channels of x or y. */
+static int64_t parts_of(const DirectShape *shape, const Tiling *tiling, int side) {
+    return MAX(shape->channels[side] / column_channels(tiling, side), 1);
+}
+
+static int64_t steps_of(const DirectShape *shape, const Tiling *tiling) {
+    return sums_pixels(shape) ? 1 : parts_of(shape, tiling, read_side(shape));
+}
+
+int64_t direct_columns(const DirectShape *shape, const Tiling *tiling) {
+    int64_t parts = parts_of(shape, tiling, X) * parts_of(shape, tiling, Y) / steps_of(shape, tiling);
+    return shape->groups / column_groups(shape, tiling) * parts;
+}
+
+int direct_vector(const DirectShape *shape, const Tiling *tiling, int side) {
+    int64_t width = tiling->tile_m * (side == X ? shape->axes[0].stride : 1);
+    return (int)lowest_bit(shape->alignment[side] |
+                           (shape->is_along_width[side] ? width : column_channels(tiling, side)));
+}
+
+/* The weights of one tap that a thread multiplies in a step. */
+static int64_t pairs_of(const DirectShape *shape, const Tiling *tiling) {
+    return tiling->tile_n * tiling->warps_m / column_groups(shape, tiling);
+}
+
+/* The pixels of x or y that a tile touches along an axis. */
+static int64_t touched(const DirectShape *shape, const Tiling *tiling, int side, int axis) {
+    const Axis *along = &shape->axes[axis];
+    int64_t pixels = tile_pixels(tiling, axis), reach = (along->filter - 1) * llabs(along->dilation);
+    if (side != read_side(shape))
+        return side == X ? pixels * along->stride : pixels;
+    int64_t span = side == X ? (pixels - 1) * along->stride + reach + 1 : pixels + reach / along->stride;
+    return MIN(span, pixels * along->filter);
+}
+
+static int64_t touched_rows(const DirectShape *shape, const Tiling *tiling, int side) {
+    return touched(shape, tiling, side, 1) * touched(shape, tiling, side, 2);
+}
+
+static int64_t multiply_adds(const DirectShape *shape, const Tiling *tiling) {
+    return (int64_t)tiling->tile_m * tiling->tile_k * taps_of(shape) * pairs_of(shape, tiling);
+}
+
+/* A thread holds its sums, a row of what it reads, and the weights or the rows of y that meet that row. */
+static int64_t registers_of(const DirectShape *shape, const Tiling *tiling) {
+    enum { ADDRESSES = 28 };
+    int read = read_side(shape);
+    int64_t pairs = pairs_of(shape, tiling), rows = MIN(tiling->tile_k, shape->axes[1].filter);
+    int64_t held = ADDRESSES + touched(shape, tiling, read, 0) * column_channels(tiling, read);
+    if (sums_pixels(shape))
+        return held + taps_of(shape) * pairs + rows * tiling->tile_m * tiling->tile_n;
+    int64_t sums = touched(shape, tiling, !read, 0) * touched_rows(shape, tiling, !read);
+    return held + sums * column_channels(tiling, !read) + rows * shape->axes[0].filter * pairs;
+}
+
+/* The weights, or the sums of a weight gradient's warps. */
+static int64_t shared_bytes(const DirectShape *shape, const Tiling *tiling) {
+    enum { PADDING = 4 };
+    int64_t column = steps_of(shape, tiling) * taps_of(shape) * pairs_of(shape, tiling) + PADDING;
+    int64_t warps = sums_pixels(shape) ? DIRECT_THREADS / WARP_THREADS : 1;
+    return column * tiling->warps_n * warps * REGISTER_BYTES;
+}
+
+typedef struct {
+    const DirectShape *shape;
+    TilingVisit *visit;
+    void *context;
+} Search;
+
+/* With as many splits as give each SM half a block, one block, and so on. */
+static void each_split(const Search *search, Tiling tiling) {
+    const DirectShape *shape = search->shape;
+    int64_t column_blocks = ceil_div(direct_columns(shape, &tiling), tiling.warps_n);
+    int64_t blocks_with_work = ceil_div(direct_tiles(shape, &tiling), DIRECT_THREADS / tiling.warps_n);
+    if (column_blocks * blocks_with_work > LARGEST_EXTENT)
+        return;
+    search->visit(search->context, &tiling);
+    for (int blocks_per_sm = 1; sums_pixels(shape) && blocks_per_sm <= 4; blocks_per_sm++) {
+        int64_t splits = MIN(blocks_per_sm * shape->sm_count / column_blocks, shape->most_splits);
+        splits = ceil_div(blocks_with_work, ceil_div(blocks_with_work, MAX(splits, 1))); /* with equal shares */
+        if (splits > tiling.splits) {
+            tiling.splits = (int)splits;
+            search->visit(search->context, &tiling);
+        }
+    }
+}
+
+static void each_tile(const Search *search, Tiling tiling) {
+    enum { MOST_REGISTERS = 160, MOST_MULTIPLY_ADDS = 2048, MOST_SHARED_BYTES = 48 << 10 };
+    static const int extents[] = {1, 2, 4, 7, 8};
+    const DirectShape *shape = search->shape;
+    int64_t columns = direct_columns(shape, &tiling);
+    for (size_t i = 0; i < COUNT_OF(extents) * COUNT_OF(extents); i++) {
+        tiling.tile_m = extents[i % COUNT_OF(extents)];
+        tiling.tile_k = extents[i / COUNT_OF(extents)];
+        if (tiling.tile_m > tiled_extent(shape, 0) + 1 || tiling.tile_k > tiled_extent(shape, 1) ||
+            registers_of(shape, &tiling) > MOST_REGISTERS || multiply_adds(shape, &tiling) > MOST_MULTIPLY_ADDS)
+            continue;
+        for (tiling.warps_n = 1; tiling.warps_n <= WARP_THREADS && tiling.warps_n < 2 * columns; tiling.warps_n *= 2)
+            if (shared_bytes(shape, &tiling) <= MOST_SHARED_BYTES)
+                each_split(search, tiling);
+    }
+}
+
+void direct_each_tiling(const void *given, TilingVisit *visit, void *context) {
+    enum { WIDEST_COLUMN = 8 };
+    static const int counts[] = {1, 2, 3, 4, WIDEST_COLUMN};
+    const DirectShape *shape = given;
+    const Search search = {shape, visit, context};
+    int c = (int)shape->channels[X], k = (int)shape->channels[Y];
+    for (const int *x = counts; x < counts + COUNT_OF(counts); x++)
+        for (const int *y = counts; y < counts + COUNT_OF(counts); y++)
+            if (c % *x == 0 && k % *y == 0)
+                each_tile(&search, (Tiling){.tile_n = *y, .warps_m = *x, .splits = 1});
+    for (int groups = 2; lanes_take_columns(shape) && groups * MAX(c, k) <= WIDEST_COLUMN; groups *= 2)
+        if (shape->groups % groups == 0)
+            each_tile(&search, (Tiling){.tile_n = groups * k, .warps_m = groups * c, .splits = 1});
+}
+
+/* What a warp's loads or stores of one tile of x or y take. */
+typedef struct {
+    double accesses, elements; /* of a thread */
+    double lines, sectors;     /* that all its accesses touch, each counted once for every access */
+} Traffic;
+
+static Traffic traffic_of(const DirectShape *shape, const Tiling *tiling, int side) {
+    enum { SECTOR_BYTES = 32 };
+    double vector = direct_vector(shape, tiling, side), bytes = (double)shape->bytes[side];
+    double width = (double)touched(shape, tiling, side, 0);
+    double others = (double)(touched_rows(shape, tiling, side) * column_channels(tiling, side));
+    double pitch = (double)(tiling->tile_m * (side == X ? shape->axes[0].stride : 1));
+    double along_width = shape->is_along_width[side] ? ceil(width / vector) + (width > pitch && vector > 1) : 0;
+    Traffic traffic = {.elements = width * others,
+                       .accesses = along_width ? along_width * others : width * others / vector};
+
+    /* A warp's lanes make runs of neighbours in memory. Columns that share their channels make only one access. */
+    double columns =
+        lanes_take_columns(shape) ? tiling->warps_n : MAX(WARP_THREADS * tiling->warps_n / DIRECT_THREADS, 1);
+    double tiles = WARP_THREADS / columns, shared = (double)parts_of(shape, tiling, !side);
+    double channels = (double)column_channels(tiling, side);
+    if (!sums_pixels(shape) && side == read_side(shape))
+        channels = (double)MAX(shape->channels[side], column_channels(tiling, side));
+    else if (!sums_pixels(shape))
+        shared = 1;
+    double distinct = MAX(columns / shared, 1), lanes = distinct, runs = tiles, step = channels * bytes;
+    if (shape->is_along_width[side]) {
+        lanes = MIN(tiles, (double)direct_tiles_along(shape, tiling, 0));
+        runs = tiles / lanes * distinct;
+        step = pitch * bytes;
+    }
+    double run_bytes = (lanes - 1) * step + vector * bytes;
+    traffic.lines = traffic.accesses * runs * MIN(ceil(run_bytes / LINE_BYTES), lanes);
+    traffic.sectors = traffic.accesses * runs * MIN(ceil(run_bytes / SECTOR_BYTES), lanes);
+    return traffic;
+}
+
+/* In microseconds. */
+static const double INSTRUCTION = 1.8e-4; /* an SM's time to issue an instruction of one warp */
+static const double ACCESS = 3;           /* the instructions that a load or store takes, with its address */
+static const double STAGING = 25;         /* and that a weight takes on its way through shared memory */
+static const double LINE = 5e-4;          /* L1's time for each line that an access touches */
+static const double STORED_SECTOR = 6e-4; /* an SM's time to send a sector to L2 */
+static const double LOADED_BYTE = 1.5e-7; /* the GPU's time for each byte that a thread loads, as L1 misses some */
+static const double DRAM_BYTE = 3.6e-7;   /* and for each byte of the tensors */
+static const double WARP_ALONE = 1.6e-3;  /* a warp's time for an instruction, if it waits for no other warp */
+static const double ROUND_TRIP = 0.5;     /* of the loads that a thread starts together */
+static const double LOADS_TOGETHER = 32;  /* how many those are */
+static const double BLOCK_LATENCY = 0.5;  /* of a block's start and end */
+static const double SECOND_KERNEL = 2;    /* to start and end the kernel that adds up the splits */
+static const double PARTIAL_BYTE = 5e-7;  /* the GPU's time to write and read a byte of their results */
+
+static double cube(double x) { return x * x * x; }
+
+double direct_cost(const void *given, const Tiling *tiling) {
+    enum { SM_REGISTERS = 64 << 10, SM_SHARED_BYTES = 200 << 10, WARPS = DIRECT_THREADS / WARP_THREADS };
+    const DirectShape *shape = given;
+    Traffic read = traffic_of(shape, tiling, read_side(shape)), written = traffic_of(shape, tiling, !read_side(shape));
+    double steps = (double)steps_of(shape, tiling), weights = (double)(taps_of(shape) * pairs_of(shape, tiling));
+    double block_tiles = (double)ceil_div(direct_tiles(shape, tiling), DIRECT_THREADS / tiling->warps_n);
+    double blocks = (double)ceil_div(direct_columns(shape, tiling), tiling->warps_n);
+    double staged = ceil(steps * weights * tiling->warps_n / DIRECT_THREADS), instructions = staged * STAGING;
+    double weight_loads = weights / (double)lowest_bit(pairs_of(shape, tiling) | 4);
+    double conversions = shape->bytes[X] < REGISTER_BYTES, trips = ceil(staged / 8);
+    double weight_lines =
+        lanes_take_columns(shape) ? MAX(weight_loads, weights * tiling->warps_n / WARP_THREADS) : weight_loads;
+    if (sums_pixels(shape)) { /* a step is then a tile, and both tensors are read */
+        steps = ceil(block_tiles / tiling->splits);
+        block_tiles = tiling->splits;
+        instructions += 2 * weights * (1 + log2(MAX(WARP_THREADS / tiling->warps_n, 1)));
+        read = (Traffic){read.accesses + written.accesses, read.elements + written.elements, read.lines + written.lines,
+                         read.sectors + written.sectors};
+        written = (Traffic){0};
+        weight_loads = weight_lines = trips = 0;
+    }
+    blocks *= block_tiles;
+    instructions += 4 * STAGING + written.accesses * ACCESS + written.elements * conversions / 2 +
+                    steps * ((double)multiply_adds(shape, tiling) + read.accesses * ACCESS +
+                             read.elements * conversions + weight_loads + STAGING);
+    trips += steps * ceil(read.accesses / LOADS_TOGETHER);
+
+    double sm_blocks = ceil(blocks / (double)shape->sm_count), sm_warps = sm_blocks * WARPS;
+    int64_t resident =
+        MIN(SM_REGISTERS / DIRECT_THREADS / registers_of(shape, tiling), SM_SHARED_BYTES / shared_bytes(shape, tiling));
+    double latency = BLOCK_LATENCY + instructions * WARP_ALONE + trips * ROUND_TRIP;
+    double waiting = MAX(sm_blocks / (double)resident, 1) * latency;
+    double issuing = sm_warps * instructions * INSTRUCTION;
+    double l1 =
+        sm_warps * ((steps * (read.lines + weight_lines) + written.lines) * LINE + written.sectors * STORED_SECTOR);
+    double l2 = blocks * WARPS * steps * read.sectors * 32 * LOADED_BYTE /
+                (double)touched(shape, tiling, read_side(shape), 0) * tiling->tile_m;
+    double pixels[2] = {(double)shape->n, (double)shape->n};
+    for (const Axis *axis = shape->axes; axis < shape->axes + MOST_AXES; axis++)
+        pixels[X] *= (double)axis->input, pixels[Y] *= (double)axis->output;
+    double dram = DRAM_BYTE * (double)shape->groups *
+                  (pixels[X] * (double)(shape->channels[X] * shape->bytes[X]) +
+                   pixels[Y] * (double)(shape->channels[Y] * shape->bytes[Y]));
+    double time = cbrt(cube(waiting) + cube(issuing) + cube(l1) + cube(l2) + cube(dram));
+    double partial_bytes = blocks * tiling->warps_n * weights * REGISTER_BYTES;
+    return tiling->splits == 1 ? time : time + SECOND_KERNEL + partial_bytes * PARTIAL_BYTE;
+}
