@@ -14,7 +14,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 DEVICE = "cuda"
-PAGE_SIZE, LATENT_SIZE, LATENT_VALUE_SIZE = 16, 576, 512
+LATENT_SIZE, LATENT_VALUE_SIZE = 576, 512
 ROTATED_BYTES, EVICTING_BYTES, COPIED_PIECE = 200 << 20, 160 << 20, 256 << 20
 LAUNCHES, ROUNDS, SPACED_BELOW = 16, 7, 100
 
@@ -24,18 +24,19 @@ class Problem:
     are spread evenly up to `keys`, in a random order."""
 
     def __init__(self, row: dict[str, str]) -> None:
-        self.set, self.name = row["set"], " ".join(list(row.values())[1:])
+        self.set, self.name = row["set"], " ".join(list(row.values())[1:9])
         sequences, heads, self.kv_heads, queries, keys, size = (int(x) for x in list(row.values())[1:7])
         self.is_latent, self.sequences = size == LATENT_SIZE, sequences
+        page_size = int(row["page_size"])
         steps = torch.randperm(sequences) + 1 if row["ragged"] == "true" else torch.full((sequences,), sequences)
         self.lengths = (steps * keys // sequences).int().to(DEVICE)
         self.keys = int(self.lengths.sum())
-        used = (self.lengths + PAGE_SIZE - 1) // PAGE_SIZE
-        is_used = torch.arange(keys // PAGE_SIZE, device=DEVICE) < used[:, None]
+        used = (self.lengths + page_size - 1) // page_size
+        is_used = torch.arange(keys // page_size, device=DEVICE) < used[:, None]
         self.table = torch.zeros(is_used.shape, dtype=torch.int32, device=DEVICE)
         self.table[is_used] = torch.randperm(int(used.sum()), dtype=torch.int32, device=DEVICE)
-        dtype = torch.float8_e4m3fn if row["cache"] == "e4m3" else torch.bfloat16
-        shape = (2 - self.is_latent, int(used.sum()), PAGE_SIZE, self.kv_heads, size)
+        dtype = torch.float8_e4m3fn if row["cache_type"] == "e4m3" else torch.bfloat16
+        shape = (2 - self.is_latent, int(used.sum()), page_size, self.kv_heads, size)
         self.bytes = shape[0] * self.keys * self.kv_heads * size * dtype.itemsize
         copies = ROTATED_BYTES // self.bytes + 1
         self.caches = torch.randn(copies, *shape, dtype=torch.bfloat16, device=DEVICE).to(dtype)

@@ -13,6 +13,11 @@ enum {
 
 static const TensorRole *roles_of(const Workload *workload) { return workload->problem.operation->steps->tensors; }
 
+static const Operation *library_of(const Workload *workload) {
+    const Steps *steps = workload->problem.operation->steps;
+    return steps->library_for ? steps->library_for(&workload->problem) : steps->library;
+}
+
 DeviceAddress workload_address(const Workload *workload, int tensor, int copy) {
     return workload->memory + (size_t)copy * workload->copy_bytes + workload->offsets[tensor];
 }
@@ -73,9 +78,9 @@ dirk_status workload_dispatch(const Workload *workload, const Overrides *overrid
     launcher.overrides = named.overrides;
     launcher.take = take;
     launcher.context = context;
-    void *args = alloca(steps->library->args_bytes);
+    void *args = alloca(library_of(workload)->args_bytes);
     steps->write_args(workload, 0, args);
-    return operation_dispatch(steps->library, &launcher, args);
+    return operation_dispatch(library_of(workload), &launcher, args);
 }
 
 dirk_status workload_launch(const Workload *workload, int copy, const Overrides *overrides) {
@@ -84,9 +89,9 @@ dirk_status workload_launch(const Workload *workload, int copy, const Overrides 
         return steps->call(workload, copy);
     NamedPlan named;
     TRY(overrides_for(&workload->problem, overrides, &named));
-    void *args = alloca(steps->library->args_bytes);
+    void *args = alloca(library_of(workload)->args_bytes);
     steps->write_args(workload, copy, args);
-    return operation_launch(steps->library, workload->handle, args, &named.overrides, workload->bench->stream);
+    return operation_launch(library_of(workload), workload->handle, args, &named.overrides, workload->bench->stream);
 }
 
 static dirk_status note_call(const Launcher *launcher, KernelCall *call) {

@@ -274,14 +274,9 @@ static void write_args(const Workload *workload, int copy, void *args) {
     *(dirk_conv_args *)args = conv_args(workload, copy);
 }
 
-static dirk_status open_library(Device *device, void **library) { return cudnn_open(device, (Cudnn **)library); }
-static void close_library(void *library) { cudnn_close(library); }
-static size_t version(void *library) { return cudnn_version(library); }
-static void free_plan(void *plan) { cudnn_plan_free(plan); }
-
 static dirk_status make_plan(void *library, const Workload *workload, int most, void **plan, int *candidates) {
     const dirk_conv_args args = conv_args(workload, 0);
-    TRY(cudnn_plan(library, &args, most > 1 ? CUDNN_MOST_CANDIDATES : 1, (CudnnPlan **)plan));
+    TRY(cudnn_plan_conv(library, &args, most > 1 ? CUDNN_MOST_CANDIDATES : 1, (CudnnPlan **)plan));
     *candidates = cudnn_candidate_count(*plan);
     return DIRK_OK;
 }
@@ -291,15 +286,7 @@ static dirk_status run(void *plan, int candidate, const Workload *workload, int 
     return cudnn_conv(plan, candidate, &args, workload->bench->stream);
 }
 
-const Peer cudnn_peer = {.name = "cuDNN",
-                         .provider = PROVIDER_CUDNN,
-                         .open = open_library,
-                         .close = close_library,
-                         .version = version,
-                         .plan = make_plan,
-                         .free_plan = free_plan,
-                         .run = run,
-                         .needs_other_problem = peer_leaves_out_c};
+const Peer cudnn_peer = {CUDNN_PEER, .plan = make_plan, .run = run, .needs_other_problem = peer_leaves_out_c};
 
 static const Steps steps = {PRODUCT_STEPS(conv_operation)};
 

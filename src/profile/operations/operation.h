@@ -17,6 +17,7 @@
     X(trmm)           \
     X(symm)           \
     X(trsm)           \
+    X(attention)      \
     X(rms_norm)
 
 typedef struct {
@@ -37,6 +38,8 @@ typedef struct {
 
     /* The rest may be NULL. */
 
+    /* Takes the place of `library`, for an operation that has several calls. */
+    const Operation *(*library_for)(const Problem *problem);
     /* Derives what the flags left unsaid, from the problem's kernel if it has one. */
     void (*settle)(Problem *problem);
     /* Takes the place of workload_upload, for inputs that must be more than random numbers. */
@@ -55,7 +58,8 @@ struct ProfiledOperation {
     const Column *const *extras;  /* flags that the CSV leaves out, because cutlass_profiler lacks them; may be NULL */
     Problem usual;                /* the values of absent flags */
     size_t own_bytes;             /* of usual.own */
-    bool is_memory_bound;         /* so the table shows GB/s */
+    bool is_memory_bound;         /* so the table shows GB/s in place of TFLOP/s */
+    bool may_be_memory_bound;     /* so it shows both */
     const Steps *steps;
     const Peer *peer;
 };

@@ -1,47 +1,17 @@
-#include "profile/peers/cudnn.h"
-#include "ops/conv/conv.h"
-#include "profile/peers/nearest.h"
+/* cudnn.c: loads cuDNN, and builds and runs the engines that it has for a graph of operations. */
+#include "base/element.h"
+#include "profile/peers/cudnn_graph.h"
 #include "profile/peers/optional.h"
 #include <stdlib.h>
 
-/* The values of cudnn_graph.h. */
-enum { FLOAT = 0, DOUBLE = 1, HALF = 2, INT8 = 3, INT32 = 4, UINT8 = 6, BFLOAT16 = 9, E4M3 = 12, E5M2 = 13 };
-typedef enum {
-    AS_HANDLE = 0,
-    AS_DATA_TYPE = 1,
-    AS_INT64 = 3,
-    AS_FLOAT = 4,
-    AS_DOUBLE = 5,
-    AS_POINTER = 6,
-    AS_CONVOLUTION_MODE = 7,
-    AS_HEURISTIC_MODE = 8,
-    AS_NOTE = 11,
-    AS_DESCRIPTOR = 15
-} AttributeType;
-enum {
-    CONVOLUTION = 1,
-    ENGINE = 2,
-    CONFIGURATION = 3,
-    HEURISTIC = 4,
-    EXECUTION = 5,
-    GRAPH = 15,
-    PACK = 16,
-    TENSOR = 17
-};
-enum { CONVOLUTION_SUMS = 100, CONVOLUTION_MODE, DILATIONS, FILTER_STRIDES, PADS_AFTER, PADS_BEFORE, SPATIAL_RANK };
+/* The values of cuDNN's own header. */
+enum { ENGINE = 2, CONFIGURATION = 3, HEURISTIC = 4, EXECUTION = 5, GRAPH = 15, PACK = 16 };
 enum { HEURISTIC_MODE = 200, HEURISTIC_GRAPH, HEURISTIC_RESULTS, CONFIGURATION_ENGINE = 300 };
 enum { EXECUTION_HANDLE = 400, EXECUTION_CONFIGURATION, EXECUTION_WORKSPACE, GRAPH_HANDLE = 800, GRAPH_OPERATIONS };
-enum { TENSOR_ALIGNMENT = 900, TENSOR_TYPE, TENSOR_EXTENTS, TENSOR_STRIDES, TENSOR_ID = 906 };
 enum { PACK_IDS = 1000, PACK_ADDRESSES, PACK_WORKSPACE = 1003, ENGINE_NOTES = 1303 };
 enum { HEURISTIC_FALLBACK = 2, HEURISTIC_A = 3, NOTE_TENSOR_CORES = 0, NOTE_NARROWS_INPUTS = 1, MOST_NOTES = 16 };
 
-/* By dirk_conv_kind. Beta's and the convolution's attributes follow alpha's. */
-static const struct {
-    int descriptor, alpha, tensors[3]; /* x, w and y */
-} operations[] = {{10, 700, {704, 703, 705}}, {12, 706, {710, 709, 711}}, {11, 712, {716, 715, 717}}};
-
 static const OptionalLibrary cudnn = {"cuDNN", "DIRK_CUDNN", "libcudnn", 9, 8};
-static const int64_t tensor_ids[] = {'x', 'w', 'y'};
 
 struct Cudnn {
     void *file, *handle;
@@ -59,20 +29,14 @@ struct Cudnn {
     DeviceAddress workspace;
 };
 
-enum { MOST_DESCRIPTORS = 16 + 8 * CUDNN_MOST_CANDIDATES };
+enum { MOST_DESCRIPTORS = MOST_GRAPH_DESCRIPTORS + 8 * CUDNN_MOST_CANDIDATES };
 
 struct CudnnPlan {
     Cudnn *library;
     void *descriptors[MOST_DESCRIPTORS], *candidates[CUDNN_MOST_CANDIDATES];
     int descriptor_count, count;
+    DeviceAddress scratch;
 };
-
-typedef struct {
-    int name;
-    AttributeType type;
-    int64_t count;
-    const void *values;
-} Attribute;
 
 static dirk_status check(int status, const char *action) {
     return status ? error_set(DIRK_UNSUPPORTED, "cuDNN cannot %s (status %d)", action, status) : DIRK_OK;
@@ -100,19 +64,21 @@ static dirk_status start(Cudnn *library) {
     return device_alloc(library->device, CUDNN_WORKSPACE_BYTES, &library->workspace);
 }
 
-dirk_status cudnn_open(Device *device, Cudnn **library) {
-    if (!(*library = calloc(1, sizeof **library)))
+dirk_status cudnn_open(Device *device, void **opened) {
+    Cudnn *library = *opened = calloc(1, sizeof *library);
+    if (!library)
         return error_set(DIRK_OUT_OF_MEMORY, "out of memory");
-    (*library)->device = device;
-    dirk_status status = start(*library);
+    library->device = device;
+    dirk_status status = start(library);
     if (status != DIRK_OK) {
-        cudnn_close(*library);
-        *library = NULL;
+        cudnn_close(library);
+        *opened = NULL;
     }
     return status;
 }
 
-void cudnn_close(Cudnn *library) {
+void cudnn_close(void *opened) {
+    Cudnn *library = opened;
     if (library && library->handle)
         library->destroy(library->handle);
     if (library && library->workspace)
@@ -120,13 +86,14 @@ void cudnn_close(Cudnn *library) {
     free(library);
 }
 
-size_t cudnn_version(const Cudnn *library) { return library->get_version(); }
+size_t cudnn_version(void *library) { return ((Cudnn *)library)->get_version(); }
 
-/* The attributes end with one that has no name. */
 static dirk_status fill_in(const Cudnn *library, void *descriptor, const Attribute *attribute, const char *action) {
-    for (; attribute->name; attribute++)
-        TRY(check(library->set(descriptor, attribute->name, (int)attribute->type, attribute->count, attribute->values),
-                  action));
+    for (; attribute->values; attribute++)
+        if (attribute->count)
+            TRY(check(
+                library->set(descriptor, attribute->name, (int)attribute->type, attribute->count, attribute->values),
+                action));
     return check(library->finalize(descriptor), action);
 }
 
@@ -136,13 +103,13 @@ static dirk_status add_descriptor(CudnnPlan *plan, int kind, void **descriptor) 
     return DIRK_OK;
 }
 
-static dirk_status describe(CudnnPlan *plan, int kind, const Attribute *attributes, const char *action,
-                            void **descriptor) {
+dirk_status cudnn_describe(CudnnPlan *plan, int kind, const Attribute *attributes, const char *action,
+                           void **descriptor) {
     TRY(add_descriptor(plan, kind, descriptor));
     return fill_in(plan->library, *descriptor, attributes, action);
 }
 
-static dirk_status type_for(dirk_type type, int *found) {
+dirk_status cudnn_type(dirk_type type, int *found) {
     static const int types[][2] = {{DIRK_F16, HALF},   {DIRK_BF16, BFLOAT16}, {DIRK_F32, FLOAT}, {DIRK_TF32, FLOAT},
                                    {DIRK_F64, DOUBLE}, {DIRK_S8, INT8},       {DIRK_U8, UINT8},  {DIRK_S32, INT32},
                                    {DIRK_E4M3, E4M3},  {DIRK_E5M2, E5M2}};
@@ -152,74 +119,6 @@ static dirk_status type_for(dirk_type type, int *found) {
             return DIRK_OK;
         }
     return error_set(DIRK_UNSUPPORTED, "cuDNN has no %s", element_name(type));
-}
-
-/* cuDNN has no convolution along one axis, so that gets a height of 1. */
-static int rank_for(const Conv *conv) { return MAX(conv->rank, 2); }
-
-static dirk_status describe_tensor(CudnnPlan *plan, const Conv *conv, const Tensor *tensor, const int64_t *id,
-                                   void **descriptor) {
-    if (tensor->is_interleaved)
-        return error_set(DIRK_UNSUPPORTED, "cuDNN is not timed on interleaved tensors");
-    const Shape shape = shape_of(conv, tensor);
-    int type, rank = rank_for(conv);
-    TRY(type_for(tensor->type, &type));
-    /* It tells the layout by the strides, even those of single elements. */
-    int64_t extents[MOST_AXES + 2] = {shape.outer, shape.channels},
-                                strides[MOST_AXES + 2] = {0, tensor->channel_stride};
-    int64_t packed = shape.channels * tensor->channel_stride;
-    for (int i = 0; i < rank; i++) {
-        extents[rank + 1 - i] = shape.axes[i];
-        strides[rank + 1 - i] = tensor->strides[i] ? tensor->strides[i] : packed;
-        packed = strides[rank + 1 - i] * shape.axes[i];
-    }
-    strides[0] = tensor->outer_stride ? tensor->outer_stride : packed;
-    const Attribute attributes[] = {
-        {TENSOR_TYPE, AS_DATA_TYPE, 1, &type},           {TENSOR_EXTENTS, AS_INT64, rank + 2, extents},
-        {TENSOR_STRIDES, AS_INT64, rank + 2, strides},   {TENSOR_ID, AS_INT64, 1, id},
-        {TENSOR_ALIGNMENT, AS_INT64, 1, &(int64_t){16}}, {0}};
-    return describe(plan, TENSOR, attributes, "describe this tensor", descriptor);
-}
-
-static dirk_status describe_axes(CudnnPlan *plan, const dirk_conv_args *args, const Conv *conv, void **descriptor) {
-    int64_t rank = rank_for(conv), before[MOST_AXES] = {0}, after[MOST_AXES] = {0};
-    int64_t strides[MOST_AXES] = {1}, dilations[MOST_AXES] = {1};
-    for (int64_t i = 0, at = rank - args->rank; i < args->rank; i++, at++) {
-        before[at] = args->axes[i].pad_before, after[at] = args->axes[i].pad_after;
-        strides[at] = MAX(args->axes[i].stride, 1), dilations[at] = MAX(args->axes[i].dilation, 1);
-    }
-    int sums;
-    TRY(type_for(conv->whole.accumulator, &sums));
-    const Attribute attributes[] = {
-        {CONVOLUTION_SUMS, AS_DATA_TYPE, 1, &sums}, {CONVOLUTION_MODE, AS_CONVOLUTION_MODE, 1, &(int){!args->flips}},
-        {SPATIAL_RANK, AS_INT64, 1, &rank},         {PADS_BEFORE, AS_INT64, rank, before},
-        {PADS_AFTER, AS_INT64, rank, after},        {DILATIONS, AS_INT64, rank, dilations},
-        {FILTER_STRIDES, AS_INT64, rank, strides},  {0}};
-    return describe(plan, CONVOLUTION, attributes, "describe this convolution", descriptor);
-}
-
-static dirk_status describe_graph(CudnnPlan *plan, const dirk_conv_args *args, const Conv *conv, void **graph) {
-    const Tensor *given[] = {&conv->x, &conv->w, &conv->y};
-    void *tensors[3], *axes, *operation;
-    for (size_t i = 0; i < COUNT_OF(given); i++)
-        TRY(describe_tensor(plan, conv, given[i], &tensor_ids[i], &tensors[i]));
-    TRY(describe_axes(plan, args, conv, &axes));
-    bool is_double = conv->whole.accumulator == DIRK_F64;
-    const float singles[] = {(float)args->alpha, (float)args->beta};
-    const int *names = operations[conv->kind].tensors, alpha = operations[conv->kind].alpha;
-    const Attribute attributes[] = {
-        {names[0], AS_DESCRIPTOR, 1, (const void *)&tensors[0]},
-        {names[1], AS_DESCRIPTOR, 1, (const void *)&tensors[1]},
-        {names[2], AS_DESCRIPTOR, 1, (const void *)&tensors[2]},
-        {alpha + 2, AS_DESCRIPTOR, 1, (const void *)&axes},
-        {alpha, is_double ? AS_DOUBLE : AS_FLOAT, 1, is_double ? (const void *)&args->alpha : &singles[0]},
-        {alpha + 1, is_double ? AS_DOUBLE : AS_FLOAT, 1, is_double ? (const void *)&args->beta : &singles[1]},
-        {0}};
-    TRY(describe(plan, operations[conv->kind].descriptor, attributes, "describe this operation", &operation));
-    const Attribute whole[] = {{GRAPH_OPERATIONS, AS_DESCRIPTOR, 1, (const void *)&operation},
-                               {GRAPH_HANDLE, AS_HANDLE, 1, (const void *)&plan->library->handle},
-                               {0}};
-    return describe(plan, GRAPH, whole, "make a graph of this operation", graph);
 }
 
 static dirk_status check_keeps_f32(CudnnPlan *plan, void *configuration) {
@@ -245,7 +144,7 @@ static dirk_status add_candidate(CudnnPlan *plan, void *configuration, bool need
                                     {0}};
     void *execution;
     int64_t bytes, count;
-    TRY(describe(plan, EXECUTION, attributes, "build an engine", &execution));
+    TRY(cudnn_describe(plan, EXECUTION, attributes, "build an engine", &execution));
     TRY(check(plan->library->get(execution, EXECUTION_WORKSPACE, AS_INT64, 1, &count, &bytes), "size a workspace"));
     if (bytes <= CUDNN_WORKSPACE_BYTES)
         plan->candidates[plan->count++] = execution;
@@ -257,7 +156,7 @@ static dirk_status add_candidates(CudnnPlan *plan, void *graph, int mode, bool n
         {HEURISTIC_GRAPH, AS_DESCRIPTOR, 1, (const void *)&graph}, {HEURISTIC_MODE, AS_HEURISTIC_MODE, 1, &mode}, {0}};
     void *heuristic, *configurations[CUDNN_MOST_CANDIDATES];
     int64_t count;
-    TRY(describe(plan, HEURISTIC, attributes, "consult its heuristics", &heuristic));
+    TRY(cudnn_describe(plan, HEURISTIC, attributes, "consult its heuristics", &heuristic));
     TRY(check(plan->library->get(heuristic, HEURISTIC_RESULTS, AS_DESCRIPTOR, 0, &count, NULL), "count its engines"));
     int64_t asked = MIN(count, CUDNN_MOST_CANDIDATES);
     for (int64_t i = 0; i < asked; i++)
@@ -271,37 +170,47 @@ static dirk_status add_candidates(CudnnPlan *plan, void *graph, int mode, bool n
     return DIRK_OK;
 }
 
-dirk_status cudnn_plan(Cudnn *library, const dirk_conv_args *args, int most, CudnnPlan **plan) {
+dirk_status cudnn_plan_start(Cudnn *library, size_t scratch_bytes, CudnnPlan **plan) {
     if (!(*plan = calloc(1, sizeof **plan)))
         return error_set(DIRK_OUT_OF_MEMORY, "out of memory");
     (*plan)->library = library;
-    Conv conv;
-    void *graph;
-    TRY(conv_validate(args, &conv));
-    TRY(describe_graph(*plan, args, &conv, &graph));
-    bool needs_f32 = conv.whole.a.type == DIRK_F32 && !allows_tf32(args->math);
-    most = MIN(most, CUDNN_MOST_CANDIDATES);
-    TRY(add_candidates(*plan, graph, HEURISTIC_A, needs_f32, most));
-    if (!(*plan)->count)
-        TRY(add_candidates(*plan, graph, HEURISTIC_FALLBACK, needs_f32, most));
-    return (*plan)->count ? DIRK_OK : error_set(DIRK_UNSUPPORTED, "cuDNN has no engine for this convolution");
+    return device_alloc(library->device, scratch_bytes, &(*plan)->scratch);
 }
 
-void cudnn_plan_free(CudnnPlan *plan) {
+DeviceAddress cudnn_scratch(const CudnnPlan *plan) { return plan->scratch; }
+
+dirk_status cudnn_plan_finish(CudnnPlan *plan, void *const *operations, int count, bool needs_f32, int most) {
+    const Attribute attributes[] = {{GRAPH_OPERATIONS, AS_DESCRIPTOR, count, (const void *)operations},
+                                    {GRAPH_HANDLE, AS_HANDLE, 1, (const void *)&plan->library->handle},
+                                    {0}};
+    void *graph;
+    TRY(cudnn_describe(plan, GRAPH, attributes, "make a graph of this operation", &graph));
+    most = MIN(most, CUDNN_MOST_CANDIDATES);
+    TRY(add_candidates(plan, graph, HEURISTIC_A, needs_f32, most));
+    if (!plan->count)
+        TRY(add_candidates(plan, graph, HEURISTIC_FALLBACK, needs_f32, most));
+    return plan->count ? DIRK_OK : error_set(DIRK_UNSUPPORTED, "cuDNN has no engine for this problem");
+}
+
+void cudnn_plan_free(void *made) {
+    CudnnPlan *plan = made;
     while (plan && plan->descriptor_count)
         plan->library->destroy_descriptor(plan->descriptors[--plan->descriptor_count]);
+    if (plan)
+        device_free(plan->library->device, plan->scratch);
     free(plan);
 }
 
 int cudnn_candidate_count(const CudnnPlan *plan) { return plan->count; }
 
-dirk_status cudnn_conv(const CudnnPlan *plan, int candidate, const dirk_conv_args *args, dirk_stream stream) {
+dirk_status cudnn_run(const CudnnPlan *plan, int candidate, const int64_t *ids, void *const *addresses, int count,
+                      dirk_stream stream) {
     const Cudnn *library = plan->library;
-    void *addresses[] = {args->x.data, args->w.data, args->y.data}, *pack;
-    const Attribute attributes[] = {{PACK_ADDRESSES, AS_POINTER, 3, (const void *)addresses},
-                                    {PACK_IDS, AS_INT64, 3, tensor_ids},
+    const Attribute attributes[] = {{PACK_ADDRESSES, AS_POINTER, count, (const void *)addresses},
+                                    {PACK_IDS, AS_INT64, count, ids},
                                     {PACK_WORKSPACE, AS_POINTER, 1, &library->workspace},
                                     {0}};
+    void *pack;
     TRY(check(library->set_stream(library->handle, stream), "take this stream"));
     TRY(check(library->create_descriptor(PACK, &pack), "make a descriptor"));
     dirk_status status = fill_in(library, pack, attributes, "take these addresses");

@@ -143,7 +143,7 @@ Table *table_begin(Text *text, const Results *results) {
     for (const Problem *problem = first; problem < end; problem++) {
         table->has_many_operations |= problem->operation != first->operation;
         table->shows_flops |= !problem->operation->is_memory_bound;
-        table->shows_bytes |= problem->operation->is_memory_bound;
+        table->shows_bytes |= problem->operation->is_memory_bound || problem->operation->may_be_memory_bound;
         table->shows_errors |= column_is_telling(COLUMN(MATH), problem) || column_is_telling(COLUMN(ACCUM), problem);
     }
     for (const Problem *problem = first; problem < end; problem++) {

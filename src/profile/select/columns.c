@@ -175,7 +175,7 @@ CellText cell_text(const Column *column, const Problem *problem) {
     case AS_SIZE: return text_of("%" PRId64, FIELD(const int64_t));
     case AS_SCALAR: return scalar_text(FIELD(const double));
     case AS_NAME: return text_of("%s", column->names[FIELD(const int)]);
-    case AS_TYPE: return text_of("%s", element_type_of(FIELD(const dirk_type))->name);
+    case AS_TYPE: return text_of("%s", FIELD(const dirk_type) ? element_type_of(FIELD(const dirk_type))->name : "-");
     case AS_ACCUMULATOR: return text_of("%s", element_name(sum_type(problem)));
     case AS_METADATA: return text_of("%s:nk2", metadata_type(problem)->name);
     case AS_BATCH:
