@@ -30,7 +30,9 @@ def test_only_the_keys_that_are_seen_are_counted(dirk):
     flags = "--queries=5,30", "--keys=20", "--causal=false,true", "--window=0,7", "--ragged=false,true"
     for row in console_rows(dirk("profile", *SMALL, *flags, "--mode=dry_run")):
         queries, window, pairs = int(row["queries"]), int(row["window"]) or 99, 0
-        for keys, query, key in itertools.product((10 if row["ragged"] == "true" else 20, 20), range(queries), range(20)):
+        for keys, query, key in itertools.product(
+            (10 if row["ragged"] == "true" else 20, 20), range(queries), range(20)
+        ):
             after = key - (query + keys - queries)
             pairs += key < keys and -window < after < (1 if row["causal"] == "true" else window)
         assert int(row["Flops"]) == pairs * 2 * 4 * 32, row
