@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import _core
 from dirk import Boolean, Float32, Int32, Uint32, cute
 from dirk.cute import arch
 
 from ..problem import HeadTensor
+from ..rows import by_row, column_of, first_own_column
 from ..scores import HIDDEN, Scores
-from ..softmax import LOWEST, QUAD, RowSoftmax
+from ..softmax import LOWEST, RowSoftmax
 from .schedule import Unit, quotient
 
 VECTOR = 4  # f32 that one access moves
-MMA_ROWS = 16  # that a warp holds, in mma.sync and in wgmma alike
-MMA_COLUMNS = 8
-HALF = 8  # a lane's two rows are this far apart
 
 
-def pack(values: list, dtype: type) -> tuple:
-    """Rounds f32 to a type of 16 bits, two to a word."""
-    return _core.repack(cute.TensorSSA(values, len(values), Float32).to(dtype).values, Uint32)
+def own_columns(count: int) -> list:
+    """Those of a lane's first `count` accumulators in a row, counted from its first."""
+    return by_row([column_of(value) for value in range(2 * count)])[0]
 
 
 class Row:
@@ -40,8 +37,7 @@ class Row:
     def logits(self, products: list, first_key: Int32) -> list:
         """`products` are a lane's accumulators of this row, whose first column is `first_key`."""
         first, end = self.unit.window.keys_of(self.query)
-        own = first_key + arch.lane_idx() % QUAD * 2
-        keys = [own + i // 2 * MMA_COLUMNS + i % 2 for i in range(len(products))]
+        keys = [first_key + first_own_column() + column for column in own_columns(len(products))]
         logits = [self.scores.logit(self.scores.capped(x), self.query, key) for x, key in zip(products, keys)]
         seen = Uint32(max(end - first, 0))
         return [x if Uint32(key - first) < seen else Float32(HIDDEN) for x, key in zip(logits, keys)]

@@ -1,14 +1,14 @@
 """The consumers that multiply by wgmma, for so many rows that mma.sync could not keep up with memory.
 
-One warpgroup, the scorer, multiplies 64 rows by a tile of keys and takes the softmax. It sends the weights to the others,
-which each multiply them by up to 256 columns of the values, while the scorer goes on to the next tile. All hold their
-rows alike, so a message goes from a thread to the thread of the same number."""
+One warpgroup, the scorer, multiplies 64 rows by a tile of keys and takes the softmax. It sends the weights to the
+others, which each multiply them by up to 256 columns of the values, while the scorer goes on to the next tile. All hold
+their rows alike, so a message goes from a thread to the thread of the same number."""
 
 from __future__ import annotations
 
 import dirk
 from dirk import Float32, Int32, Int64, Uint32, cute, utils
-from dirk.cute import Tensor, arch
+from dirk.cute import arch
 from dirk.cute.nvgpu import OperandMajorMode, warpgroup
 from dirk.pipeline import PipelineAsync, PipelineState
 from dirk.utils import hopper_helpers as sm90
@@ -16,31 +16,17 @@ from dirk.utils import hopper_helpers as sm90
 from ...common import rings
 from ...common.warpgroups import WARPGROUP_THREADS, WARPGROUP_WARPS, thread_in_warpgroup
 from ...common.wgmma import MMA_M, issue_wgmmas, make_accumulators
-from ..softmax import QUAD, RowSoftmax
-from .loader import PANEL_BYTES, PANEL_CHUNKS, Loader, Panels
+from ..rows import WARP_ROWS, by_row, first_own_column, half_of, interleaved, own_rows, pack
+from ..softmax import RowSoftmax
+from .loader import PANEL_CHUNKS, CopiedStages, Loader
 from .results import Results
-from .rows import HALF, MMA_COLUMNS, MMA_ROWS, VECTOR, Row, Total, pack, state_of
+from .rows import VECTOR, Row, Total, own_columns, state_of
 from .schedule import Piece
 
-PANEL_ELEMENTS = PANEL_BYTES // 2
 MOST_COLUMNS = 256  # of one warpgroup
 MESSAGES = 2  # that may be on their way at once
 BARRIER = 1  # the scorer's. 0 is the whole block's
 REGISTERS = {"producer": 64, "scorer": 96, "values": 176}  # of a thread, where there are four warpgroups
-
-
-def as_tensor(panels: Panels, stages: int, first_panel: Int32 = 0, count: int = 0) -> Tensor:
-    """As (row, element, stage)."""
-    start = cute.recast_ptr(panels.memory + first_panel * panels.panel_bytes, cute.Swizzle(3, 4, 3), panels.dtype)
-    shape = (panels.rows, (PANEL_ELEMENTS, count or panels.count), stages)
-    return cute.make_tensor(
-        start, cute.make_layout(shape, (PANEL_ELEMENTS, (1, panels.panel_bytes // 2), panels.bytes // 2))
-    )
-
-
-def of_row(values: list, half: int) -> list:
-    """Those of a thread's accumulators that belong to one of its two rows."""
-    return [x for i, x in enumerate(values) if i // 2 % 2 == half]
 
 
 class Warpgroups:
@@ -48,9 +34,9 @@ class Warpgroups:
         plan = self.plan = results.plan
         self.results, self.problem, self.keys, self.values = results, results.problem, loader.keys, loader.values
         self.dtype = self.keys.dtype
-        self.queries = Panels(MMA_M, plan.form.head_size, self.dtype)
+        self.queries = CopiedStages(self.dtype, MMA_M, plan.form.head_size, 1)
         self.value_groups = cute.ceil_div(plan.form.value_size, MOST_COLUMNS)
-        self.value_panels = cute.ceil_div(plan.form.value_size, self.value_groups * PANEL_ELEMENTS)
+        self.width = min(cute.round_up(plan.form.value_size, self.values.panel_size), MOST_COLUMNS)  # of a warpgroup
         self.warps = (1 + self.value_groups) * WARPGROUP_WARPS
         self.releasing_warps = self.value_groups * WARPGROUP_WARPS
         self.weight_vectors = plan.tile_keys // 16  # of a thread
@@ -58,7 +44,7 @@ class Warpgroups:
 
     def allocate(self, smem: utils.SmemAllocator) -> None:
         """The whole block calls this, and waits here."""
-        self.queries.allocate(smem, 1)
+        self.queries.allocate(smem)
         self.weights = smem.allocate_array(Uint32, MESSAGES * self.weight_vectors * WARPGROUP_THREADS * VECTOR, 16)
         self.corrections = smem.allocate_array(Float32, MESSAGES * WARPGROUP_THREADS * 2, 8)
         barriers = smem.allocate_array(Int64, rings.BARRIERS_PER_STAGE * MESSAGES)
@@ -91,9 +77,8 @@ class Warpgroups:
             group = warp // WARPGROUP_WARPS - 1
             schedule.for_each_piece(lambda piece: self.add_values(piece, ring, position, message, group))
 
-    def own_rows(self, piece: Piece) -> list:
-        first = thread_in_warpgroup() // arch.WARP_SIZE * MMA_ROWS + arch.lane_idx() // QUAD
-        return [Row(piece.unit, first), Row(piece.unit, first + HALF)]
+    def rows_of(self, piece: Piece) -> list:
+        return [Row(piece.unit, index) for index in own_rows(thread_in_warpgroup() // arch.WARP_SIZE * WARP_ROWS)]
 
     def make_mma(self, columns: int, b_major: OperandMajorMode, a_source: warpgroup.OperandSource) -> cute.TiledMma:
         majors = OperandMajorMode.K, b_major
@@ -114,11 +99,11 @@ class Warpgroups:
     def score(self, piece: Piece, ring: PipelineAsync, position: PipelineState, message: PipelineState) -> None:
         mma = self.make_mma(self.plan.tile_keys, OperandMajorMode.K, warpgroup.OperandSource.SMEM)
         thread_mma = mma.get_slice(thread_in_warpgroup())
-        queries = mma.make_fragment_A(thread_mma.partition_A(as_tensor(self.queries, 1)))[None, None, None, 0]
-        keys = mma.make_fragment_B(thread_mma.partition_B(as_tensor(self.keys, self.plan.stages)))
+        queries = mma.make_fragment_A(thread_mma.partition_A(self.queries.tensor))[None, None, None, 0]
+        keys = mma.make_fragment_B(thread_mma.partition_B(self.keys.tensor))
         products = make_accumulators(mma, MMA_M, self.plan.tile_keys)
         self.load_queries(piece)
-        rows = self.own_rows(piece)
+        rows = self.rows_of(piece)
         softmaxes = [RowSoftmax(row.scores) for row in rows]
 
         for tile in dirk.range(piece.first, piece.end, unroll=1):
@@ -129,12 +114,9 @@ class Warpgroups:
             warpgroup.commit_group()
             warpgroup.wait_group(0)
             position.advance()
-            values, first_key = products.load().values, tile * self.plan.tile_keys
-            weights, corrections = zip(
-                *[softmaxes[half].update(rows[half].logits(of_row(values, half), first_key)) for half in range(2)]
-            )
-            words = [word for pair in zip(*[pack(own, self.dtype) for own in weights]) for word in pair]
-            self.send(message, words, corrections)
+            logits = [row.logits(x, tile * self.plan.tile_keys) for row, x in zip(rows, by_row(products.load().values))]
+            weights, corrections = zip(*[softmax.update(x) for softmax, x in zip(softmaxes, logits)])
+            self.send(message, pack(interleaved(weights), self.dtype), corrections)
 
         self.send(message, [x.bitcast(Uint32) for softmax in softmaxes for x in state_of(softmax)], None)
 
@@ -158,12 +140,12 @@ class Warpgroups:
     def add_values(
         self, piece: Piece, ring: PipelineAsync, position: PipelineState, message: PipelineState, group: Int32
     ) -> None:
-        width = self.value_panels * PANEL_ELEMENTS
+        # ptxas would refuse one wgmma of 256 columns, for the few registers with which the kernel starts.
+        width = self.width
         mma = self.make_mma(
             width // 2 if width == MOST_COLUMNS else width, OperandMajorMode.MN, warpgroup.OperandSource.RMEM
         )
-        by_key = as_tensor(self.values, self.plan.stages, group * self.value_panels, self.value_panels)
-        by_column = cute.make_tensor(by_key.iterator, cute.select(by_key.layout, (1, 0, 2)))
+        by_column = cute.local_tile(self.values.transposed(), (width, self.plan.tile_keys), (group, 0))
         values = mma.make_fragment_B(mma.get_slice(thread_in_warpgroup()).partition_B(by_column))
         weights = cute.make_rmem_tensor(mma.partition_shape_A((MMA_M, self.plan.tile_keys)), self.dtype)
         accumulators = make_accumulators(mma, MMA_M, width)
@@ -174,7 +156,7 @@ class Warpgroups:
             words, corrections = self.receive(message, self.weight_vectors)
             weights.store(cute.TensorSSA(words, len(words), Uint32).bitcast(self.dtype).reshape(weights.shape))
             if arch.vote_any_sync((corrections[0] != 1) | (corrections[1] != 1)):
-                corrected = [x * corrections[i // 2 % 2] for i, x in enumerate(accumulators.load().values)]
+                corrected = [x * corrections[half_of(i)] for i, x in enumerate(accumulators.load().values)]
                 accumulators.store(cute.TensorSSA(corrected, accumulators.shape, Float32))
             warpgroup.fence()
             issue_wgmmas(mma, accumulators, weights, values[None, None, None, position.index], accumulates=True)
@@ -185,10 +167,10 @@ class Warpgroups:
             position.advance()
 
         states = [word.bitcast(Float32) for word in self.receive(message, 2)[0]]
-        own = group * width + arch.lane_idx() % QUAD * 2
-        for half, row in enumerate(self.own_rows(piece)):
+        columns = [group * width + first_own_column() + column for column in own_columns(width // 4)[::2]]
+        for half, row in enumerate(self.rows_of(piece)):
             total = Total(row, 0)
             total.maximum, total.power, total.sum, _ = states[half * VECTOR : (half + 1) * VECTOR]
-            total.values = of_row(accumulators.load().values, half)
+            total.values = by_row(accumulators.load().values)[half]
             if row.is_valid:
-                self.results.write(piece, row, total, [own + first for first in range(0, width, MMA_COLUMNS)])
+                self.results.write(piece, row, total, columns)

@@ -12,26 +12,17 @@ from dirk.pipeline import PipelineAsync, PipelineState
 from ...common.bounds import load_or_zero, unpack_words
 from ...common.conversions import convert_vector
 from ...common.rings import consumer_position
+from ..hopper.tiles import PANEL_BYTES
+from ..mma_sync import MMA_K, load_matrices, multiply
+from ..rows import WARP_ROWS, own_rows, pack
 from ..softmax import QUAD, RowSoftmax
-from .loader import CHUNK, PANEL_BYTES, PANEL_CHUNKS, Loader
+from .loader import CHUNK, PANEL_CHUNKS, Loader
 from .results import Results, runs_of
-from .rows import HALF, MMA_ROWS, VECTOR, Row, Total, pack, state_of
+from .rows import VECTOR, Row, Total, state_of
 from .schedule import Piece
 
-MMA_K = 16
 STEP_BYTES = 2 * CHUNK  # of each of 16 keys, which one ldmatrix reads
 BARRIER = 1  # 0 is the whole block's
-
-
-def load_matrices(address: Int32, transposes: bool) -> tuple:
-    text = f"ldmatrix.sync.aligned.m8n8.x4{'.trans' * transposes}.shared.b16 {{$0, $1, $2, $3}}, [$4];"
-    return _core.asm(text, address, result=(Uint32,) * 4, effects="reads", arch="sm_75")
-
-
-def multiply(a: list, b: list, c: list, dtype: type) -> list:
-    name = f"mma.sync.aligned.m16n8k16.row.col.f32.{dtype.ptx}.{dtype.ptx}.f32"
-    operands = "{$0, $1, $2, $3}, {$4}, {$5}, {$6}"
-    return list(_core.asm(f"{name} {operands};", tuple(a), tuple(b), tuple(c), result=(Float32,) * 4, arch="sm_80"))
 
 
 def widen(word: Uint32) -> list:
@@ -52,8 +43,8 @@ class Warps:
         self.results, self.problem, self.keys, self.values = results, results.problem, loader.keys, loader.values
         self.is_narrow = self.keys.dtype.bytes == 1
         self.dtype = Float16 if self.is_narrow else self.keys.dtype
-        self.halves = min(plan.rows, MMA_ROWS) // HALF  # a lane's rows
-        self.row_warps = cute.ceil_div(plan.rows, MMA_ROWS)
+        self.halves = 2 if plan.rows >= WARP_ROWS else 1  # of a lane's two rows, those that are in use
+        self.row_warps = cute.ceil_div(plan.rows, WARP_ROWS)
         self.warps = self.releasing_warps = plan.key_warps * self.row_warps * plan.column_warps
         self.warp_keys = plan.tile_keys // plan.key_warps
         self.step_elements = STEP_BYTES // self.keys.dtype.bytes
@@ -84,8 +75,7 @@ class Warps:
         self.results.schedule.for_each_piece(lambda piece: self.consume(piece, ring, position))
 
     def consume(self, piece: Piece, ring: PipelineAsync, position: PipelineState) -> None:
-        first_row = self.row_warp * MMA_ROWS + arch.lane_idx() // QUAD
-        rows = [Row(piece.unit, first_row + half * HALF) for half in range(self.halves)]
+        rows = [Row(piece.unit, index) for index in own_rows(self.row_warp * WARP_ROWS)[: self.halves]]
         queries, query_scales = zip(*[self.load_query(row) for row in rows])
         softmaxes = [RowSoftmax(row.scores) for row in rows]
         accumulators = [[Float32(0)] * (self.warp_columns // QUAD) for _ in rows]
@@ -154,7 +144,7 @@ class Warps:
         products = [[Float32(0)] * (self.warp_keys // QUAD) for _ in range(self.halves)]
         for step in range(self.key_steps):
             panel, chunk = divmod(2 * step, PANEL_CHUNKS)
-            address = self.keys.address(stage, row, chunk + lane // 8 % 2, panel)
+            address = self.keys.vector_address(stage, panel, row, chunk + lane // 8 % 2)
             for key in range(0, self.warp_keys, MMA_K):
                 words = load_matrices(address + key * PANEL_BYTES, transposes=False)
                 for first, pair in ((key // QUAD, words[:2]), (key // QUAD + 2, words[2:])):
@@ -172,7 +162,7 @@ class Warps:
         for key in range(0, self.warp_keys, MMA_K):
             for step in range(self.value_steps):
                 panel, chunk = divmod(2 * step, PANEL_CHUNKS)
-                address = self.values.address(stage, row, chunk + lane // 16, first_panel + panel)
+                address = self.values.vector_address(stage, first_panel + panel, row, chunk + lane // 16)
                 words = load_matrices(address + key * PANEL_BYTES, transposes=True)
                 operands = [words[:2], words[2:]]
                 if self.is_narrow:

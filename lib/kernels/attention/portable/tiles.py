@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import _core
 import dirk
 from dirk import Float16, Float32, Int32, Uint32, cute, utils
 from dirk.cute import arch
 
 from ...common.bounds import copy_or_zero, load_or_zero, unpack_words
 from ...common.conversions import convert_vector
+from ..mma_sync import MMA_K, load_matrices, multiply
 from ..problem import ALIGNMENT, HeadTensor
 from ..rows import VECTOR, WARP_ROWS
 
 WARPS = 4
 THREADS = WARPS * arch.WARP_SIZE
 TILE = WARPS * WARP_ROWS
-MMA_K = 16
 
 
 def place_of_block(tiles: Int32, heads: Int32) -> tuple:
@@ -63,15 +62,12 @@ class SharedTile:
         """16 x 16 elements as four words: the upper left quarter, the lower left, the upper right, the lower right."""
         lane = arch.lane_idx()
         own = self.memory + ((row + lane % MMA_K) * self.pitch + lane // MMA_K * VECTOR + element)
-        text = f"ldmatrix.sync.aligned.m8n8.x4{'.trans' * transposes}.shared.b16 {{$0, $1, $2, $3}}, [$4];"
-        return _core.asm(text, own.address, result=(Uint32,) * 4, effects="reads", arch="sm_75")
+        return load_matrices(own.address, transposes)
 
     def _multiply(self, sums: list, column: int, a: tuple, b_left: tuple, b_right: tuple) -> None:
         """Adds to 16 columns of the sums."""
-        name = f"mma.sync.aligned.m16n8k16.row.col.f32.{self.dtype.ptx}.{self.dtype.ptx}.f32"
         for first, b in ((column // 2, b_left), (column // 2 + 4, b_right)):
-            text, c = name + " {$0, $1, $2, $3}, {$4}, {$5}, {$6};", tuple(sums[first : first + 4])
-            sums[first : first + 4] = _core.asm(text, a, b, c, result=(Float32,) * 4, arch="sm_80")
+            sums[first : first + 4] = multiply(a, b, sums[first : first + 4], self.dtype)
 
     def dots_with(self, other: SharedTile) -> list:
         """The dot products of the warp's rows of this tile with every token of the other."""
