@@ -90,6 +90,12 @@ class TilingHandle(Handle):
         problem, found = ctypes.create_string_buffer(256), (Tiling * MOST_TILINGS)()
         return problem, found[: self.library.tilings_list(self.pointer, byref(args), problem, found)]
 
+    def all_tilings(self, args):
+        """Those of whichever kernel takes a product, the cheapest first."""
+        found, costs = (Tiling * MOST_TILINGS)(), (c_double * MOST_TILINGS)()
+        count = self.library.tilings_all(self.pointer, byref(args), found, costs)
+        return [found[i] for i in np.argsort(costs[:count], kind="stable")]
+
     def costs(self):
         name, costs = c_char_p(), {}
         while (value := self.library.tilings_cost(c_long(len(costs)), byref(name))) or name.value:

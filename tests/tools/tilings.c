@@ -95,6 +95,27 @@ DIRK_API long tilings_list(dirk_handle *handle, const dirk_gemm_args *args, Hopp
     return operation_dispatch(&gemm_operation, &launcher, args) == DIRK_OK ? list.end - tilings : 0;
 }
 
+typedef struct {
+    Tiling *tilings;
+    double *costs;
+    long count;
+} Offers;
+
+static void note_offer(void *context, const Family *family, const void *shape, const Tiling *tiling) {
+    Offers *offers = context;
+    offers->costs[offers->count] = family->cost(shape, tiling);
+    offers->tilings[offers->count++] = *tiling;
+}
+
+/* Those of whichever kernel takes the product, with their costs. Returns their number. */
+DIRK_API long tilings_all(dirk_handle *handle, const dirk_gemm_args *args, Tiling *tilings, double *costs) {
+    Offers offers = {tilings, costs, 0};
+    Workspace workspace = brought_workspace(&gemm_operation, args);
+    Launcher launcher = launcher_for(handle, &workspace);
+    launcher.overrides.survey = &(Survey){.visit = note_offer, .context = &offers};
+    return operation_dispatch(&gemm_operation, &launcher, args) == DIRK_OK ? offers.count : 0;
+}
+
 DIRK_API void tilings_estimate(const double *costs, const HopperShape *problem, const Tiling *tilings, long count,
                                double *times) {
     for (long i = 0; i < count; i++)

@@ -104,6 +104,8 @@ static bool has_short_k(const PortableShape *shape) {
 }
 
 double portable_cost(const void *shape, const Tiling *tiling) {
-    bool waits = may_gain_by_splits(shape) || has_short_k(shape);
+    if (is_direct(tiling))
+        return direct_microseconds(shape, tiling);
+    bool waits = may_gain_by_splits(shape) || has_short_k(shape) || has_direct_tilings(shape);
     return waits ? microseconds(shape, tiling) : cost_of_arithmetic(shape, tiling);
 }

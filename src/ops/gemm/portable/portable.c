@@ -57,6 +57,7 @@ static PortableShape shape_for(const Launcher *launcher, const Gemm *gemm) {
                            .is_symmetric = a->triangle.is_mirrored || b->triangle.is_mirrored,
                            .writes_triangle = gemm->d.triangle.sign != 0,
                            .has_triangle = gemm->d.triangle.sign || has_triangular_input(gemm),
+                           .may_be_direct = may_be_direct(gemm),
                            .has_source = gemm->c.type || gemm->residual.type};
     for (int side = 0; side < 2; side++) {
         const Operand *x = &gemm->operands[side];
@@ -85,6 +86,8 @@ static Tiling tiling_for(const Launcher *launcher, const Gemm *gemm, const Porta
 
 static dirk_status launch_tiled(const Launcher *launcher, const Gemm *gemm, const PortableShape *shape,
                                 const Tiling *tiling) {
+    if (is_direct(tiling))
+        return launch_direct(launcher, gemm, shape, tiling);
     const PortablePlan *given = given_plan(launcher, &portable_plan_type);
     const Triangle *mirrored = gemm->a.triangle.is_mirrored ? &gemm->a.triangle : &gemm->b.triangle;
     bool has_ordered_metadata =

@@ -27,7 +27,8 @@ typedef struct {
     bool has_cp_async, is_sparse, is_grouped, is_symmetric, writes_triangle;
     bool has_triangle; /* of any operand */
     bool has_source;   /* the epilogue reads C or a residual */
-    bool unused[3];
+    bool may_be_direct;
+    bool unused[2];
 } PortableShape;
 
 _Static_assert(sizeof(PortableShape) == END_OF(PortableShape, unused), "a shape is compared as bytes");
@@ -77,6 +78,26 @@ int portable_stage_count(const PortableShape *shape, const Tiling *tiling);
 
 /* cost.c. Orders the tilings of one shape by their time. This is a Family's cost. */
 double portable_cost(const void *shape, const Tiling *tiling);
+
+/* direct.c. A tiling with one stage is that of the kernel which stages nothing. */
+static inline bool is_direct(const Tiling *tiling) { return tiling->stages == 1; }
+
+/* Whether that kernel has the product's types and operands. */
+bool may_be_direct(const Gemm *gemm);
+
+/* Whether D is also narrow enough for it to be worth an estimate. */
+static inline bool has_direct_tilings(const PortableShape *shape) {
+    return shape->may_be_direct && MIN(shape->m, shape->n) <= 4;
+}
+
+/* Visits its tilings, without splits. */
+void each_direct_tiling(const PortableShape *shape, TilingVisit *visit, void *context);
+
+/* Of each split. */
+Wide direct_blocks(const PortableShape *shape, const Tiling *tiling);
+
+double direct_microseconds(const PortableShape *shape, const Tiling *tiling);
+dirk_status launch_direct(const Launcher *launcher, const Gemm *gemm, const PortableShape *shape, const Tiling *tiling);
 
 /* splits.c. Whether parts of the product's k can be given to the kernel as a batch. */
 bool can_split(const Gemm *gemm);

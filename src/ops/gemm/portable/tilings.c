@@ -82,7 +82,7 @@ static void each_split(const PortableShape *shape, Tiling tiling, TilingVisit *v
     static const int blocks_per_sm[] = {1, 2, 3, 4, 6, 8};
     int64_t tiles = ceil_div(shape->m, tiling.tile_m) * ceil_div(shape->n, tiling.tile_n) * shape->batches;
     int64_t k_tiles = shape->k / tiling.tile_k / elements_per_byte(shape->type);
-    int64_t most = MIN(shape->most_splits, k_tiles / FEWEST_K_TILES);
+    int64_t most = MIN(shape->most_splits, is_direct(&tiling) ? k_tiles : k_tiles / FEWEST_K_TILES);
     for (size_t i = 0; i < COUNT_OF(blocks_per_sm) && most > 1; i++) {
         int64_t wanted = MIN((int64_t)blocks_per_sm[i] * shape->sm_count / tiles, most);
         int splits = wanted > 1 ? (int)ceil_div(shape->k, split_length(shape, tiling.tile_k, wanted)) : 1;
@@ -91,6 +91,19 @@ static void each_split(const PortableShape *shape, Tiling tiling, TilingVisit *v
             visit(visitor, &tiling);
         }
     }
+}
+
+typedef struct {
+    const PortableShape *shape;
+    TilingVisit *visit;
+    void *visitor;
+} Search;
+
+static void offer(void *context, const Tiling *tiling) {
+    const Search *search = context;
+    search->visit(search->visitor, tiling);
+    if (may_gain_by_splits(search->shape))
+        each_split(search->shape, *tiling, search->visit, search->visitor);
 }
 
 void portable_each_tiling(const void *context, TilingVisit *visit, void *visitor) {
@@ -113,6 +126,7 @@ void portable_each_tiling(const void *context, TilingVisit *visit, void *visitor
         {64, 16, 4, 1, may_gain_by_splits(shape) && shape->n < 64},
         {32, 32, 2, 2, true},
     };
+    Search search = {shape, visit, visitor};
     int extra = extra_registers(shape);
     bool has_any = false;
     for (size_t i = 0; i < COUNT_OF(tiles); i++) {
@@ -123,12 +137,12 @@ void portable_each_tiling(const void *context, TilingVisit *visit, void *visitor
                                .warps_n = tiles[i].warps_n};
         bool is_last_resort = !has_any && i + 1 == COUNT_OF(tiles); /* it may spill */
         if (is_last_resort || (tiles[i].is_offered && fits(shape, &tiling, extra))) {
-            visit(visitor, &tiling);
-            if (may_gain_by_splits(shape))
-                each_split(shape, tiling, visit, visitor);
+            offer(&search, &tiling);
             has_any = true;
         }
     }
+    if (has_direct_tilings(shape))
+        each_direct_tiling(shape, offer, &search);
 }
 
 /* If both operands go through registers, a third stage gains nothing. Otherwise the stages leave room for as many
