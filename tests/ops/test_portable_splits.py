@@ -30,7 +30,7 @@ def splits_of(handle, problem):
 PROBLEMS = {
     "f32": ("sm_90a", product("f32", (20, 36, 3001), beta=-0.5)),
     "f32, n-major": ("sm_90a", product("f32", (33, 7, 2000), ("column", "row"), column_bias=Storage("f32"))),
-    "f32, narrow": ("sm_90a", product("f32", (190, 3, 1500), ("row", "row"), activation="relu")),
+    "f32, narrow": ("sm_90a", product("f32", (190, 13, 1500), ("row", "row"), activation="relu")),
     "a team of 32 adds up": ("sm_90a", product("f32", (3, 5, 9000), alpha=2)),
     "f64, in place": ("sm_90a", product("f64", (9, 70, 2222), c=None, beta=2)),
     "f64, batched": ("sm_90a", product("f64", (12, 10, 1999), batches=(3, 1), beta=1)),
