@@ -1,0 +1,146 @@
+"""Dirk's attention beside cuDNN's, in the forward pass. Needs a GPU, PyTorch and the package.
+
+Its arguments say what to measure: `speed` on the problems of attention.tsv, `error` beside PyTorch's flash kernel, or
+`memory`. By default it measures all three."""
+
+import csv
+import statistics
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import dirk
+import dirk.torch
+import torch
+from swiglu import capture, race
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+DEVICE = "cuda"
+TYPES = {"bf16": torch.bfloat16, "f16": torch.float16}
+SIZES = ("sequences", "heads", "kv_heads", "queries", "keys", "head_size", "value_size")
+ROTATED_BYTES = 200 << 20
+
+
+def pytorch(backend: SDPBackend, q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
+    with sdpa_kernel(backend):
+        return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=True)
+
+
+def normal(sequences: int, heads: int, tokens: int, size: int, dtype: torch.dtype) -> Tensor:
+    """With its tokens before its heads, as a model's projections give it."""
+    return torch.randn(sequences, tokens, heads, size, dtype=dtype, device=DEVICE).transpose(1, 2)
+
+
+class Problem:
+    """A ragged batch is packed. Its lengths are spread evenly up to `keys`, in a random order."""
+
+    def __init__(self, row: dict[str, str]) -> None:
+        self.name, self.causal = "\t".join(row.values()), row["causal"] == "true"
+        sequences, heads, kv_heads, queries, keys, size, value_size = (int(row[name]) for name in SIZES)
+        self.longest, self.options, scores = keys, {}, sequences * queries * keys
+        if row["ragged"] == "true":
+            lengths = (torch.randperm(sequences) + 1) * keys // sequences
+            starts = torch.nn.functional.pad(lengths.cumsum(0), (1, 0)).int().to(DEVICE)
+            self.options = {"query_starts": starts, "key_starts": starts, "max_queries": keys, "max_keys": keys}
+            sequences, queries, keys, scores = 1, int(lengths.sum()), int(lengths.sum()), int(lengths.square().sum())
+        self.operations = 2 * heads * scores * (size + value_size) / (1 + self.causal)
+        shapes = (heads, queries, size), (kv_heads, keys, size), (kv_heads, keys, value_size)
+        copies = ROTATED_BYTES // sum(2 * sequences * torch.Size(shape).numel() for shape in shapes) + 1
+        self.inputs = [[normal(sequences, *shape, TYPES[row["type"]]) for shape in shapes] for _ in range(copies)]
+        self.out = normal(sequences, heads, queries, value_size, TYPES[row["type"]])
+
+    def prepare(self) -> None:
+        dirk.prepare(dirk.attention, *self.inputs[0], self.causal, out=self.out, **self.options)
+
+    def dirk(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        return dirk.attention(q, k, v, self.causal, out=self.out, **self.options)
+
+    def cudnn(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        if not self.options:
+            return pytorch(SDPBackend.CUDNN_ATTENTION, q, k, v, self.causal)
+        packed, starts = [x[0].transpose(0, 1) for x in (q, k, v)], self.options["query_starts"]
+        bounds = starts, starts, self.longest, self.longest
+        out = torch.ops.aten._cudnn_attention_forward(*packed, None, *bounds, False, 0.0, self.causal, False)[0]
+        return out.transpose(0, 1)[None]
+
+    def graph(self, side: Callable[..., Tensor], results: list[Tensor]) -> torch.cuda.CUDAGraph:
+        """Its launches rotate through the copies of the inputs. `results` holds what the last one writes."""
+        launches = iter(range(1 << 30))
+
+        def launch() -> None:
+            results[:] = [side(*self.inputs[next(launches) % len(self.inputs)])]
+
+        return capture(launch)
+
+
+def speed() -> None:
+    with Path(__file__).with_suffix(".tsv").open(newline="") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    problems, ratios = [Problem(row) for row in rows], []
+    print(*rows[0], "TFLOP/s", "cuDNN's", "ratio", sep="\t")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Problem.prepare, problems))
+    for problem in problems:
+        own, peers = [], []
+        times = race({"dirk": problem.graph(problem.dirk, own), "cudnn": problem.graph(problem.cudnn, peers)})
+        difference = (own[0].float() - peers[0]).norm() / peers[0].float().norm()
+        if not difference < 2**-7:  # each side rounds to bf16 twice
+            sys.exit(f"{problem.name}: the two sides differ by {difference:.2g}")
+        ratios.append(times["cudnn"] / times["dirk"])
+        rates = [f"{problem.operations / time / 1e6:.0f}" for time in times.values()]
+        print(problem.name, *rates, f"{ratios[-1]:.3f}", sep="\t", flush=True)
+    print(f"geometric mean {statistics.geometric_mean(ratios):.3f}, least {min(ratios):.3f}")
+
+
+def both_passes(attend: Callable[..., Tensor], inputs: list[Tensor], d_out: Tensor) -> list[Tensor]:
+    leaves = [x.detach().requires_grad_() for x in inputs]
+    out = attend(*leaves)
+    return [out.detach(), *torch.autograd.grad(out, leaves, d_out.to(out.dtype))]
+
+
+def error() -> None:
+    """Scores whose deviation is 1 give flat rows, and larger ones give rows that a few keys rule."""
+    print("Dirk's largest error against f64 over that of PyTorch's flash kernel, and then the same of the RMS error")
+    print("type", "head_size", "deviation", "out", "d_q", "d_k", "d_v", sep="\t")
+    for name, size in (("bf16", 128), ("f16", 64)):
+        for deviation in (1, 3, 10):
+            q, d_out, k, v = [normal(1, heads, 2048, size, TYPES[name]) for heads in (8, 8, 2, 2)]
+            inputs = [q * deviation, k, v]
+            exact = both_passes(partial(pytorch, SDPBackend.MATH, causal=True), [x.double() for x in inputs], d_out)
+            sides = (
+                partial(dirk.torch.attention, causal=True),
+                partial(pytorch, SDPBackend.FLASH_ATTENTION, causal=True),
+            )
+            own, peers = [[x - y for x, y in zip(both_passes(side, inputs, d_out), exact)] for side in sides]
+            cells = [f"{x.abs().max() / y.abs().max():.2f} {x.norm() / y.norm():.2f}" for x, y in zip(own, peers)]
+            print(name, size, deviation, *cells, sep="\t", flush=True)
+
+
+def memory() -> None:
+    """Dirk borrows its workspace from a pool of its own, so this asks the driver what is free."""
+    print("length", "MiB of inputs, outputs and gradients", "MiB more, after the forward pass", "after both", sep="\t")
+    for length in (16384, 163840):
+        q, out, d_out, d_q, k, v, d_k, d_v = [
+            normal(1, heads, length, 128, torch.bfloat16) for heads in [4] * 4 + [1] * 4
+        ]
+        lse = q.new_empty(q.shape[:3], dtype=torch.float32)
+        forward = partial(dirk.attention, q, k, v, True, out=out, lse=lse)
+        backward = partial(dirk.attention_backward, d_out, q, k, v, out, lse, True, d_q=d_q, d_k=d_k, d_v=d_v)
+        for each in (forward, backward):
+            dirk.prepare(each.func, *each.args, **each.keywords)
+        free, used = torch.cuda.mem_get_info()[0], []
+        for each in (forward, backward):
+            each()
+            used.append((free - torch.cuda.mem_get_info()[0]) >> 20)
+        print(length, (4 * q.nbytes + 4 * k.nbytes + lse.nbytes) >> 20, *used, sep="\t", flush=True)
+
+
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    print(f"Attention on {torch.cuda.get_device_name()}")
+    parts = {part.__name__: part for part in (memory, speed, error)}
+    for wanted in sys.argv[1:] or parts:
+        parts[wanted]()
