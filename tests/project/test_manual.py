@@ -164,6 +164,7 @@ def test_the_convolution_example(tmp_path):
 
 
 FRAGMENT = """
+#include <dirk/attention.h>
 #include <dirk/blas.h>
 #include <dirk/norm.h>
 #include <dirk/sparse.h>
@@ -173,6 +174,7 @@ static dirk_status worst;
 static dirk_status keep(dirk_status status) { return worst = status ? status : worst; }
 #define dirk_create(options, made) (*(made) = given, keep(DIRK_OK))
 #define dirk_gemm(...) keep(dirk_gemm(__VA_ARGS__))
+#define dirk_attention(...) keep(dirk_attention(__VA_ARGS__))
 #define dirk_blas(...) keep(dirk_blas(__VA_ARGS__))
 #define dirk_rms_norm(...) keep(dirk_rms_norm(__VA_ARGS__))
 #define dirk_sparse_compress(...) keep(dirk_sparse_compress(__VA_ARGS__))
@@ -190,7 +192,9 @@ int run(dirk_handle *given, void *a, void *b, void *d) {
 """
 
 
-@pytest.mark.parametrize("page", ["../README.md", "c-api.md", "gemm.md", "blas.md", "sparse.md", "norm.md"])
+@pytest.mark.parametrize(
+    "page", ["../README.md", "c-api.md", "gemm.md", "blas.md", "sparse.md", "norm.md", "attention.md"]
+)
 def test_the_fragments_of_c(page, tmp_path):
     """They share the test's handle, and prepare one size."""
     for number, fragment in enumerate(blocks(page, "c")):

@@ -36,7 +36,8 @@ def _gradients(q: Tensor, k: Tensor, v: Tensor) -> list[Tensor]:
 
 def _shared_options(*values: Any) -> dict[str, Any]:
     """Those of _SHARED from the sinks to the soft cap."""
-    names = "sinks bias query_starts key_starts key_lengths max_queries max_keys causal scale align_ends".split()
+    names = ("sinks", "bias", "query_starts", "key_starts", "key_lengths", "max_queries", "max_keys")
+    names += ("causal", "scale", "align_ends")
     *plain, before, after, soft_cap = values
     return dict(zip(names, plain, strict=True), window=(before, after), soft_cap=soft_cap)
 
