@@ -138,7 +138,7 @@ def may_pass_32_bits(number: object) -> bool:
 
 
 class FastDivmodDivisor:
-    """Divides an Int32 that is not negative by a multiplication, and an Int64 by a division. Make it on the host."""
+    """Divides a number that is not negative: by a multiplication if it is under 2^31. Make it on the host."""
 
     def __init__(self, divisor: int) -> None:
         self.exact, self.divisor = divisor, Int32(divisor)
@@ -148,15 +148,22 @@ class FastDivmodDivisor:
         self.multiplier = Uint32(((Uint64(1) << self.shift) + Uint64(divisor) - 1) // Uint64(divisor))
 
     def __rfloordiv__(self, dividend: int) -> int:
-        if may_pass_32_bits(dividend):
+        if not may_pass_32_bits(dividend):
+            return self._multiply(dividend)
+        if isinstance(dividend, int):
             return dividend // self.exact
+        long = Uint64(dividend)
+        return type(dividend)(Uint64(self._multiply(long)) if long < 2**31 else long // Uint64(self.exact))
+
+    def _multiply(self, dividend: int) -> Int32:
         return Int32((Uint64(Uint32(dividend)) * Uint64(self.multiplier)) >> self.shift)
 
     def __rmod__(self, dividend: int) -> int:
-        return dividend - dividend // self * (self.exact if may_pass_32_bits(dividend) else self.divisor)
+        return self.__rdivmod__(dividend)[1]
 
     def __rdivmod__(self, dividend: int) -> tuple:
-        return dividend // self, dividend % self
+        quotient = dividend // self
+        return quotient, dividend - quotient * (self.exact if may_pass_32_bits(dividend) else self.divisor)
 
 
 fast_divmod_create_divisor = FastDivmodDivisor

@@ -197,6 +197,30 @@ static bool emit_wrapping_short(Emitter *emitter, const Instr *instr) {
     return true;
 }
 
+/* ptxas divides 64-bit integers in a subroutine of a hundred instructions, and most such integers are small. */
+static bool emit_long_division(Emitter *emitter, const Instr *instr) {
+    if (!type_is_integer(instr->type) || type_bits(instr->type) != 64 || ir_is_constant(instr->operands[1]))
+        return false;
+    const char *a = register_of(emitter, instr->operands[0]), *b = register_of(emitter, instr->operands[1]);
+    const char *both = new_register(emitter, T_U64), *are_short = new_register(emitter, T_BOOL);
+    const char *short_a = new_register(emitter, T_U32), *short_b = new_register(emitter, T_U32);
+    const char *name = opcode(instr, instr->type), *result = register_of(emitter, instr);
+    const char *label = unit_format(emitter->unit, "$L%u_division%u", emitter->kernel_number, instr->id);
+    emit(emitter, "or.b64 @, @, @;", both, a, b);
+    emit(emitter, "setp.le.u64 @, @, 0xFFFFFFFF;", are_short, both);
+    emit(emitter, "@@ bra @_short;", "@", are_short, label);
+    emit(emitter, "@.@ @, @, @;", name, type_suffix(instr, instr->type), result, a, b);
+    emit(emitter, "bra @_end;", label);
+
+    text_format(&emitter->body, "%s_short:\n", label);
+    emit(emitter, "cvt.u32.u64 @, @;", short_a, a);
+    emit(emitter, "cvt.u32.u64 @, @;", short_b, b);
+    emit(emitter, "@.u32 @, @, @;", name, short_a, short_a, short_b);
+    emit(emitter, "cvt.u64.u32 @, @;", result, short_a);
+    text_format(&emitter->body, "%s_end:\n", label);
+    return true;
+}
+
 /* C's fmod, which is exact. A quotient that is rounded towards zero leaves a remainder that an fma computes exactly, so
  * each turn takes 52 bits off. Where the quotient would overflow, a turn divides by a power of two times the divisor.
  */
@@ -248,7 +272,13 @@ void emit_arithmetic(Emitter *emitter, const Instr *instr) {
         else
             emitter->registers[instr->id] = register_of(emitter, operands[0]);
         return;
-    case IR_REM: (instr->type == T_F64 ? emit_real_remainder : emit_plain)(emitter, instr); break;
+    case IR_DIV:
+    case IR_REM:
+        if (instr->op == IR_REM && instr->type == T_F64)
+            emit_real_remainder(emitter, instr);
+        else if (!emit_long_division(emitter, instr))
+            emit_plain(emitter, instr);
+        break;
     case IR_ABS:
     case IR_NEG:
     case IR_SUB:

@@ -124,6 +124,26 @@ def test_layout_helpers(run):
     assert dict(zip(LAYOUTS, printed.splitlines())) == LAYOUTS
 
 
+def test_division_of_long_integers_that_may_be_short(run):
+    source = """
+        @cute.kernel
+        def kernel(fast, a, b, out):
+            x, y = a[thread()], b[thread()]
+            for row, value in enumerate([*divmod(x, y), *divmod(abs(x), fast), Uint64(x) // Uint64(y)]):
+                out[row, thread()] = Int64(value)
+
+        @cute.jit
+        def host(divisor: Int32, a, b, out):
+            kernel(cute.FastDivmodDivisor(divisor), a, b, out).launch(block=64)
+
+        host(7, a, b, out)
+    """
+    edges = [5, -5, 2**31 - 1, 2**31, 2**32 - 1, 2**32, -(2**32) + 1, 2**40 + 3]
+    a, b = np.repeat(edges, 8), np.tile([3, *edges[1:]], 8)
+    out = run(source, a=a, b=b, out=np.zeros((5, 64), "i8")).out
+    assert np.array_equal(out, [*divmod(a, b), *divmod(abs(a), 7), (a.view("u8") // b.view("u8")).view("i8")])
+
+
 def test_fast_division(run):
     source = """
         @cute.kernel
