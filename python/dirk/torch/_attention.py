@@ -21,8 +21,7 @@ def empty_in_order_of(like: Tensor, width: int) -> Tensor:
 
 def readable(x: Tensor) -> Tensor:
     """Copies only a batch that may not merge, and rows that are not contiguous, such as the gradient of a sum."""
-    x = x.resolve_neg()
-    return x if x.dim() <= 4 and x.stride(-1) == 1 else x.contiguous()
+    return x if x.dim() <= 4 and x.stride(-1) == 1 and not x.is_neg() else x.resolve_neg().contiguous()
 
 
 def _results(q: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:

@@ -46,10 +46,10 @@ def maker_of(
     shape: Sequence[int],
     dtype: torch.dtype,
     device: torch.device,
-    layout: torch.memory_format = torch.contiguous_format,
+    layout: torch.memory_format | tuple[int, ...] = torch.contiguous_format,
 ) -> Maker:
     """For a Plan. Inductor's allocator goes round the dispatcher, which saves a quarter of a small product's time."""
-    strides = torch.empty(shape, device="meta", memory_format=layout).stride()
+    strides = layout if isinstance(layout, tuple) else torch.empty(shape, device="meta", memory_format=layout).stride()
     if device.type == "cuda" and device.index == torch.cuda.current_device():
         return Maker(torch._C._dynamo.guards._empty_strided_cuda, tuple(shape), strides, dtype)
     return Maker(torch.empty_strided, shape, strides, dtype=dtype, device=device)
