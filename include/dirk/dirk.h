@@ -194,6 +194,13 @@ typedef struct dirk_block_scales {
 
 typedef enum dirk_axis { DIRK_AXIS_M = 0, DIRK_AXIS_N = 1, DIRK_AXIS_K = 2 } dirk_axis;
 
+/* Describes quantised weights that dirk_pack has packed (pack.h). Like them, it is for this process only. */
+typedef struct dirk_packing {
+    size_t bytes;
+    int64_t matrices, n, k;
+    int64_t internal[4];
+} dirk_packing;
+
 /* D (m x n) = alpha * A (m x k) * B (k x n) + beta * C (m x n). The struct grows at its end, and zero in a new
  * field keeps the old meaning, so start from DIRK_GEMM_INIT. */
 typedef struct dirk_gemm_args {
@@ -223,6 +230,9 @@ typedef struct dirk_gemm_args {
     dirk_axis group_axis;
 
     dirk_block_scales a_scales, b_scales;
+
+    /* Makes B packed weights. Of b, only the data is set, and its batch strides count matrices. */
+    const dirk_packing *b_packing;
 } dirk_gemm_args;
 
 #ifdef __cplusplus

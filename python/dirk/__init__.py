@@ -33,6 +33,8 @@ from ._operations.conv import conv_weight_gradient as conv_weight_gradient
 from ._operations.gemm import gemm as gemm
 from ._operations.grouped_gemm import grouped_gemm as grouped_gemm
 from ._operations.norm import rms_norm as rms_norm
+from ._operations.pack import Packed as Packed
+from ._operations.pack import pack as pack
 from ._operations.quantize import quantize as quantize
 
 __version__ = _native.version

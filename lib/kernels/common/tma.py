@@ -72,6 +72,10 @@ class StagedOperand:
         self.section = (tile[0] // len(sources), tile[1])
         self.stage_bytes = cute.size(tile) * self.dtype.bytes
 
+    def copy_for(self, k_tile: Int32) -> Int32:
+        """Which of the tiles along its sources' k a k-tile needs."""
+        return k_tile
+
     def layout(self, tile: tuple, stages: int) -> cute.ComposedLayout:
         return sm90.make_smem_layout_a(self.order, (tile[0], None, tile[1]), self.dtype, stages)
 
@@ -116,15 +120,22 @@ class TmaSource:
             cute.group_modes(k_tiles, 0, 2),
         )
         receivers = cute.make_layout_image_mask(self.cluster, block, self.multicast_mode)
-        return TmaCopies(self.atom, source, destination, receivers, self.cache_policy)
+        return TmaCopies(self.atom, source, destination, receivers, self.cache_policy, self.operand.copy_for)
 
 
 class TmaCopies:
     """Copies any k-tile of one row of tiles into any stage. A whole warp calls its methods."""
 
     def __init__(
-        self, atom: cute.CopyAtom, source: Tensor, destination: Tensor, receivers: Int32, cache_policy: int | None
+        self,
+        atom: cute.CopyAtom,
+        source: Tensor,
+        destination: Tensor,
+        receivers: Int32,
+        cache_policy: int | None,
+        copy_for: object,
     ) -> None:
+        self.copy_for = copy_for
         self.atom = atom
         self.source = source
         self.destination = destination
@@ -133,13 +144,13 @@ class TmaCopies:
 
     def prefetch(self, k_tile: Int32) -> None:
         """Brings the k-tile into L2 only."""
-        self.atom.prefetch(self.source[None, k_tile], self.cache_policy)
+        self.atom.prefetch(self.source[None, self.copy_for(k_tile)], self.cache_policy)
 
     def issue(self, k_tile: Int32, stage: Int32, barrier: cute.Pointer) -> None:
         """Starts the copy, whose bytes `barrier` will count."""
         cute.copy(
             self.atom,
-            self.source[None, k_tile],
+            self.source[None, self.copy_for(k_tile)],
             self.destination[None, stage],
             tma_bar_ptr=barrier,
             mcast_mask=self.receivers,

@@ -147,7 +147,7 @@ class Epilogue:
         # The matrices that apply before the activation, by name. A gated product has them for its gates and its ups.
         terms = {name: matrices[name] for name in LINEAR_TERMS if name in matrices}
         if problem.is_gated:
-            halves = {name: matrix.halves(1) for name, matrix in terms.items()}
+            halves = {name: matrix.halves(0 if problem.transposes else 1) for name, matrix in terms.items()}
             self.terms = [{name: halves[name][half] for name in terms} for half in range(2)]
         else:
             self.terms = [terms]

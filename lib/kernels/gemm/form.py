@@ -40,6 +40,7 @@ class OperandForm:
     is_triangle: bool  # only one triangle of it is stored
     is_mirrored: bool  # the other triangle is that one's transpose, not zeros
     view: ViewForm | None
+    packing: object  # a PackingForm (packed/layout.py) if it is packed weights, or None
 
 
 @dataclass(frozen=True)

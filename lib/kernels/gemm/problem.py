@@ -6,7 +6,7 @@ asks the Problem for the Product that it is working on, and gets single matrices
 from __future__ import annotations
 
 from dirk import Float32, Float64, Int32, Int64, cute
-from dirk.kernels import gemm, sparse
+from dirk.kernels import gemm, packed, sparse
 
 from ..common.calls import argument
 from ..common.elements import ELEMENTS
@@ -77,11 +77,15 @@ class Operand:
                 diagonal = gemm.triangles.STORED
             self.triangle = gemm.triangles.Triangle(sign, diagonal, form.is_mirrored)
         self.view = gemm.views.View(name, form.view) if form.view else None
+        self.packing = packed.layout.Packing(f"{name}_", form.packing) if form.packing else None
+        self.splits_k = gemm_form.splits_k
         # Where k is split, a view's second stride counts k. This is the mode along which that runs.
         self.split_mode = {"a": 1, "b": 0}.get(name) if form.view and gemm_form.splits_k else None
 
     def at(self, number: Int32, batch_index: tuple, shape: tuple) -> Matrix:
         """The matrix of the product that has this number, and this index at each level of the batch."""
+        if self.packing:
+            return packed.layout.matrix_at(self, batch_index, shape[1])
         bits = self.element.bits
         offsets = [stride * i for stride, i in zip(self.strides, batch_index)]
         corner = tuple([Int32(offsets.pop()) if mode == self.split_mode else 0 for mode in range(2)])
@@ -180,9 +184,8 @@ class Problem:
 
     def _as_kernel_sees(self, sizes: tuple) -> tuple:
         m, n, k = sizes
-        if self.transposes:
-            return n, m, k
-        return m, n // 2 if self.is_gated else n, k
+        n = n // 2 if self.is_gated else n
+        return (n, m, k) if self.transposes else (m, n, k)
 
     def _sizes_of(self, number: Int32) -> tuple:
         """A group's sizes are clamped to their bounds, since the host could not check them."""

@@ -4,13 +4,14 @@ from typing import Any, Literal
 
 from .. import _native
 from . import Activation, T, Tensor
+from .pack import Packed
 
 _gemm = _native.operations["gemm"]
 
 
 def gemm(
     a: T,
-    b: Tensor,
+    b: Tensor | Packed,
     c: Tensor | None = None,
     *,
     alpha: complex = 1.0,

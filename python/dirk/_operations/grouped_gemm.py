@@ -4,13 +4,14 @@ from typing import Any
 
 from .. import _native
 from . import Activation, T, Tensor
+from .pack import Packed
 
 _grouped_gemm = _native.operations["grouped_gemm"]
 
 
 def grouped_gemm(
     a: T,
-    b: Tensor,
+    b: Tensor | Packed,
     ends: Tensor,
     c: Tensor | None = None,
     *,

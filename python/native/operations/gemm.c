@@ -1,5 +1,5 @@
 /* dirk.gemm. */
-#include "../native.h"
+#include "pack.h"
 #include <string.h>
 
 /* The arguments, in order. The tensors come first. */
@@ -80,9 +80,12 @@ static bool multiply(Call *call, PyObject *const *given) {
     dirk_gemm_args args = DIRK_GEMM_INIT;
     Tensor *in[INPUTS], *blocks[2];
     Scaling scaling;
+    PackedInput packed;
     Batch batch = {0};
     for (int i = 0; i < INPUTS; i++) {
-        in[i] = i <= B ? call_input(call, given[i], names[i]) : call_optional(call, given[i], names[i]);
+        in[i] = i == B   ? call_weights(call, given[i], names[i], &packed)
+                : i <= B ? call_input(call, given[i], names[i])
+                         : call_optional(call, given[i], names[i]);
         if (!in[i] || (i <= RESIDUAL && !batch_include(&batch, in[i])))
             return false;
     }
@@ -104,6 +107,7 @@ static bool multiply(Call *call, PyObject *const *given) {
     if (!d || !call_begin(call) || !read_block_scales(&scaling, blocks, &args) ||
         !read_tensors(in, scaling.is_tiled ? NULL : blocks, d, &batch, &args))
         return false;
+    replace_stand_in(&packed, &args);
     return batch_is_empty(&batch) || call_run(call, &args);
 }
 

@@ -1,5 +1,5 @@
 /* dirk.grouped_gemm. */
-#include "../native.h"
+#include "pack.h"
 #include <inttypes.h>
 
 #define SHAPE_OF(tensor) shape_text((tensor)->view.shape, (tensor)->view.ndim).text
@@ -119,8 +119,11 @@ static bool multiply(Call *call, PyObject *const *given) {
     static const char *const names[] = {"a", "b", "ends", "c", "bias", "a_scale", "b_scale"};
     dirk_gemm_args args = DIRK_GEMM_INIT;
     Tensor *in[INPUTS];
+    PackedInput packed;
     for (int i = 0; i < INPUTS; i++) {
-        in[i] = i <= ENDS ? call_input(call, given[i], names[i]) : call_optional(call, given[i], names[i]);
+        in[i] = i == B      ? call_weights(call, given[i], names[i], &packed)
+                : i <= ENDS ? call_input(call, given[i], names[i])
+                            : call_optional(call, given[i], names[i]);
         if (!in[i])
             return false;
     }
@@ -133,6 +136,7 @@ static bool multiply(Call *call, PyObject *const *given) {
     const Tensor *d = call_result(call, given[OUT], "out", &result);
     if (!d || !call_begin(call) || !read_tensors(in, d, &args) || !read_all_scales(given[SCALE_BLOCK], in, &args))
         return false;
+    replace_stand_in(&packed, &args);
     return !args.batches[0] || call_run(call, &args);
 }
 

@@ -10,6 +10,7 @@
     X(gemm_binding) \
     X(grouped_gemm_binding) \
     X(quantize_binding) \
+    X(pack_binding) \
     X(rms_norm_binding)
 /* clang-format on */
 

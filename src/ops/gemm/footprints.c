@@ -126,7 +126,10 @@ void gemm_footprints(const Gemm *gemm, Footprints *all) {
         return;
     operand_footprints(gemm, &gemm->d, "D", OPERAND_OUTPUT, all);
     operand_footprints(gemm, &gemm->a, "A", OPERAND_INPUT, all);
-    operand_footprints(gemm, &gemm->b, "B", OPERAND_INPUT, all);
+    if (gemm->b.packing)
+        footprint_add(all, "B", ACCESS_READ, gemm->b.data, gemm->b.packing->bytes);
+    else
+        operand_footprints(gemm, &gemm->b, "B", OPERAND_INPUT, all);
     operand_footprints(gemm, &gemm->c, "C", OPERAND_IN_PLACE, all);
     epilogue_footprints(gemm, all);
     block_scales_footprints(gemm, all);

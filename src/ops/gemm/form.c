@@ -16,6 +16,7 @@ static const RecordField operand_fields[] = {
     PLAIN_FIELD(OperandForm, is_triangle),
     PLAIN_FIELD(OperandForm, is_mirrored),
     NESTED_FIELD(OperandForm, view, view_form_type),
+    NESTED_FIELD(OperandForm, packing, packing_form_type),
 };
 static const RecordType operand_form_type = RECORD_TYPE("dirk.kernels.gemm.form", "OperandForm", operand_fields);
 
@@ -74,6 +75,10 @@ static void bind_operand(KernelCall *call, const Operand *x, size_t which, GemmF
     if (x->triangle.sign) {
         bind_integer(call, "sign", x->triangle.sign);
         bind_integer(call, "diagonal", x->triangle.diagonal);
+    }
+    if (x->packing) {
+        form->packing_storage = bind_packing(call, x->packing);
+        form->operand_storage[which].packing = &form->packing_storage;
     }
     if (x->view) {
         form->view_storage[which] = view_form(x->view);

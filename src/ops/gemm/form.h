@@ -3,6 +3,7 @@
 #ifndef OPS_GEMM_FORM_H
 #define OPS_GEMM_FORM_H
 #include "ops/gemm/view.h"
+#include "ops/packed/layout.h"
 
 typedef struct {
     const char *type;
@@ -11,6 +12,7 @@ typedef struct {
     Ranged ranged;
     bool is_indirect, is_conjugate, is_planar, has_own_lds, is_triangle, is_mirrored;
     const ViewForm *view;
+    const PackingForm *packing;
 } OperandForm;
 
 /* The product's own operands, and the two that bind_given_operands adds. */
@@ -37,6 +39,7 @@ typedef struct {
     ScalesForm scales_storage[2];
     OperandForm operand_storage[FORM_OPERAND_COUNT];
     ViewForm view_storage[FORM_OPERAND_COUNT];
+    PackingForm packing_storage;
 } GemmForm;
 
 extern const RecordType gemm_form_type;

@@ -1,5 +1,6 @@
 /* gemm.c: hands a validated product to the family of kernels that suits it. */
 #include "ops/gemm/blackwell/blackwell.h"
+#include "ops/packed/product.h"
 #include <stdio.h>
 
 static const Family *const families[] = {&blackwell_gemm_family, &fp4_decoding_family, &hopper_gemm_family,
@@ -16,6 +17,9 @@ void gemm_write_kind(const Gemm *gemm, const char *before, const char *after, ch
 
 static void write_kind(const void *gemm, char kind[TUNING_KIND_BYTES]) {
     const char *variety = has_block_scales(gemm) ? "scaled" : "";
+    char packing[32];
+    if (((const Gemm *)gemm)->b.packing)
+        variety = packing_name(((const Gemm *)gemm)->b.packing, packing, sizeof packing);
     gemm_write_kind(gemm, is_sparse(gemm) ? "sparse" : variety, "", kind);
 }
 
@@ -52,6 +56,8 @@ dirk_status gemm_dispatch(const Launcher *launcher, const Gemm *gemm) {
         folded = gemm_folded(gemm);
         gemm = &folded;
     }
+    if (gemm->b.packing)
+        return packed_dispatch(launcher, gemm);
     if (MAX(gemm->m, gemm->n) > LARGEST_EXTENT)
         return dispatch_in_parts(launcher, gemm);
     return launch_first_accepting(launcher, families, gemm);

@@ -38,7 +38,8 @@ typedef struct {
     int64_t ld; /* 0 in a vector, which repeats across D, and in groups that are each packed */
     int64_t batch_strides[2];
     Triangle triangle;
-    const View *view; /* if it is gathered from a tensor; ld then only tells its alignment */
+    const View *view;            /* if it is gathered from a tensor; ld then only tells its alignment */
+    const dirk_packing *packing; /* if it is packed weights; see ops/packed/product.h */
 } Operand;
 
 /* These are for numbers that are not negative. */

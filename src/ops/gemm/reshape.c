@@ -78,7 +78,8 @@ static bool shares_side(Gemm *gemm, int side, int level) {
 /* Folds one level of the batch into m or n, if every operand allows it. */
 static void fold(Gemm *gemm, int side, int level) {
     int64_t count = gemm->batches[level], extent = side ? gemm->n : gemm->m;
-    if (count == 1 || extent > LARGEST_EXTENT / count || (side && is_gated(gemm)) || !shares_side(gemm, !side, level))
+    if (count == 1 || extent > LARGEST_EXTENT / count || (side && (is_gated(gemm) || gemm->b.packing)) ||
+        !shares_side(gemm, !side, level))
         return;
     Gemm folded = *gemm;
     for (size_t i = 0; i < OPERANDS_ALONG; i++)

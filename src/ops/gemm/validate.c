@@ -1,5 +1,6 @@
 /* validate.c: reads dirk_gemm's arguments, and refuses those that describe no problem. */
 #include "ops/gemm/gemm.h"
+#include "ops/packed/product.h"
 
 /* An operand as the caller describes it. */
 typedef struct {
@@ -176,7 +177,10 @@ static dirk_status read_matrices(const dirk_gemm_args *args, Gemm *gemm) {
     int64_t a_columns = has_metadata ? sparse_columns(args->a.type, args->k) : args->k;
     int64_t d_columns = is_gated(gemm) ? args->n / 2 : args->n;
     TRY(read_operand(&(Given){"A", &args->a, &args->a_options, args->m, a_columns, reads}, gemm, &gemm->a));
-    TRY(read_operand(&(Given){"B", &args->b, &args->b_options, args->k, args->n, reads}, gemm, &gemm->b));
+    if (args->b_packing)
+        TRY(read_packed(args, reads, gemm));
+    else
+        TRY(read_operand(&(Given){"B", &args->b, &args->b_options, args->k, args->n, reads}, gemm, &gemm->b));
     if (args->device_beta || args->beta != 0 || args->beta_imaginary != 0)
         TRY(read_operand(&(Given){"C", &args->c, &args->c_options, args->m, args->n, writes}, gemm, &gemm->c));
     TRY(read_operand(&(Given){"D", &args->d, &args->d_options, args->m, d_columns, writes}, gemm, &gemm->d));
@@ -254,6 +258,8 @@ dirk_status gemm_validate(const dirk_gemm_args *args, Gemm *gemm) {
                    .function_data = (uintptr_t)epilogue->function_data};
     TRY(read_matrices(args, gemm));
     TRY(read_epilogue(epilogue, gemm));
+    if (gemm->b.packing)
+        TRY(read_packed_factors(gemm));
     TRY(read_block_scales(args, gemm));
     if (gemm->group_ends)
         TRY(cut_into_ranges(gemm));

@@ -145,6 +145,9 @@ class Gemm:
         """`operands` has a list of matrices for each side."""
         loaders = []
         for side, matrices in enumerate(operands):
+            if self.problem.b.packing and (side == 1 or self.problem.b.form.packing.is_reordered):
+                loaders += portable.decoding.loaders_for(side, operands, corner[side], self.stages[side], self.threads)
+                continue
             convert = self.arithmetic.converters[side]
             loaders += loaders_for(matrices, corner[side], self.stages[side], access_bytes[side], convert, self.threads)
         return LoadPipeline(loaders, self.plan.stages)

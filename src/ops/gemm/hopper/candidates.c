@@ -100,6 +100,8 @@ static void each_cluster(const Search *search, Tiling tiling) {
         const TiledOperand b = tiled_operand(shape, &tiling, 1);
         bool has_idle_block =
             (tiling.cluster_m > 1 && a.extent <= a.tile) || (tiling.cluster_n > 1 && b.extent <= b.tile);
+        if (shape->is_packed && tiling.cluster_n > 1) /* they are too small to be worth a multicast */
+            continue;
         if (has_idle_block || tiling.cluster_m * tiling.cluster_n > shape->sm_count)
             continue;
         if (!tiling.ping_pong) {
@@ -163,8 +165,28 @@ static void each_width(const Search *search, bool transposes) {
     }
 }
 
+/* A narrow tile of packed weights has little to do in each k-tile, so it is deep, and may be as tall as any. */
+static void each_packed_tile(const Search *search) {
+    static const int widths[] = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
+    const HopperShape *shape = search->shape;
+    for (size_t i = 0; i < COUNT_OF(widths) && (!i || shape->m > widths[i] / 2); i++) {
+        Tiling tiling = {.tile_n = widths[i] << shape->is_gated, .splits = 1, .transposes = true};
+        for (tiling.tile_m = WGMMA_ROWS; tiling.tile_m <= 4 * WGMMA_ROWS; tiling.tile_m += WGMMA_ROWS) {
+            int bits = (tiling.tile_m << shape->is_gated) * shape->code_bits;
+            tiling.tile_k = widths[i] > 64 ? 64 : shape->code_bits > 4 || bits > 512 || widths[i] > 32 ? 128 : 256;
+            if (tiling.tile_n <= 256 && tiling.tile_m < (shape->n >> shape->is_gated) + WGMMA_ROWS &&
+                fits_registers(shape, &tiling))
+                each_cluster(search, tiling);
+        }
+    }
+}
+
 void hopper_each_tiling(const void *shape, TilingVisit *visit, void *context) {
     const Search search = {shape, visit, context};
+    if (search.shape->is_packed) {
+        each_packed_tile(&search);
+        return;
+    }
     if (!search.shape->must_transpose)
         each_width(&search, false);
     if (search.shape->may_transpose)

@@ -267,6 +267,8 @@ static double start_and_end_time(const Model *model) {
 double estimated_time(const double *costs, const HopperShape *shape, const Tiling *tiling) {
     if (shape->mean_group)
         return estimated_group_time(costs, shape, tiling);
+    if (shape->is_packed)
+        return estimated_packed_time(shape, tiling);
     Model model = {.costs = costs,
                    .shape = shape,
                    .tiling = tiling,

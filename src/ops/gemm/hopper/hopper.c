@@ -75,6 +75,8 @@ HopperShape hopper_shape(const Launcher *launcher, const Arrangement *arrangemen
     for (int side = 0; side < 2; side++)
         describe_operand(gemm, side, &shape);
     describe_epilogue(gemm, &shape);
+    if (gemm->b.packing)
+        describe_packing(gemm, &shape);
     shape.has_own_k = has_triangular_input(gemm) || gemm->group_axis == DIRK_AXIS_K;
     if (gemm->group_ends)
         describe_groups(gemm, &shape);

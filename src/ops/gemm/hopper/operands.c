@@ -35,6 +35,8 @@ bool hopper_has_kernel(const Launcher *launcher, const Gemm *gemm) {
     bool needs_fma = gemm->math == DIRK_MATH_FMA || (gemm->a.type == DIRK_F32 && gemm->math == DIRK_MATH_DEFAULT);
     if (needs_fma || gemm->accumulator == DIRK_F64 || may_overflow_s32(gemm) || !hopper_takes_scales(gemm))
         return false;
+    if (!hopper_takes_packing(gemm))
+        return false;
     if (!gemm->k || gemm->k > LONGEST_K || gemm->group_sizes || gemm->is_in_place)
         return false;
     if (gemm->group_ends && gemm->math == DIRK_MATH_3XTF32)
@@ -51,7 +53,10 @@ static void choose_main_loop(const Gemm *gemm, Arrangement *arrangement) {
     arrangement->product = *gemm;
     arrangement->given = rounds_to_16_bits ? gemm : NULL;
     arrangement->register_side = NO_SIDE;
-    if (gemm->math == DIRK_MATH_3XTF32) {
+    if (gemm->b.packing) {
+        arrangement->loop = LOOP_DECODING;
+        arrangement->register_side = 1;
+    } else if (gemm->math == DIRK_MATH_3XTF32) {
         /* The other operand has its low part written out. That is the triangle, which is copied anyway, or else the
          * smaller one. SwiGLU cannot transpose, so its B never goes through registers. */
         arrangement->loop = LOOP_THREE_PRODUCT;

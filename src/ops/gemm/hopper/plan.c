@@ -1,7 +1,8 @@
 /* plan.c: makes the plan of Hopper's GEMM from a tiling, and checks the plans that tools bring. */
 #include "ops/gemm/hopper/plan.h"
 
-static const char *const loop_names[] = {"plain", "promoting", "widening", "three_product", "mma_sync", "tcgen05"};
+static const char *const loop_names[] = {"plain",    "promoting", "widening", "three_product",
+                                         "decoding", "mma_sync",  "tcgen05"};
 static const char *const loader_names[] = {"tma", "im2col", "cp_async"};
 static const char *const store_names[] = {"tma", "threads", "scatter", "registers", "none"};
 static const char *const reduction_names[] = {"none", "split_k", "stream_k", "cluster"};
@@ -46,7 +47,7 @@ static int mma_k_of(const HopperShape *shape) {
 HopperPlan hopper_usual_plan(const HopperShape *shape, const Tiling *tiling, const Schedule *schedule) {
     return (HopperPlan){.consumers = consumer_count(tiling),
                         .is_persistent = true,
-                        .mma_n = wgmma_columns(shape, tiling),
+                        .mma_n = shape->is_packed ? output_columns(shape, tiling) : wgmma_columns(shape, tiling),
                         .mma_k = mma_k_of(shape),
                         .loader = LOADER_TMA,
                         .store = STORE_TMA,

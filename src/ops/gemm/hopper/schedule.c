@@ -11,11 +11,18 @@ static double loaded_bytes(const HopperShape *shape, int operand) {
     return shape->bytes_per_scale ? bytes + 1.0 / shape->bytes_per_scale : bytes;
 }
 
+/* The rows of the kernel's A or B. A gated tile is twice as wide as its part of D, even if it is transposed. */
+static int64_t extent_of(const HopperShape *shape, const Tiling *tiling, int side) {
+    if (!tiling->transposes)
+        return side ? shape->n : shape->m;
+    return side ? shape->m << shape->is_gated : shape->n >> shape->is_gated;
+}
+
 TiledOperand tiled_operand(const HopperShape *shape, const Tiling *tiling, int side) {
     int operand = side ^ tiling->transposes; /* 0 for the problem's A, and 1 for its B */
     int tile = side ? tiling->tile_n : tiling->tile_m;
     int cluster = side ? tiling->cluster_n : tiling->cluster_m;
-    int64_t extent = operand ? shape->n : shape->m;
+    int64_t extent = extent_of(shape, tiling, side);
     bool has_low_part = side && shape->loop == LOOP_THREE_PRODUCT;
     bool takes_half_lines =
         shape->is_sparse && !operand && shape->is_k_major[0] && tiling->tile_k * shape->bytes[0] <= LINE_BYTES;
@@ -24,7 +31,8 @@ TiledOperand tiled_operand(const HopperShape *shape, const Tiling *tiling, int s
                           .matrices = shape->distinct_matrices[operand],
                           .tile = tile,
                           .multicast = side ? tiling->cluster_m : tiling->cluster_n,
-                          .bytes = loaded_bytes(shape, operand) * (has_low_part ? 2 : 1),
+                          .bytes = shape->is_packed ? packed_bytes(shape, tiling, side)
+                                                    : loaded_bytes(shape, operand) * (has_low_part ? 2 : 1),
                           .is_k_major = shape->is_k_major[operand],
                           .is_im2col = shape->is_im2col[operand],
                           .straddles_lines = shape->straddles_lines[operand] || takes_half_lines};
@@ -36,9 +44,7 @@ static int64_t cluster_tiles(const HopperShape *shape, const Tiling *tiling) {
     int64_t width = (int64_t)tiling->tile_n * tiling->cluster_n;
     if (shape->is_triangle)
         return triangle_tiles(shape->n, height, width);
-    int64_t m = tiling->transposes ? shape->n : shape->m;
-    int64_t n = tiling->transposes ? shape->m : shape->n;
-    return ceil_div(m, height) * ceil_div(n, width);
+    return ceil_div(extent_of(shape, tiling, 0), height) * ceil_div(extent_of(shape, tiling, 1), width);
 }
 
 Schedule schedule_of(const HopperShape *shape, const Tiling *tiling) {
@@ -101,7 +107,7 @@ int band_of(const HopperShape *shape, const Tiling *tiling, const Schedule *sche
 
 bool is_read_once(const HopperShape *shape, const Tiling *tiling, int side) {
     int operand = side ^ tiling->transposes;
-    int64_t other_extent = operand ? shape->m : shape->n;
+    int64_t other_extent = extent_of(shape, tiling, !side);
     int one_cluster = side ? tiling->tile_m * tiling->cluster_m : tiling->tile_n * tiling->cluster_n;
     if (other_extent > one_cluster || shape->repeats[operand]) /* several clusters read it, or one reads it again */
         return false;

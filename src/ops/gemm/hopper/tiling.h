@@ -21,6 +21,7 @@ typedef enum {
     LOOP_PROMOTING,     /* FP8, in which each k-tile's result is added to f32 accumulators */
     LOOP_WIDENING,      /* 8-bit integers in A, which are converted to B's type in registers */
     LOOP_THREE_PRODUCT, /* 3xTF32 */
+    LOOP_DECODING,      /* packed weights in A, which are decoded to B's type in registers */
     LOOP_MMA_SYNC,      /* for sm_120 */
     LOOP_TCGEN05,       /* for sm_100 */
     LOOP_COUNT
@@ -50,6 +51,8 @@ typedef struct {
     int repeats[2];     /* how many more times each element recurs, as it does in a convolution's patches */
     int slides[2];      /* the taps of a convolution that share one box, or 0 */
     int scale_lines[2]; /* the lines that are sure to have one block scale: a power of two, or 0 without scales */
+    int code_bits, entry_bytes, group_k; /* of packed weights, or 0 */
+    int is_packed;
     int is_sparse;
     int has_triangular_input;
     int may_transpose, must_transpose;
@@ -198,6 +201,20 @@ int staged_scales_bytes(const HopperShape *shape, const Tiling *tiling);
 
 /* The n of one wgmma, which divides the tile's. */
 int wgmma_columns(const HopperShape *shape, const Tiling *tiling);
+
+/* packed.c: what packed weights change. */
+
+/* Whether the kernel can load the product's packed weights, if it has any. */
+bool hopper_takes_packing(const Gemm *gemm);
+
+/* Completes the shape of a product that has them. */
+void describe_packing(const Gemm *gemm, HopperShape *shape);
+
+/* A TiledOperand's bytes. */
+double packed_bytes(const HopperShape *shape, const Tiling *tiling, int side);
+
+/* In microseconds. */
+double estimated_packed_time(const HopperShape *shape, const Tiling *tiling);
 
 /* candidates.c. Visits every tiling that is worth an estimate. This is a Family's each_tiling, for a HopperShape. */
 void hopper_each_tiling(const void *shape, TilingVisit *visit, void *context);

@@ -51,8 +51,9 @@ static Arithmetic with_tensor_cores(const Gemm *gemm, Multiplier multiplier) {
     int parts = parts_of_element(gemm);
     int staged_bytes = parts * (int)element_bytes(multiplied_type(gemm));
     int accumulators = accumulators_per_part(gemm) * (gemm->math == DIRK_MATH_GAUSSIAN ? 3 : parts);
-    /* A k-tile is 64 bytes deep in each plane. Elements of 8 bytes or more, and sparse MMAs, need twice that. */
-    bool is_deep = gemm->accumulator == DIRK_F64 || staged_bytes == 8 || is_sparse(gemm);
+    /* A k-tile is 64 bytes deep in each plane. Elements of 8 bytes or more, sparse MMAs and packed weights need twice
+     * that. */
+    bool is_deep = gemm->accumulator == DIRK_F64 || staged_bytes == 8 || is_sparse(gemm) || gemm->b.packing;
     int planes = gemm->a.imaginary ? 2 : 1;
     return (Arithmetic){.multiplier = multiplier,
                         .staged_bytes = staged_bytes,

@@ -1,9 +1,10 @@
 /* splits.c: split-K on the portable kernel. The splits run as the second level of a batch, and the combining kernel
  * then adds their results in a fixed order. */
 #include "ops/gemm/portable/shape.h"
+#include "ops/packed/product.h"
 
 static bool is_plain(const Operand *x) {
-    return !is_interleaved(x->layout) && !x->is_indirect && !x->imaginary && !x->triangle.sign;
+    return !is_reordered(x) && !is_interleaved(x->layout) && !x->is_indirect && !x->imaginary && !x->triangle.sign;
 }
 
 bool can_split(const Gemm *gemm) {

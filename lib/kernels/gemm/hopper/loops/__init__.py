@@ -16,7 +16,7 @@ from ..plan import Plan
 from ..schedulers import Scheduler
 from ..tile import Tile
 
-__deferred__ = {"converting": "", "plain": "", "promoting": "", "scaling": "", "sparse": ""}
+__deferred__ = {"converting": "", "decoding": "", "plain": "", "promoting": "", "scaling": "", "sparse": ""}
 
 
 class MmaLoop:
