@@ -231,7 +231,7 @@ def test_invalid_problems_are_rows(profile):
     ("flags", "message"),
     [
         ("--kernel=sgemm", "did you mean '--kernels'?"),
-        ("--operation=sparse_gemm", "--operation must be gemm, spgemm, conv2d"),
+        ("--operation=sparse_gemm", "--operation must be gemm, spgemm, blockwise_gemm, conv2d"),
         ("--operation=gemm --pad_h=0", "gemm has no flag --pad_h"),
         ("--m=8 --h=8", "no one operation has all these flags"),
         ("--dist=uniform,mean:1", "must be scale, min or max, not 'mean'"),

@@ -7,6 +7,7 @@
 typedef enum {
     OPERATION_GEMM,
     OPERATION_SPGEMM,
+    OPERATION_BLOCKWISE_GEMM,
     OPERATION_CONV2D,
     OPERATION_CONV3D,
     OPERATION_RANK_K,
@@ -51,6 +52,7 @@ typedef struct {
     dirk_type accumulator, types[4]; /* of A, B, C and D; C's is 0 if the kernel reads none */
     dirk_layout layouts[3];          /* of A, B, and both C and D */
     bool conjugates[2];
+    int scale_sizes[3]; /* the m, n and k that share a block scale, or 0 */
     GroupMode groups;
     bool has_unity_stride;
     bool has_other_schedule;               /* the name has one that Dirk lacks, so it gets the warp-specialized one */

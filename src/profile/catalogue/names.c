@@ -15,6 +15,7 @@ typedef struct {
     NamedKernel *kernel;
     dirk_type accumulator; /* as its letter says, so it may be complex */
     int sm;                /* 0 in the short form of a name, which lists only some of the types and layouts */
+    bool has_bare_core;    /* as in CUTLASS 4, the name has neither the letter nor wgmma's shape */
     bool has_bit_math;     /* the name has xor or and */
 } Reader;
 
@@ -62,9 +63,10 @@ static bool take_numbers(Reader *reader, const char *form, int *const *numbers) 
 }
 #define TAKE_NUMBERS(form, ...) take_numbers(reader, form, (int *const[]){__VA_ARGS__})
 
-/* Takes an underscore and a type, which the n of a tensor's layout may follow. Returns 0 for void, and -1 for none. */
-static int take_type(Reader *reader) {
-    for (int type = 0; *reader->at == '_' && type < ELEMENT_END; type++) {
+/* Takes the character `before` and a type, which the n of a tensor's layout may follow. Returns 0 for void, and -1 for
+ * none. */
+static int take_type_after(Reader *reader, char before) {
+    for (int type = 0; *reader->at == before && type < ELEMENT_END; type++) {
         size_t length = strlen(element_name(type));
         if (!strncmp(reader->at + 1, element_name(type), length) && strchr("_n", reader->at[1 + length])) {
             reader->at += 1 + length;
@@ -73,6 +75,8 @@ static int take_type(Reader *reader) {
     }
     return -1;
 }
+
+static int take_type(Reader *reader) { return take_type_after(reader, '_'); }
 
 static dirk_status expected(const Reader *reader, const char *what) {
     return INVALID("in '%s', %s should follow '%.*s'", reader->name, what, (int)(reader->at - reader->name),
@@ -100,6 +104,11 @@ static dirk_status read_verb(Reader *reader) {
 static dirk_status read_core(Reader *reader) {
     NamedKernel *kernel = reader->kernel;
     int *shape = kernel->instruction;
+    if (kernel->uses_tensor_cores && !strncmp(reader->at, "_gemm", strlen("_gemm")) && reader->sm &&
+        arch_has((Arch){reader->sm, ARCH_SPECIFIC}, HAS_WGMMA)) {
+        reader->has_bare_core = kernel->is_specialised = take(reader, "_");
+        return read_verb(reader);
+    }
     int letter = take_one(reader, accumulator_letters);
     EXPECT(letter >= 0, "the accumulator's letter (h, s, d, i, c, z or gz)");
     reader->accumulator = accumulator_of_letter[letter];
@@ -129,6 +138,23 @@ static dirk_status read_core(Reader *reader) {
     return read_verb(reader);
 }
 
+/* A or B may have the block and the type of its scales before its own, as in _1x128f32xe4m3. */
+static dirk_status read_input_type(Reader *reader, int side, int *type) {
+    NamedKernel *kernel = reader->kernel;
+    int *sizes = kernel->scale_sizes, lines, depth;
+    bool has_scales = TAKE_NUMBERS("_#x#f32", &lines, &depth);
+    *type = take_type_after(reader, has_scales ? 'x' : '_');
+    REQUIRE(!side || (has_scales ? depth == sizes[2] : !sizes[2]), "A and B must have scales for the same k, or none");
+    if (!has_scales)
+        return DIRK_OK;
+    REQUIRE(lines && depth && kernel->variant.gemm_kind == GEMM_UNIVERSAL &&
+                (side || kernel->operation == OPERATION_GEMM),
+            "only a plain gemm has scales, and their blocks cannot be empty");
+    kernel->operation = OPERATION_BLOCKWISE_GEMM;
+    sizes[side] = lines, sizes[2] = depth;
+    return DIRK_OK;
+}
+
 /* The long form lists five types. A convolution's A and B have their layouts here too, and its result has A's. */
 static dirk_status read_all_types(Reader *reader) {
     NamedKernel *kernel = reader->kernel;
@@ -137,7 +163,9 @@ static dirk_status read_all_types(Reader *reader) {
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         bool may_be_void = types[i] == &kernel->types[2];
         bool has_layout = i < 2 && is_conv(kernel);
-        int type = take_type(reader);
+        int type = i < 2 ? 0 : take_type(reader);
+        if (i < 2)
+            TRY(read_input_type(reader, (int)i, &type));
         int layout = has_layout ? take_one(reader, tensor_layouts) : 0;
         EXPECT(type >= (may_be_void ? 0 : 1) && layout >= 0, "the types of A, B, the accumulator, C and D");
         *types[i] = (dirk_type)type;
@@ -148,6 +176,8 @@ static dirk_status read_all_types(Reader *reader) {
             kernel->operation = OPERATION_CONV3D;
     }
     kernel->layouts[2] = kernel->layouts[0];
+    if (reader->has_bare_core)
+        reader->accumulator = kernel->accumulator = accumulator;
     REQUIRE(accumulator == reader->accumulator, "the accumulator's type and its letter differ");
     return DIRK_OK;
 }
@@ -209,6 +239,15 @@ static dirk_status read_tile(Reader *reader) {
     REQUIRE(blocks >= 1 && blocks <= (kernel->is_specialised ? LARGEST_PORTABLE_CLUSTER : 1),
             "the cluster must be 1x1x1, or with wgmma MxNxK of at most 8 blocks");
     return DIRK_OK;
+}
+
+/* One wgmma is 32 bytes deep, and as wide as the tile unless block scales leave too few registers for that. */
+static void settle_instruction(NamedKernel *kernel) {
+    enum { WGMMA_K_BYTES = 32, WIDEST_PARTIAL = 192 };
+    bool is_halved = kernel->scale_sizes[2] && kernel->tiling.tile_n > WIDEST_PARTIAL;
+    kernel->instruction[0] = WGMMA_ROWS;
+    kernel->instruction[1] = kernel->tiling.tile_n >> is_halved;
+    kernel->instruction[2] = WGMMA_K_BYTES / (int)MAX(element_bytes(kernel->types[0]), element_bytes(kernel->types[1]));
 }
 
 /* `run` is 0 for runs of 32 elements, 1 for 64, and -1 if the layout is not interleaved. */
@@ -341,6 +380,8 @@ dirk_status kernel_from_name(const char *name, NamedKernel *kernel) {
     kernel->uses_tensor_cores = class;
     TRY(read_core_and_types(reader));
     TRY(read_tile(reader));
+    if (reader->has_bare_core)
+        settle_instruction(kernel);
     TRY(is_conv(kernel) ? read_tensor_layouts(reader) : read_matrix_layouts(reader));
     TRY(read_alignment(reader));
     if (kernel->is_specialised)

@@ -35,7 +35,8 @@ static const char *math_word_of(const NamedKernel *kernel) {
 }
 
 static bool means_kernel(const VerbMeaning *meaning, const NamedKernel *kernel) {
-    return meaning->operation == (is_conv(kernel) ? OPERATION_CONV2D : kernel->operation) &&
+    OperationKind operation = kernel->operation == OPERATION_BLOCKWISE_GEMM ? OPERATION_GEMM : kernel->operation;
+    return meaning->operation == (is_conv(kernel) ? OPERATION_CONV2D : operation) &&
            meaning->variant.gemm_kind == kernel->variant.gemm_kind &&
            meaning->variant.conv_kind == kernel->variant.conv_kind &&
            meaning->variant.is_hermitian == kernel->variant.is_hermitian;
@@ -60,8 +61,12 @@ static const char *tensor_layout_of(const NamedKernel *kernel, int side) {
 }
 
 static void put_types(NamedKernel *kernel) {
-    for (int side = 0; side < 2; side++)
-        put(kernel, "_%s%s", element_name(kernel->types[side]), is_conv(kernel) ? tensor_layout_of(kernel, side) : "");
+    for (int side = 0; side < 2; side++) {
+        put(kernel, "_");
+        if (kernel->operation == OPERATION_BLOCKWISE_GEMM)
+            put(kernel, "%dx%df32x", kernel->scale_sizes[side], kernel->scale_sizes[2]);
+        put(kernel, "%s%s", element_name(kernel->types[side]), is_conv(kernel) ? tensor_layout_of(kernel, side) : "");
+    }
     put(kernel, "_%s_%s_%s", element_name(accumulator_element(kernel)), element_name(kernel->types[2]),
         element_name(kernel->types[3]));
 }

@@ -86,6 +86,12 @@ dirk_gemm_args strided_gemm_args(const Workload *workload, int copy) {
         args.a_metadata = workload_pointer(workload, PART_METADATA, copy);
         set_strides(problem, workload->host[PART_A].count, (int64_t)metadata_stride(workload), args.a_metadata_strides);
     }
+    for (int side = 0; side < 2 && workload->host[PART_A_SCALES + side].count; side++) {
+        const HostMatrix *host = &workload->host[PART_A_SCALES + side];
+        dirk_block_scales *scales = side ? &args.b_scales : &args.a_scales;
+        *scales = block_scales_of(workload, side, copy);
+        set_strides(problem, host->count, matrix_stride(host), scales->batch_strides);
+    }
     return args;
 }
 

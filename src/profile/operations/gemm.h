@@ -8,4 +8,7 @@ dirk_gemm_args strided_gemm_args(const Workload *workload, int copy);
 
 /* Gives the matrices by the tables of their addresses instead, which a broadcast or the problem's kind provides. */
 void use_pointer_arrays(const Workload *workload, int copy, dirk_gemm_args *args);
+
+/* blockwise.c. The scales of A (side 0) or B, without their batch's strides. */
+dirk_block_scales block_scales_of(const Workload *workload, int side, int copy);
 #endif

@@ -10,6 +10,7 @@
 #define OPERATIONS(X) \
     X(gemm)           \
     X(spgemm)         \
+    X(blockwise_gemm) \
     X(conv2d)         \
     X(conv3d)         \
     X(rank_k)         \

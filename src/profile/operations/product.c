@@ -7,6 +7,8 @@ const TensorRole product_tensors[] = {{"A", IS_INPUT},
                                       {"D", IS_OUTPUT},
                                       {"metadata", IS_DERIVED},
                                       {"tables", IS_DERIVED},
+                                      {"ScaleFactorA", IS_INPUT},
+                                      {"ScaleFactorB", IS_INPUT},
                                       {0}};
 
 dirk_status product_describe(Workload *workload) {

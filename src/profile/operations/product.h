@@ -5,7 +5,7 @@
 #include "profile/operations/operation.h"
 
 /* A sparse A is stored as its values and METADATA. TABLES has the addresses and sizes of a batch. */
-typedef enum { PART_A, PART_B, PART_C, PART_D, PART_METADATA, PART_TABLES } Part;
+typedef enum { PART_A, PART_B, PART_C, PART_D, PART_METADATA, PART_TABLES, PART_A_SCALES, PART_B_SCALES } Part;
 enum { MATRICES = PART_D + 1 };
 extern const TensorRole product_tensors[];
 

@@ -9,6 +9,7 @@
 enum { COMPUTE_F16 = 64, COMPUTE_F32 = 68, COMPUTE_F64 = 70, COMPUTE_S32 = 72 };
 enum { COMPUTE_F32_BY_F16 = 74, COMPUTE_F32_BY_BF16 = 75, COMPUTE_F32_BY_TF32 = 77, COMPUTE_F32_BY_BF16X9 = 78 };
 enum { PRODUCT_TRANSPOSE_FIRST = 3, PRODUCT_FAST_ACCUM = 25, AS_IS = 0, TRANSPOSED = 1, CONJUGATE_TRANSPOSED = 2 };
+enum { PRODUCT_SCALES_FIRST = 17, PRODUCT_SCALE_MODE_FIRST = 31, SCALES_BY_1X128 = 4, SCALES_BY_128X128 = 5 };
 enum { LAYOUT_BATCH_COUNT = 5, LAYOUT_BATCH_STRIDE = 6, LAYOUT_POINTER_ARRAY = 8 };
 enum { PREFERENCE_WORKSPACE_BYTES = 1, PREFERENCE_ALIGNMENT_FIRST = 5, PREFERENCE_METHODS = 12 };
 enum { CANDIDATE_SPLITS = 2, CANDIDATE_REDUCTION = 3, REDUCES_IN_PLACE = 1, REDUCES_IN_OUTPUT_TYPE = 4 };
@@ -155,6 +156,32 @@ static int choose_arithmetic(const dirk_gemm_args *args, dirk_type *scalar_type)
                                                               : COMPUTE_F32;
 }
 
+/* `place` is the operand's among cuBLASLt's two. */
+static const dirk_block_scales *scales_at(const CublasltPlan *plan, const dirk_gemm_args *args, int place) {
+    return place == plan->swaps ? &args->a_scales : &args->b_scales;
+}
+
+static dirk_status point_at_scales(const CublasltPlan *plan, const dirk_gemm_args *args) {
+    for (int i = 0; i < 2 && scales_at(plan, args, i)->data; i++)
+        TRY(SET(MatmulDesc, plan->product, PRODUCT_SCALES_FIRST + i, const void *, scales_at(plan, args, i)->data));
+    return DIRK_OK;
+}
+
+static dirk_status describe_scales(const CublasltPlan *plan, const dirk_gemm_args *args) {
+    enum { BLOCK = 128 };
+    for (int i = 0; i < 2 && scales_at(plan, args, i)->data; i++) {
+        int side = i != plan->swaps;
+        const int32_t *block = scales_at(plan, args, i)->block;
+        if (block[!side] != BLOCK || (block[side] != 1 && block[side] != BLOCK) || args->batches[0] > 1 ||
+            args->batches[1] > 1)
+            return error_set(DIRK_UNSUPPORTED,
+                             "cuBLASLt is compared on blocks of 1 x 128 and 128 x 128, with no batch");
+        TRY(SET(MatmulDesc, plan->product, PRODUCT_SCALE_MODE_FIRST + i, int32_t,
+                block[side] == 1 ? SCALES_BY_1X128 : SCALES_BY_128X128));
+    }
+    return point_at_scales(plan, args);
+}
+
 static dirk_status describe_product(CublasltPlan *plan, const dirk_gemm_args *args) {
     int arithmetic = choose_arithmetic(args, &plan->scalar_type);
     if (plan->scalar_type == DIRK_S32 && (args->alpha != 1 || (args->beta != 0 && args->beta != 1)))
@@ -190,6 +217,7 @@ static dirk_status find_candidates(CublasltPlan *plan, const dirk_gemm_args *arg
     TRY(describe_matrix(plan, args, c, &args->d_options, args->m, args->n, 2));
     TRY(describe_matrix(plan, args, &args->d, &args->d_options, args->m, args->n, 3));
     TRY(describe_product(plan, args));
+    TRY(describe_scales(plan, args));
     int status = library->MatmulAlgoGetHeuristic(library->handle, plan->product, plan->first, plan->second, plan->c,
                                                  plan->d, plan->preference, most, plan->candidates, &plan->count);
     return status || !plan->count ? error_set(DIRK_UNSUPPORTED, "cuBLASLt has no kernel for this problem") : DIRK_OK;
@@ -257,6 +285,7 @@ static char *start_of(const dirk_matrix *matrix, const dirk_matrix_options *opti
 dirk_status cublaslt_gemm(const CublasltPlan *plan, int candidate, const dirk_gemm_args *args, dirk_stream stream) {
     const Cublaslt *library = plan->library;
     Scalar alpha = scalar_of(plan->scalar_type, args->alpha), beta = scalar_of(plan->scalar_type, args->beta);
+    TRY(point_at_scales(plan, args));
     for (int64_t call = 0; call < MAX(args->batches[1], 1); call++) {
         const char *a = start_of(&args->a, &args->a_options, call), *b = start_of(&args->b, &args->b_options, call);
         char *d = start_of(&args->d, &args->d_options, call);

@@ -38,6 +38,9 @@ typedef enum {
     X(M, "m", "problem-size::m", AS_SIZE, ROLE_VALUE, m, NULL, "rows of D, as 64,128:512:128") \
     X(N, "n", "problem-size::n", AS_SIZE, ROLE_VALUE, n, NULL, "columns of D") \
     X(K, "k", "problem-size::k", AS_SIZE, ROLE_VALUE, k, NULL, "terms of each sum") \
+    X(SCALE_M, "scale_vec_size_m", "scale-vec-size-m", AS_SIZE, ROLE_TYPE, scale_sizes[0], NULL, "rows with one scale") \
+    X(SCALE_N, "scale_vec_size_n", "scale-vec-size-n", AS_SIZE, ROLE_TYPE, scale_sizes[1], NULL, "columns, likewise") \
+    X(SCALE_K, "scale_vec_size_k", "scale-vec-size-k", AS_SIZE, ROLE_TYPE, scale_sizes[2], NULL, "terms, likewise") \
     X(A, "A", NULL, AS_MATRIX, ROLE_TYPE, a, NULL, "TYPE[:LAYOUT], where * is every one") \
     X(B, "B", NULL, AS_MATRIX, ROLE_TYPE, b, NULL, "likewise") \
     X(C, "C", NULL, AS_MATRIX, ROLE_TYPE, c, NULL, "likewise") \

@@ -33,6 +33,8 @@ void problem_take_kernel(Problem *problem, const NamedKernel *kernel) {
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         *kinds[i] = (TensorKind){element_type_of(kernel->types[i]), kernel->layouts[MIN(i, 2)],
                                  i < 2 && kernel->conjugates[i], 0};
+    for (size_t i = 0; i < COUNT_OF(problem->scale_sizes); i++)
+        problem->scale_sizes[i] = kernel->scale_sizes[i];
     problem->kernel = kernel;
     problem->variant = kernel->variant;
     problem->math = kernel->math;
@@ -53,6 +55,7 @@ NamedKernel kernel_for_choice(const Problem *given, const Chosen *chosen, Arch a
         .types = {given->a.element->type, given->b.element->type, given->c.element->type, given->d.element->type},
         .layouts = {given->a.layout, given->b.layout, given->d.layout},
         .conjugates = {given->a.is_conjugated, given->b.is_conjugated},
+        .scale_sizes = {(int)given->scale_sizes[0], (int)given->scale_sizes[1], (int)given->scale_sizes[2]},
         .groups = chosen->is_depthwise ? GROUPS_DEPTHWISE : GROUPS_NONE,
         .tiling = chosen->tiling,
         .is_specialised = chosen->is_specialised,

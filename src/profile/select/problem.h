@@ -31,7 +31,8 @@ typedef struct {
     uint32_t number;           /* from 1 in each operation; the kernels that run one problem share it */
     const char *set;           /* "" for none */
     int64_t m, n, k;
-    TensorKind a, b, c, d; /* c is unused when beta is 0 */
+    TensorKind a, b, c, d;  /* c is unused when beta is 0 */
+    int64_t scale_sizes[3]; /* the m, n and k that share a block scale, or 0 */
     double alpha, beta;
     dirk_math math;
     dirk_type accumulator; /* 0 for the usual one */

@@ -195,7 +195,8 @@ static void read_layouts(Reading *reading) {
     int both = binding->others[GIVES_LAYOUT], activation = column_place(&binding->columns, COLUMN(ACTIVATION));
     if (activation >= 0)
         add_to_tensor(reading, activation, both, text_at(reading, both));
-    bool is_gemm = operation == &profiled_gemm || operation == &profiled_spgemm;
+    bool is_gemm =
+        operation == &profiled_gemm || operation == &profiled_spgemm || operation == &profiled_blockwise_gemm;
     for (int i = 0; i < 2; i++) {
         const Column *column = i ? COLUMN(B) : COLUMN(A);
         int index = binding->others[i ? GIVES_TRANSPOSE_B : GIVES_TRANSPOSE_A];
