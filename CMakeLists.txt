@@ -31,12 +31,16 @@ endif()
 include_directories(include src)
 find_package(Threads REQUIRED)
 
-# The language's library travels inside libdirk.
-file(GLOB_RECURSE library_files CONFIGURE_DEPENDS lib/*.py)
-add_custom_command(OUTPUT embedded_library.c
-    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/lib -DOUTPUT=embedded_library.c
-            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-    DEPENDS cmake/embed.cmake ${library_files} VERBATIM)
+# Makes embedded_NAME.c, whose table NAME_files has the files of a folder.
+function(embed name folder pattern)
+    file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/${pattern})
+    add_custom_command(OUTPUT embedded_${name}.c
+        COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/${folder} -DPATTERN=${pattern} -DTABLE=${name}_files
+                -DOUTPUT=embedded_${name}.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+        DEPENDS cmake/embed.cmake ${files} VERBATIM)
+endfunction()
+embed(library lib *.py) # the language's library travels inside libdirk
+embed(verify src/cli/verify *.txt)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE profile_sources CONFIGURE_DEPENDS src/profile/*.c)
@@ -71,7 +75,7 @@ function(add_program name)
     target_link_libraries(${name} PRIVATE profile core)
 endfunction()
 
-add_program(dirk ${cli_sources})
+add_program(dirk ${cli_sources} embedded_verify.c)
 # The crash handler needs the unwinder, and cannot load a library.
 target_link_options(dirk PRIVATE -static-libgcc)
 if(NOT SKBUILD) # a wheel has its own layout

@@ -1,5 +1,5 @@
 /* doctor.c: `dirk doctor`, a description of this machine for a bug report. */
-#include "cli/cli.h"
+#include "cli/verify/verify.h"
 #include "device/driver.h"
 #include "profile/peers/cublaslt.h"
 #include <ctype.h>
@@ -133,10 +133,32 @@ void describe_machine(FILE *to) {
 }
 
 int command_doctor(int count, char **words) {
+    VerifyRequest request = {0};
+    const Flag flags[] = {
+        {"verify", 0, "[PART]", &request.part, false,
+         "test the GPU for a few minutes, with probes, problems or all (all)", NULL},
+        {"count", 0, "NUMBER", &request.count, false, "only so many probes, and as many problems; 50 takes seconds",
+         NULL},
+        {"seed", 0, "NUMBER", &request.seed, false, "decides the problems, and the order of the probes (0)", NULL},
+        {"device", 0, "WHICH", &request.options.device, false,
+         "gpu, a GPU's number, sim or sim:CARD (DIRK_DEVICE, or gpu)", NULL},
+        {"output", 'o', "FILE", &request.path, false, "where the report goes (dirk-verify.txt)", NULL},
+        {0}};
     flags_parse(&(Syntax){.command = "doctor",
-                          .about = "Describes this build, the machine, the NVIDIA driver and its GPUs, and says why a "
-                                   "GPU cannot be used."},
+                          .about =
+                              "Describes this build, the machine, the NVIDIA driver and its GPUs, and says why a "
+                              "GPU cannot be used.\nWith --verify it tests one GPU, even with the kernels that have "
+                              "never run on its kind, and writes a report\nthat has nothing private in it. The other "
+                              "flags are for that.",
+                          .flags = flags},
                 count, words);
-    describe_machine(stdout);
-    return EXIT_OK;
+    if (!request.part && (request.count || request.seed || request.options.device || request.path))
+        usage_error("--count, --seed, --device and --output need --verify");
+    if (!request.part) {
+        describe_machine(stdout);
+        return EXIT_OK;
+    }
+    if (request.options.device && !device_name_is_valid(request.options.device))
+        usage_error("--device must be " DEVICE_NAMES ", not '%s'", request.options.device);
+    return verify_device(&request);
 }

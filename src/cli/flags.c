@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/cli.h"
+#include "profile/select/values.h"
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -139,4 +140,13 @@ int flag_choice(const char *flag, const char *value, const char *const *choices)
 
 int variable_choice(const char *variable, const char *value, const char *const *choices) {
     return choice("", variable, value, choices);
+}
+
+int64_t whole_flag(const char *flag, const char *text, int64_t least, int64_t most) {
+    int64_t number;
+    if (!parse_size(text, &number))
+        usage_error("--%s must be a whole number, not '%s'", flag, text);
+    if (number < least || number > most)
+        usage_error("--%s must be from %lld to %lld, not %s", flag, (long long)least, (long long)most, text);
+    return number;
 }

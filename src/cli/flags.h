@@ -30,6 +30,9 @@ int flags_parse(const Syntax *syntax, int count, char **words);
 int flag_choice(const char *flag, const char *value, const char *const *choices);
 int variable_choice(const char *variable, const char *value, const char *const *choices); /* of the environment */
 
+/* Exits as bad usage unless the flag's value is a whole number in the range. */
+int64_t whole_flag(const char *flag, const char *text, int64_t least, int64_t most);
+
 enum { CHOICES_BYTES = 512 };
 const char *list_choices(const char *const *choices, char list[CHOICES_BYTES]); /* "a, b or c" */
 

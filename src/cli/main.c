@@ -25,7 +25,7 @@ static const struct {
     {"layout", command_layout, "evaluate an expression of the layout algebra"},
     {"report", command_report, "print the faults in a log of the simulator's, or write them as files"},
     {"reduce", command_reduce, "shrink a file that shows a fault to a small example"},
-    {"doctor", command_doctor, "describe this machine, its driver and its GPUs"},
+    {"doctor", command_doctor, "describe this machine, its driver and its GPUs, or verify a GPU"},
     {"help", command_help, "describe a command"},
 };
 

@@ -38,94 +38,7 @@ def expand(text):
             yield re.sub(r"\$(\d)", lambda match, choices=choices: choices[int(match[1]) - 1], spelled)
 
 
-# After the spelling come the types of the result and the sources: "=" is the spelling's last type, "n" a small count.
-SCALARS = """
-<add|sub|mul.lo|mul.hi|min|max>.<u16|s16|u32|s32|u64|s64> = = =
-<div|rem>.<u16|s16|u32|s32|u64|s64> = = divisor
-<mad.lo|mad.hi|sad>.<u16|s32|u32|s64|u64> = = = =
-<add|sub>.sat.s32 = = =
-<add|min|max>.<u16x2|s16x2> = = =
-<min|max>.relu.<s32|s16x2> = = =
-mul.wide.<u|s>16 b32 = =
-mul.wide.<u|s>32 b64 = =
-mad.wide.<u|s>32 b64 = = b64
-mul24.<lo|hi>.<u32|s32> = = =
-mad24.<lo|hi>.<u32|s32> = = = =
-<abs|neg>.<s16|s32|s64> = =
-<dp4a|dp2a.lo|dp2a.hi>.<u32|s32>.<u32|s32> = = = =
-<and|or|xor>.<b16|b32|b64> = = =
-<not|cnot>.<b16|b32|b64> = =
-lop3.b32 = = = = 0x96
-lop3.b32 = = = = 0xCA
-shl.<b16|b32|b64> = = n
-shr.<u16|s16|u32|s32|u64|s64> = = n
-shf.<l|r>.<clamp|wrap>.b32 = = = n
-<popc|clz>.<b32|b64> b32 =
-bfind<|.shiftamt>.<u32|s32|u64|s64> b32 =
-brev.<b32|b64> = =
-fns.b32 = = <0|13|31> <-3|-1|0|1|9>
-vabsdiff<2|4>.<u32|s32>.$2.$2<|.sat|.add> = = = =
-bfe.<u32|s32|u64|s64> = = n n
-bfi.<b32|b64> = = = n n
-szext.<clamp|wrap>.<u32|s32> = = n
-bmsk.<clamp|wrap>.b32 = n n
-prmt.b32<|.f4e|.b4e|.rc8|.ecl|.ecr|.rc16> = = = =
-slct.b32.<s32|f32> b32 b32 b32 =
-setp.<eq|ne|lt|le|gt|ge>.<s16|u32|s64|f16|bf16|f32|f64> pred = =
-setp.<lo|ls|hi|hs>.u32 pred = =
-setp.<equ|neu|ltu|leu|gtu|geu|num|nan|lt.ftz>.f32 pred = =
-set.<lt|neu>.<u32|f32>.<f32|f64> b32 = =
-set.lt.<u32|f16x2>.f16x2 b32 = =
-testp.<finite|infinite|number|notanumber|normal|subnormal>.<f32|f64> pred =
-copysign.<f32|f64> = = =
-<add|sub|mul|div>.<rn|rz|rm|rp><|.ftz>.f32 = = =
-<add|mul|div>.<rn|rz|rm|rp>.f64 = = =
-<add|mul>.sat.<f32|f16> = = =
-<add|sub|mul>.rn.<f16|f16x2|bf16|bf16x2|ftz.f16> = = =
-fma.<rn|rz|rm|rp>.<f32|ftz.f32|f64> = = = =
-fma.rn<|.relu>.<f16|f16x2|bf16|bf16x2> = = = =
-<min|max><|.NaN|.xorsign.abs>.<f32|f16|bf16x2> = = =
-<min|max>.<f64|ftz.f32> = = =
-<abs|neg>.<f16|bf16x2|f32|ftz.f32|f64> = =
-<sqrt|rcp>.<rn|rz|rm|rp>.<f32|f64> = =
-cvt<|.sat>.<u8|s8|u16|s16>.<u32|s32|s64> b32 =
-cvt.<u32|s32|u64|s64>.<u8|s8|u16|s16> $1 b16
-cvt.<u32|s32|u64|s64>.<u32|s32|u64|s64> $1 =
-cvt.sat.<u32|s32>.<u64|s64> $1 =
-cvt.<rn|rz|rm|rp>.<f16|bf16|f32|f64>.<s16|s32|u32|s64|u64> $2 =
-cvt.<rni|rzi|rmi|rpi>.<u16|s16|u32|s32|u64|s64>.<f16|bf16|f32|f64> $2 =
-cvt.rni.<u8|s8>.<f16|f32> b32 =
-cvt.<rni|rzi|rmi|rpi>.<f16|bf16|f32|f64>.$2 = =
-cvt.<rn|rz|rm|rp>.<f16|bf16>.<f32|f64> $2 =
-cvt.<rn|rz|rm|rp><|.ftz>.f32.f64 f32 =
-cvt.<f32|f64>.<f16|bf16> $1 =
-cvt<|.ftz>.f64.f32 f64 =
-cvt.<ftz|sat>.f32.f32 = =
-cvt.rn.<f16.bf16|bf16.f16> b16 =
-cvt.<rn|rz><.relu|.satfinite>.<f16|bf16>.f32 b16 =
-cvt.<rn|rz><|.relu|.satfinite>.<f16x2|bf16x2>.f32 b32 = =
-cvt.<rna|rn|rz|rna.satfinite|rn.relu>.tf32.f32 b32 =
-cvt.rn.satfinite<|.relu>.<e4m3x2|e5m2x2>.f32 b16 = =
-cvt.rn.satfinite<|.relu>.<e4m3x2|e5m2x2>.f16x2 b16 =
-cvt.rn<|.relu>.f16x2.<e4m3x2|e5m2x2> b32 =
-cvt.pack.sat.<u16|s16>.s32 b32 = =
-cvt.pack.sat.<u8|s8|u4|s4>.s32.b32 = = = =
-shfl.sync.<up|down|bfly|idx>.b32 = = n <0|31|0x1800|0x181F|0x101F> -1
-vote.sync.<all|any|uni>.pred pred pred -1
-vote.sync.ballot.b32 = pred -1
-match.<any|all>.sync.b32 = n -1
-redux.sync.<add.s32|min.s32|max.u32|and.b32|or.b32|xor.b32> = = -1
-movmatrix.sync.aligned.m8n8.trans.b16 b32 b32
-atom.global.<add|min|max>.<u32|s32|u64> = memory =
-atom.global.<inc|dec>.u32 = memory =
-atom.global.<and|or|xor|exch>.<b32|b64> = memory =
-atom.global.cas.<b16|b32|b64> = memory = =
-atom.global.add.<f32|f64|noftz.f16|noftz.f16x2|noftz.bf16|noftz.bf16x2> = memory =
-"""
-APPROXIMATE = """
-<rcp|sqrt|rsqrt|ex2|lg2|sin|cos|tanh>.approx.f32 = =
-div.<approx|full>.f32 = = =
-"""
+SCALARS = re.sub(r"(?m)^#.*", "", (HERE.parents[1] / "src/cli/verify/scalars.txt").read_text())
 THREADS = 1024
 EDGES = [0, 1, 0.5, 1.5, 2.5, 3, 127.5, 240, 255.5, 448, 464, 465, 2049, 32767.5, 57344, 61440, 65504, 65520, 2**31]
 EDGES += [2**32, 2**63, 2**64, 2**-9, 2**-10, 2**-14, 2**-24, 2**-25, 2**-126, 2**-127, 2**-149, 3.4e38, np.inf]
@@ -429,9 +342,10 @@ barrier.cluster.arrive; barrier.cluster.wait; {line} barrier.cluster.arrive; bar
 
 def scalar_probes():
     for line in expand(SCALARS):
-        yield Probe(line, partial(scalar, line))
-    for line in expand(APPROXIMATE):
-        yield Probe(line, partial(scalar, line, approximate=True), 2**-16 if "tanh" in line else 2**-20)
+        if re.search(r"\.(approx|full)\.", line):
+            yield Probe(line, partial(scalar, line, approximate=True), 2**-16 if "tanh" in line else 2**-20)
+        else:
+            yield Probe(line, partial(scalar, line))
 
 
 def mma_bound(spelling):

@@ -99,15 +99,6 @@ static bool is_on(const char *flag, const char *value) {
     return index >= 4;
 }
 
-int64_t whole_flag(const char *flag, const char *text, int64_t least, int64_t most) {
-    int64_t number;
-    if (!parse_size(text, &number))
-        usage_error("--%s must be a whole number, not '%s'", flag, text);
-    if (number < least || number > most)
-        usage_error("--%s must be from %lld to %lld, not %s", flag, (long long)least, (long long)most, text);
-    return number;
-}
-
 static double amount_flag(const char *flag, const char *text) {
     double number;
     if (!parse_scalar(text, &number) || number < 0)

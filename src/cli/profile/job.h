@@ -49,8 +49,6 @@ typedef struct {
 /* flags.c. Each exits on bad usage. */
 void read_profile_flags(Job *job, int count, char **words);
 
-int64_t whole_flag(const char *flag, const char *text, int64_t least, int64_t most);
-
 /* Parses a command that has the problems' flags as well as its own. */
 void parse_with_problem_flags(Syntax syntax, ProblemRequest *request, int count, char **words);
 
