@@ -83,7 +83,7 @@ def draw_conv(random, sm):
     )
 
 
-LAYERS = ("depthwise", "groups", "first", "last", "patches", "pointwise", "dense")
+LAYERS = ("depthwise", "groups", "first", "last", "patches", "pointwise", "dense", "strided")
 LAYER_TYPES = [("f16", "default"), ("bf16", "default"), ("f32", "tf32"), ("f32", "default")]
 
 
@@ -93,6 +93,11 @@ def draw_layer_axis(random, layer, longest):
     if layer == "patches":
         taps = random.choice([2, 3, 4, 10][: longest // 3])
         return Axis(taps * random.randint(1, 3) + (random.random() < 0.1), taps, stride=taps)
+    if layer == "strided":
+        taps = random.choice([1, 2, 3, 3, 4, 7][: longest - 1])
+        return Axis(
+            taps + random.randrange(longest), taps, *[random.randint(0, taps // 2)] * 2, random.choice([2, 2, 3])
+        )
     if random.random() < 0.25:
         return draw_axis(random, longest)
     taps = random.choice([3, 3, 3, 5, 7][: longest // 2])
@@ -103,7 +108,7 @@ def draw_layer(random, layer):
     """A convolution like those of real models, whose tensors mostly share a layout and are packed."""
     groups, c, k = {
         "depthwise": (random.choice([3, 8, 20, 72]), 1, random.choice([1, 1, 1, 2, 3])),
-        "groups": (random.choice([2, 4, 6, 16]), *[random.choice([2, 4, 8, 8, 16, 24, 32])] * 2),
+        "groups": (random.choice([2, 4, 6, 16]), *[random.choice([2, 4, 8, 8, 16, 24, 32, 40])] * 2),
         "first": (1, random.choice([1, 3, 4]), random.choice([16, 24])),
         "last": (1, random.choice([16, 24]), random.choice([1, 3, 4])),
         "patches": (1, random.choice([3, 3, 16]), random.choice([20, 32, 72])),
@@ -111,6 +116,7 @@ def draw_layer(random, layer):
     if layer == "groups" and random.random() < 0.2:
         k = random.choice([4, 8, 16])
     kind, (element, math) = random.choice(list(ROLES)), random.choice(LAYER_TYPES)
+    kind = "dgrad" if layer == "strided" else kind
     rank, layout = random.choice([1, 2, 2, 2, 2, 3]), random.choice(["row", "column"])
     storages = {name: Storage(element, layout, None) for name in "abcd"}
     if random.random() < 0.25:

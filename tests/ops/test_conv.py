@@ -96,7 +96,7 @@ def test_a_cluster_may_be_deeper_than_k_has_steps(hopper, kind, taps):
         ("fprop", (32, 24), Axis(40, 2, 0, 3, 1, 5), "256x32x64", {"flips": True, "d": F16}),
         ("fprop", (64, 72), Axis(33, 3, 1, 1), "128x128x96", {"d": F16, "column_bias": F32}),
         ("dgrad", (40, 96), Axis(33, 3, 0, 0), "64x256x96", {"d": F16}),
-        ("dgrad", (3, 64), Axis(66, 7, 3, 3, 2), "256x16x256", {"d": F16}),
+        ("dgrad", (3, 64), Axis(66, 7, 3, 3, 2), "256x16x256", {"d": F16, "flips": True}),
         ("wgrad", (128, 48), Axis(33, 3, 1, 1), "64x192x128", LIGHT_EPILOGUE),
         ("wgrad", (32, 72), Axis(52, 3, 2, 2, 1, 2), "128x96x64", {}),
     ],

@@ -273,12 +273,20 @@ def convolution(kind, channels, axes, element="f16", **others):
 
 
 SAME, STRIDED = (Axis(6, 3, 1, 1), Axis(9, 3, 1, 1)), (Axis(9, 3, 1, 0, 2), Axis(14, 4, 0, 2, 3, 2))
+HALVED = (Axis(9, 3, 1, 1, 2), Axis(10, 3, 1, 1, 2))
 GEOMETRIES = {
     "padded": {"channels": (24, 16), "axes": SAME},
     "strided": {"channels": (16, 32), "axes": STRIDED},
     "rgb": {"channels": (3, 16), "axes": SAME},
     "groups": {"channels": (32, 32), "axes": SAME, "group_count": 2},
     "depthwise": {"channels": (8, 8), "axes": SAME, "group_count": 8},
+    "small groups": {"channels": (32, 32), "axes": HALVED, "group_count": 8},
+    "small groups in tf32": {"channels": (16, 16), "axes": SAME, "group_count": 4, "element": "f32", "math": "tf32"},
+    "groups that share boxes": {"channels": (80, 80), "axes": SAME, "group_count": 2},
+    "multiplier": {"channels": (6, 12), "axes": STRIDED, "group_count": 6},
+    "halved": {"channels": (16, 32), "axes": HALVED},
+    "halved in f32": {"channels": (8, 8), "axes": HALVED, "element": "f32"},
+    "halved in tf32": {"channels": (32, 8), "axes": HALVED, "element": "f32", "math": "tf32"},
     "3xtf32": {"channels": (8, 8), "axes": STRIDED, "element": "f32", "math": "3xtf32"},
 }
 

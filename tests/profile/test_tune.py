@@ -200,3 +200,37 @@ def test_every_operation_takes_its_tiling_from_its_row(dirk, tmp_path, flags):
     own = "warps_m=2 warps_n=2 tile_k=16" if "--A=f64" in flags else "tile_k=64 cluster_m=1 cluster_n=1 splits=1"
     path.write_text(re.sub(r"tile_m=[^\t]*", f"tile_m=64 tile_n=64 {own}", path.read_text()))
     assert tile_of(DIRK_TUNING=path) == ("64", "64")
+
+
+DEPTHWISE = "--operation=conv2d --h=8 --w=8 --c=16 --k=16 --g=16"
+
+
+def tiles_of(dirk, path, *flags):
+    result = dirk("profile", *flags, "--device=sim", f"--tuning={path}")
+    assert "warning" not in result.stderr
+    return cells(console_rows(result), "cta_m", "cta_k")
+
+
+@pytest.mark.parametrize(
+    ("layer", "tiling"),
+    [
+        (DEPTHWISE, "tile_m=8 tile_n=2 tile_k=2 splits=1 warps_m=2 warps_n=4"),
+        ("--operation=conv2d --h=8 --w=8 --c=32 --k=32 --g=4", "tile_m=8 tile_n=1 tile_k=2 splits=4 warps_n=2"),
+    ],
+    ids=["direct", "bundled"],
+)
+def test_layers_with_few_channels_in_a_group_are_tuned(dirk, tune, path, layer, tiling):
+    tune(*layer.split(), "--device=sim")
+    assert tiles_of(dirk, path, *layer.split()) != ["8 2"]
+    path.write_text(re.sub(r"tile_m=[^\t]*", tiling, path.read_text()))
+    assert tiles_of(dirk, path, *layer.split()) == ["8 2"]
+
+
+def test_a_weight_gradients_row_is_for_its_number_of_images_or_else_for_any(dirk, tune, path):
+    layer = (*DEPTHWISE.split(), "--conv_kind=wgrad")
+    tune(*layer, "--n=2", "--device=sim")
+    row = re.sub(r"tile_m=[^\t]*", "tile_m=8 tile_n=2 tile_k=2 splits=1 warps_m=2 warps_n=4", path.read_text())
+    path.write_text(row)
+    assert [tile == "8 2" for tile in tiles_of(dirk, path, *layer, "--n=2,3")] == [True, False]
+    path.write_text(row.replace(" images=2", ""))
+    assert tiles_of(dirk, path, *layer, "--n=2,3") == ["8 2"] * 2

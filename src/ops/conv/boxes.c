@@ -2,16 +2,15 @@
 #include "ops/conv/hopper.h"
 #include <stdlib.h>
 
-/* Wide boxes load faster, unless much of them is padding. Where the channels run along k, a box must not reach into the
- * next group. */
+/* Wide boxes load faster, unless much of them is padding. Where the channels run along k, a box may reach into the
+ * next group, whose channels then meet zeros. */
 int box_for(const Conv *conv) {
     int64_t bytes = element_bytes(conv->whole.a.type);
     int64_t channel_bytes = patch_channels(conv) * bytes;
-    bool may_pad = conv->groups <= 1 || is_weight_gradient(conv);
     for (int64_t box_bytes = LINE_BYTES; box_bytes >= NARROWEST_BOX; box_bytes /= 2) {
         int64_t padding = -channel_bytes & (box_bytes - 1);
         bool is_little = padding < box_bytes / 2 || 8 * padding < channel_bytes;
-        if (!padding || (may_pad && (is_little || box_bytes == NARROWEST_BOX)))
+        if (!padding || is_little || box_bytes == NARROWEST_BOX)
             return (int)(box_bytes / bytes);
     }
     return 0;
@@ -23,8 +22,11 @@ static bool suits_map(const Operand *x, const Tensor *tensor) {
     bool is_along_inner = (x->layout == DIRK_ROW_MAJOR) != view->is_transposed;
     const Index *major = is_along_inner ? &view->inner : &view->outer;
     const Index *minor = is_along_inner ? &view->outer : &view->inner;
-    int64_t strides = x->batch_strides[0] | tensor->strides[0] | tensor->strides[1] | tensor->strides[2] |
-                      minor->digits[view->rank].stride;
+    int64_t strides = x->batch_strides[0] | minor->digits[view->rank].stride;
+    if (view->rank || view->box) /* otherwise it is a plain matrix */
+        strides |= tensor->strides[0] | tensor->strides[1] | tensor->strides[2];
+    else if (view->outer.count > 1)
+        return false;
     /* A map's strides are under 2^40 bytes. But a filter's tap is chosen by a coordinate, which has 32 bits. */
     int64_t limit = 1ll << 37;
     if (!view->rank)
@@ -54,8 +56,6 @@ bool suits_tensor_maps(const Conv *conv, const Gemm *gemm) {
     for (int side = 0; side < 2; side++) {
         const Operand *x = &gemm->operands[side];
         if (!suits_map(x, side ? tensor_b(conv) : tensor_a(conv)) || !fits_im2col(x->view))
-            return false;
-        if (x->layout != k_major_layout(side) && element_bytes(x->type) != 2) /* wgmma transposes only 16-bit types */
             return false;
         if (x->batch_strides[0] * gemm->batches[0] > LARGEST_EXTENT / 2) /* a group is chosen by a coordinate too */
             return false;

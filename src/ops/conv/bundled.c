@@ -163,9 +163,8 @@ static double cost(const void *given, const Tiling *tiling) {
 
 static bool has_mma(const Launcher *launcher, const Conv *conv) {
     dirk_type type = conv->whole.a.type;
-    bool is_tf32 = type == DIRK_TF32 || conv->whole.math == DIRK_MATH_TF32;
     return arch_has(launcher->device->arch, HAS_CP_ASYNC) && has_addressable_floats(conv) &&
-           conv->whole.b.type == type && (element_bytes(type) == 2 || is_tf32);
+           conv->whole.b.type == type && (element_bytes(type) == 2 || multiplies_tf32(&conv->whole));
 }
 
 /* Says how groups form bundles and how warps share those. Returns false if they are too large for the registers. */

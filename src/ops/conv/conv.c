@@ -32,8 +32,8 @@ static dirk_status repack_and_multiply(const Launcher *launcher, const void *pro
     Tensor partials = {0};
     *repacked = *conv;
     TRY(repack(launcher, repacked, &partials));
-    if (is_patch_gradient(launcher, repacked))
-        return launch_patch_gradient(launcher, repacked);
+    if (joins_phases(launcher, conv))
+        return launch_joined_phases(launcher, repacked);
     TRY(launch_phases(launcher, phase_families, repacked));
     return partials.type ? conv_finish(launcher, conv, &partials, &(Lowering){0}) : DIRK_OK;
 }
@@ -42,18 +42,21 @@ static const Family implicit_gemm_family = {.launch = repack_and_multiply, .stat
 static const Family *const families[] = {&bundled_family,       &direct_family,        &batch_of_images_family,
                                          &sum_of_images_family, &implicit_gemm_family, NULL};
 
-/* For a tuning file. An axis is written as its input, filter, first pixel, stride and dilation, slowest axis first. */
+/* For a tuning file. An axis is written as its input, filter, first pixel, stride and dilation, slowest axis first.
+ * One axis counts as two, which is how the profiler has it. */
 static void write_kind(const void *problem, char kind[TUNING_KIND_BYTES]) {
     static const char axis_letters[] = "whd";
     const Conv *conv = problem;
     char settings[TUNING_KIND_BYTES];
     int used = snprintf(settings, sizeof settings, "channels=" D64 "/" D64 " channels_last=%d/%d/%d", conv->c, conv->k,
                         conv->x.channel_stride <= 1, conv->w.channel_stride <= 1, conv->y.channel_stride <= 1);
-    for (int i = conv->rank - 1; i >= 0 && (size_t)used < sizeof settings; i--) {
+    for (int i = MAX(conv->rank, 2) - 1; i >= 0 && (size_t)used < sizeof settings; i--) {
         const Axis *axis = &conv->axes[i];
         used += snprintf(settings + used, sizeof settings - (size_t)used, " %c=" D64 "/" D64 "/" D64 "/" D64 "/" D64,
                          axis_letters[i], axis->input, axis->filter, axis->first, axis->stride, axis->dilation);
     }
+    if (is_weight_gradient(conv) && (size_t)used < sizeof settings) /* its m and n do not tell the images */
+        snprintf(settings + used, sizeof settings - (size_t)used, " images=" D64, conv->n);
     gemm_write_kind(&conv->whole, conv_kind_names[conv->kind], settings, kind);
 }
 

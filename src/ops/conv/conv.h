@@ -71,6 +71,10 @@ static inline bool multiplies_by_fma(const Conv *conv) {
     return conv->whole.a.type == DIRK_F32 && (math == DIRK_MATH_DEFAULT || math == DIRK_MATH_FMA);
 }
 
+static inline bool multiplies_tf32(const Gemm *gemm) {
+    return gemm->a.type == DIRK_TF32 || gemm->math == DIRK_MATH_TF32;
+}
+
 extern const Operation conv_operation;
 extern const char *const conv_kind_names[];
 
@@ -159,7 +163,7 @@ typedef struct {
     bool slides;          /* the taps along the width share their boxes */
     bool taps_first;      /* in a filter's columns, the taps count faster than the channels */
     bool batches_images;  /* each image is a product of the batch's second level */
-    bool writes_patches;  /* a data gradient's D is x's patches, which do not overlap, and its k is one tap's */
+    bool joins_phases;    /* a strided data gradient has a row of D for each cell; see joined.c */
     bool is_depthwise;    /* all the groups are one product, as the depthwise kernel takes them */
     int64_t splits;       /* for split-K over a weight gradient's pixels; 0 or 1 for none */
     int64_t split_stride; /* the elements between the splits' partial results */
@@ -191,9 +195,17 @@ extern const Family depthwise_family, plain_conv_family, hopper_conv_family, por
 /* portable.c. The launch of a family whose state is a Product for the GEMM. */
 dirk_status multiply_as_gemm(const Launcher *launcher, const void *problem, void *product);
 
-/* Whether it is a data gradient whose patches cover x exactly once. That is one product, whatever the stride. */
-bool is_patch_gradient(const Launcher *launcher, const Conv *conv);
-dirk_status launch_patch_gradient(const Launcher *launcher, const Conv *conv);
+/* joined.c. Along one axis, pixel p of cell q is pixel start + q * stride + p of x. The cell's tap t is pixel
+ * first_read + q + t of y, and meets p at tap filter_first + p - t * stride of w, if w has that. */
+typedef struct {
+    int64_t start, cells, taps, first_read, filter_first;
+} CellAxis;
+
+CellAxis cells_along(const Axis *axis);
+
+/* Whether it is a strided data gradient that is faster as one product than phase by phase. */
+bool joins_phases(const Launcher *launcher, const Conv *conv);
+dirk_status launch_joined_phases(const Launcher *launcher, const Conv *conv);
 
 /* depthwise.c. The kernel's own Plan, in lib/kernels/conv/, describes the fields. */
 typedef struct {

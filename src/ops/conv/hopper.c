@@ -12,12 +12,32 @@ typedef struct {
     int k_box; /* the plain box, if the boxes run along k; otherwise 0 */
 } Candidates;
 
+bool arrange_as_it_is(const Launcher *launcher, const Gemm *gemm, Arrangement *arrangement) {
+    if (!hopper_has_kernel(launcher, gemm) || is_gated(gemm) || !hopper_arrange_in_place(gemm, arrangement))
+        return false;
+    for (int side = 0; side < 2; side++) {
+        const Operand *x = &gemm->operands[side];
+        if (x->layout == k_major_layout(side) || element_bytes(x->type) == 2) /* wgmma transposes only 16-bit types */
+            continue;
+        if (!multiplies_tf32(gemm) || arrangement->register_side != NO_SIDE || launcher->overrides.tiling)
+            return false;
+        arrangement->loop = LOOP_WIDENING;
+        arrangement->register_side = side;
+    }
+    return true;
+}
+
+dirk_status multiply_arranged(const Launcher *launcher, const Arrangement *arrangement) {
+    const HopperShape shape = hopper_shape(launcher, arrangement);
+    const Tiling tiling = choose_tiling(launcher, &hopper_gemm_family, &shape, NULL);
+    return hopper_multiply(launcher, arrangement, &shape, &tiling);
+}
+
 /* Returns false if the kernel cannot take the phase in this way. */
 static bool lower(const Launcher *launcher, const Phase *phase, const Lowering *lowering, Lowered *lowered) {
     const Gemm *gemm = &lowered->product.gemm;
     conv_product(phase->conv, phase->axes, lowering, &lowered->product);
-    if (!suits_tensor_maps(phase->conv, gemm) || !hopper_has_kernel(launcher, gemm) || is_gated(gemm) ||
-        !hopper_arrange_in_place(gemm, &lowered->arrangement))
+    if (!suits_tensor_maps(phase->conv, gemm) || !arrange_as_it_is(launcher, gemm, &lowered->arrangement))
         return false;
     lowered->shape = hopper_shape(launcher, &lowered->arrangement);
     return true;

@@ -15,10 +15,17 @@ typedef struct {
     HopperShape shape;
 } Lowered;
 
+/* hopper.c. Arranges a product without copies, or returns false. One operand in TF32 need not be k-major, since it can
+ * go through registers. */
+bool arrange_as_it_is(const Launcher *launcher, const Gemm *gemm, Arrangement *arrangement);
+
+/* Chooses among the GEMM's own tilings, and launches the kernel. */
+dirk_status multiply_arranged(const Launcher *launcher, const Arrangement *arrangement);
+
 /* boxes.c. The box for taps that do not slide, or 0 if the channels allow none. */
 int box_for(const Conv *conv);
 
-/* Whether tensor maps can describe the views of A and B, in layouts that wgmma can take. */
+/* Whether tensor maps can describe the views of A and B. */
 bool suits_tensor_maps(const Conv *conv, const Gemm *gemm);
 
 /* Makes a tiling's k-tile a whole fraction of k, where that saves time. */

@@ -69,16 +69,12 @@ static bool sums_images(const Launcher *launcher, const void *problem, void *sta
     conv_product(conv, axes, &(Lowering){0}, &lowered->product);
     set_planes(conv, &conv->y, conv->k, 0, &lowered->product);
     set_planes(conv, &conv->x, conv->c, 1, &lowered->product);
-    return hopper_has_kernel(launcher, &lowered->product.gemm) &&
-           hopper_arrange_in_place(&lowered->product.gemm, &lowered->arrangement);
+    return arrange_as_it_is(launcher, &lowered->product.gemm, &lowered->arrangement);
 }
 
 static dirk_status multiply_planes(const Launcher *launcher, const void *problem, void *state) {
     (void)problem;
-    Lowered *lowered = state;
-    lowered->shape = hopper_shape(launcher, &lowered->arrangement);
-    const Tiling tiling = choose_tiling(launcher, &hopper_gemm_family, &lowered->shape, NULL);
-    return hopper_multiply(launcher, &lowered->arrangement, &lowered->shape, &tiling);
+    return multiply_arranged(launcher, &((const Lowered *)state)->arrangement);
 }
 
 const Family sum_of_images_family = {

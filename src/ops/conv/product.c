@@ -125,6 +125,49 @@ static View written_pixels(const Builder *b, const Tensor *tensor, int64_t chann
     return view;
 }
 
+/* In a cell, the pixels count faster than the channels if that is their order in w. */
+static Index cell_index(const Builder *b, const Tensor *tensor) {
+    const Conv *conv = b->conv;
+    View view = {.inner = channels_index(tensor, conv->c)};
+    for (int i = 0; i < conv->rank; i++)
+        index_add(&view.inner, conv->axes[i].stride, tensor->strides[i]);
+    if (has_taps_first(conv))
+        put_taps_first(&view);
+    return view.inner;
+}
+
+/* A row for each cell of a tensor like x, and a column for each channel of each of its pixels. */
+static View written_cells(const Builder *b, const Tensor *tensor) {
+    const Conv *conv = b->conv;
+    View view = {.inner = cell_index(b, tensor), .rank = conv->rank, .has_taps_first = has_taps_first(conv)};
+    for (int i = 0; i < conv->rank; i++) {
+        const Axis *axis = &conv->axes[i];
+        const CellAxis along = cells_along(axis);
+        view.bounds[i] = (Bound){along.start, axis->stride, 1, axis->input};
+        view.first += along.start * tensor->strides[i];
+        index_add(&view.outer, along.cells, axis->stride * tensor->strides[i]);
+    }
+    index_add(&view.outer, b->n, tensor->outer_stride);
+    return view;
+}
+
+/* A row for each of those columns, and a column for each filter of each of the cell's taps. */
+static View weights_by_cell(const Builder *b, const Tensor *w) {
+    const Conv *conv = b->conv;
+    View view = {.outer = cell_index(b, w), .inner = filters_index(b, w), .is_outer_major = true};
+    pad_to_boxes(b, &view.inner);
+    if (!has_taps_first(conv)) /* bounds begin with the first digit, so the channels get one that always holds */
+        view.bounds[view.rank++] = (Bound){.extent = 1};
+    for (int i = 0; i < conv->rank; i++) {
+        const Axis *axis = &conv->axes[i];
+        const CellAxis along = cells_along(axis);
+        view.bounds[view.rank++] = (Bound){along.filter_first, 1, -axis->stride, axis->filter};
+        view.first += along.filter_first * w->strides[i];
+        index_add(&view.inner, along.taps, -axis->stride * w->strides[i]);
+    }
+    return view;
+}
+
 /* Starts an operand on a tensor, and keeps its view in the product. Returns that view, which is not yet attached. */
 static View *start_operand(const Builder *b, Operand *x, const Tensor *tensor, View view, int64_t group_stride) {
     *x = (Operand){.type = tensor->type, .data = tensor->data};
@@ -144,13 +187,20 @@ static void set_input(const Builder *b, Operand *x, const Tensor *tensor, View v
                       bool is_transposed) {
     view.is_transposed = is_transposed;
     view.is_split = b->lowering->splits > 1;
-    /* Only x is padded with zeros. Beyond y there are no terms, which matters only where 0 times infinity is NaN. */
-    view.has_gaps = tensor == &b->conv->y && b->conv->whole.accumulator != DIRK_S32;
+    /* Only x is padded with zeros. Beyond y there are no terms, and none where a box reaches into the next group. That
+     * matters only where 0 times infinity is NaN. */
+    const Conv *conv = b->conv;
+    bool meets_next_group = tensor == &conv->w && conv->groups > 1 && view.inner.padding;
+    view.has_gaps = conv->whole.accumulator != DIRK_S32 && (meets_next_group || (view.rank && tensor != &conv->x));
     View *kept = start_operand(b, x, tensor, view, group_stride);
-    if (b->lowering->box) /* a tensor map needs each of the tensor's dimensions */
-        view_attach(x, kept);
-    else
+    if (!b->lowering->box) {
         view_attach_simplest(x, kept);
+        return;
+    }
+    /* A tensor map needs each of the tensor's dimensions, unless y is a weight gradient's k-major matrix. */
+    if (is_weight_gradient(conv) && tensor == &conv->y && tensor->channel_stride > 1 && !b->lowering->slides)
+        view_simplify(kept);
+    view_attach(x, kept);
 }
 
 static void set_inputs(const Builder *b) {
@@ -163,10 +213,9 @@ static void set_inputs(const Builder *b) {
         Operand *of_y = is_depthwise ? &gemm->b : &gemm->a;
         set_input(b, of_y, y, single_pixels(b), channels_apart(y, b->k), !is_depthwise);
         set_input(b, of_x, x, tap_patches(b, x, b->c), channels_apart(x, b->c), false);
-    } else if (b->lowering->writes_patches) {
-        const Shape of_y = shape_of(conv, y), of_w = shape_of(conv, w);
-        set_input(b, &gemm->a, y, pixels_view(conv, y, &of_y), 0, false);
-        set_input(b, &gemm->b, w, filters_view(conv, w, &of_w, b->lowering->taps_first), 0, false);
+    } else if (b->lowering->joins_phases) {
+        set_input(b, &gemm->a, y, tap_patches(b, y, b->k), 0, false);
+        set_input(b, &gemm->b, w, weights_by_cell(b, w), 0, true);
     } else {
         const Tensor *read = tensor_a(conv);
         int64_t channels = is_forward(conv) ? b->c : b->k;
@@ -195,8 +244,8 @@ static void set_output(const Builder *b, Operand *x, const Tensor *tensor) {
         view = start_operand(b, x, tensor, weights_by_filter(b, tensor), b->k * tensor->outer_stride);
         view->is_transposed = b->lowering->is_depthwise;
         view->box = 0;
-    } else if (b->lowering->writes_patches) {
-        view = start_operand(b, x, tensor, patches_view(b->conv, tensor, b->lowering->taps_first), 0);
+    } else if (b->lowering->joins_phases) {
+        view = start_operand(b, x, tensor, written_cells(b, tensor), 0);
     } else {
         int64_t channels = written_channels(b, x);
         view = start_operand(b, x, tensor, written_pixels(b, tensor, channels), channels_apart(tensor, channels));

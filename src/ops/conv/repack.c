@@ -4,7 +4,7 @@
  * pixel of the copy is then a window on several pixels of x, and usually overlaps the next window. If the patches are
  * few, or do not overlap, x is unfolded instead: a pixel of the copy is a whole patch, and the filters are 1 x 1. */
 #include "base/gpu.h"
-#include "ops/conv/conv.h"
+#include "ops/conv/hopper.h"
 
 /* The copies are all planned first, since none is worth making unless there is room for all. */
 typedef struct {
@@ -33,13 +33,18 @@ static bool is_aligned(const Tensor *tensor, int64_t group_channels) {
     return tensor->channel_stride == 1 && tensor->data % VECTOR_BYTES == 0 && step_bytes % VECTOR_BYTES == 0;
 }
 
-/* Plans a copy in which the view's rows become the pixels of a tensor of this shape, and returns that tensor. */
-static Tensor add_copy(Repacking *repacking, const Tensor *from, View view, const Shape *shape, int64_t ld) {
-    Wide bytes = (Wide)index_size(&view.outer) * ld * element_bytes(from->type);
+/* Plans a copy of a view to a matrix, and returns its address. */
+static DeviceAddress add_matrix(Repacking *repacking, const Tensor *from, View view, int64_t ld) {
+    Wide bytes = (Wide)index_size(view.is_transposed ? &view.inner : &view.outer) * ld * element_bytes(from->type);
     repacking->lacks_room |= bytes > workspace_room(repacking->launcher->workspace);
     DeviceAddress to = repacking->lacks_room ? 0 : workspace_take(repacking->launcher->workspace, (size_t)bytes);
     repacking->copies[repacking->count++] = (Copy){*from, view, to, ld};
-    return packed_tensor(from->type, to, shape, ld);
+    return to;
+}
+
+/* Plans a copy in which the view's rows become the pixels of a tensor of this shape, and returns that tensor. */
+static Tensor add_copy(Repacking *repacking, const Tensor *from, View view, const Shape *shape, int64_t ld) {
+    return packed_tensor(from->type, add_matrix(repacking, from, view, ld), shape, ld);
 }
 
 static Tensor packed_copy(Repacking *repacking, const Tensor *from, Shape shape, int64_t pitch) {
@@ -180,12 +185,17 @@ static Tensor transposed_weights(Tensor w) {
 static void plan_data_gradient(Repacking *repacking) {
     const Conv *given = repacking->given;
     align_pixels(repacking, &given->y, &repacking->conv.y, given->k);
-    if (is_patch_gradient(repacking->launcher, given)) /* w is a matrix as it is */
+    if (joins_phases(repacking->launcher, given)) /* which makes its own copy of w, if it needs one */
         return;
     if (given->groups == 1)
         repacking->conv.k = in_vectors(&given->y, given->k);
-    /* Here the GEMM's k runs along the filters, and tensor cores can transpose only 16-bit types. */
-    if (repacking->conv.k == given->k && is_aligned(&given->w, given->c) && element_bytes(given->w.type) == 2)
+    /* Here the GEMM's k runs along the filters, and tensor cores can transpose only 16-bit types. TF32 can go through
+     * registers, which is slower, but saves a launch. */
+    enum { MULTIPLY_ADDS_WORTH_A_LAUNCH = 1 << 30 };
+    Wide multiply_adds = (Wide)given->whole.m * given->whole.n * given->k * filter_taps(given);
+    bool is_short_tf32 = multiplies_tf32(&given->whole) && multiply_adds < MULTIPLY_ADDS_WORTH_A_LAUNCH;
+    bool can_transpose = element_bytes(given->w.type) == 2 || is_short_tf32;
+    if (repacking->conv.k == given->k && is_aligned(&given->w, given->c) && can_transpose)
         return;
     Shape shape = shape_of(given, &given->w);
     shape.channels = shape.outer;
@@ -195,13 +205,32 @@ static void plan_data_gradient(Repacking *repacking) {
     repacking->conv.w = transposed_weights(packed_copy(repacking, &transpose, shape, pitch));
 }
 
+/* In TF32, wgmma needs one operand of a weight gradient to have its pixels contiguous. That pays if each element takes
+ * part in many products, or must be copied anyway. Returns false if it does not. */
+static bool plan_contiguous_pixels(Repacking *repacking) {
+    enum { PRODUCTS_WORTH_A_COPY = 256 };
+    const Conv *given = repacking->given;
+    if (!multiplies_tf32(&given->whole) || !hopper_has_kernel(repacking->launcher, &given->whole) ||
+        repacking->launcher->overrides.tiling)
+        return false;
+    if (is_aligned(&given->y, given->k) && given->whole.n < PRODUCTS_WORTH_A_COPY)
+        return false;
+    const Shape shape = shape_of(given, &given->y);
+    View view = pixels_view(given, &given->y, &shape);
+    view.is_transposed = true;
+    int64_t ld = ceil_to(index_size(&view.outer), LINE_BYTES / REGISTER_BYTES);
+    repacking->conv.y = packed_tensor(given->y.type, add_matrix(repacking, &given->y, view, ld), &shape, 1);
+    repacking->conv.y.channel_stride = ld;
+    return true;
+}
+
 static void plan_copies(Repacking *repacking) {
     const Conv *given = repacking->given;
     if (is_data_gradient(given)) {
         plan_data_gradient(repacking);
         return;
     }
-    if (is_weight_gradient(given))
+    if (is_weight_gradient(given) && !plan_contiguous_pixels(repacking))
         align_pixels(repacking, &given->y, &repacking->conv.y, given->k);
     repacking->is_unfolded = gains_by_unfolding(given) && plan_unfolding(repacking);
     if (repacking->is_unfolded)

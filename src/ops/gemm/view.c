@@ -46,7 +46,7 @@ void view_simplify(View *view) {
     if (is_ever_outside(view))
         return;
     view->rank = 0;
-    view->has_taps_first = false;
+    view->has_taps_first = view->has_gaps = false;
     coalesce(&view->outer);
     coalesce(&view->inner);
 }
@@ -134,7 +134,7 @@ ViewForm view_form(const View *view) {
                       .has_taps_first = view->has_taps_first,
                       .pads_outer = view->outer.padding != 0,
                       .pads_inner = view->inner.padding != 0,
-                      .has_gaps = view->has_gaps && is_ever_outside(view),
+                      .has_gaps = view->has_gaps && (!view->rank || is_ever_outside(view)),
                       .box = view->box,
                       .slides = view->slides,
                       .slide_step = view->slide_step};

@@ -28,7 +28,7 @@ struct View {
     int64_t first;
     Index outer, inner;
     int rank; /* the number of bounds. Their pixels are outer's first digits, and their taps are inner's last */
-    Bound bounds[MOST_AXES];
+    Bound bounds[MOST_DIGITS];
     bool has_taps_first; /* the taps are inner's first digits instead, as they are in a channels-first filter */
     bool is_outer_major; /* neighbouring threads load along `outer`, even if there are bounds */
     bool is_transposed;  /* the operand's rows are numbered by `inner` */

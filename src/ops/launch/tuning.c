@@ -57,6 +57,13 @@ static bool is_kind(TuningKey key) {
     return true;
 }
 
+static TuningEntry *find_kind(const Tuning *tuning, size_t first, const TuningKey *key) {
+    for (size_t i = first; i < tuning->count && !compare_sizes(tuning->entries[i].key.sizes, key->sizes); i++)
+        if (!strcmp(tuning->entries[i].key.kind, key->kind))
+            return &tuning->entries[i];
+    return NULL;
+}
+
 TuningEntry *tuning_find(const Tuning *tuning, const TuningSubject *subject) {
     size_t low = 0;
     for (size_t high = tuning->count; low < high;) {
@@ -68,11 +75,13 @@ TuningEntry *tuning_find(const Tuning *tuning, const TuningSubject *subject) {
     }
     if (low == tuning->count || compare_sizes(tuning->entries[low].key.sizes, subject->sizes))
         return NULL;
-    const TuningKey key = tuning_key(subject);
-    for (; low < tuning->count && !compare_sizes(tuning->entries[low].key.sizes, key.sizes); low++)
-        if (!strcmp(tuning->entries[low].key.kind, key.kind))
-            return &tuning->entries[low];
-    return NULL;
+    TuningKey key = tuning_key(subject);
+    TuningEntry *entry = find_kind(tuning, low, &key);
+    char *images = strstr(key.kind, " images=");
+    if (entry || !images)
+        return entry;
+    *images = 0; /* a row that leaves this last setting out is for any number of them */
+    return find_kind(tuning, low, &key);
 }
 
 /* Only a call can tell, and it has no warnings to return. */

@@ -39,7 +39,8 @@ class ThroughRegisters:
 
 
 class WideningLoop(ThroughRegisters, SynchronousLoop):
-    """A holds 8-bit integers, which are converted to B's type, f16 or bf16."""
+    """A holds 8-bit integers, which are converted to B's type, f16 or bf16. Or it holds TF32 that is not k-major,
+    which wgmma cannot read from shared memory."""
 
     def multiply_k_tile(self, accumulators: Tensor, position: PipelineState) -> None:
         narrow = at_stage(self.a, position.index)
@@ -54,6 +55,8 @@ class WideningLoop(ThroughRegisters, SynchronousLoop):
 def _widen(values: cute.TensorSSA, dtype: type) -> cute.TensorSSA:
     """Conversion instructions are slow. This writes two integers at a time into the fractions of powers of two, and
     then subtracts those powers."""
+    if dtype is TFloat32:
+        return values.bitcast(dtype)
     widen_pair = _pair_to_f16 if dtype is Float16 else _pair_to_bf16
     words = [widen_pair(Int32(pair), values.dtype.signed) for pair in values.bitcast(Uint16).values]
     return cute.TensorSSA(words, len(words), Uint32).bitcast(dtype)
