@@ -132,8 +132,8 @@ static void each_height(const Search *search, Tiling tiling, int64_t m) {
 
 /* A k-tile is usually one line deep. */
 static int usual_tile_k(const HopperShape *shape, int width) {
-    if (shape->loop == LOOP_WIDENING) /* a line of the 16-bit operand, or in a narrow tile of the 8-bit one */
-        return width > 64 ? LINE_BYTES / 2 : LINE_BYTES;
+    if (shape->loop == LOOP_WIDENING) /* a line of the wider operand, or two in a narrow tile */
+        return (width > 64 ? LINE_BYTES : 2 * LINE_BYTES) / MAX(shape->bytes[0], shape->bytes[1]);
     /* Where loading or promoting is the limit, a sparse A's half of the values makes a whole line too. */
     int widest_deep_tile = shape->loop == LOOP_PROMOTING ? 128 : 64;
     bool is_deep = shape->is_sparse && !shape->is_gated && width <= widest_deep_tile;
