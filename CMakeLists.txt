@@ -63,6 +63,8 @@ add_library(libdirk SHARED)
 target_link_options(libdirk PRIVATE -Wl,-Bsymbolic)
 # The driver calls into it when a graph is destroyed, which may be after dlclose.
 target_link_options(libdirk PRIVATE -Wl,-z,nodelete)
+# MLIR and the C emitter are only for the command.
+target_link_options(libdirk PRIVATE -Wl,--gc-sections)
 target_link_libraries(libdirk PRIVATE core)
 set_target_properties(libdirk PROPERTIES OUTPUT_NAME dirk)
 

@@ -11,7 +11,7 @@ from functools import partial
 
 import torch
 import torch.nn.functional as F
-from quack.gemm_interface import gemm
+from quack.gemm import gemm
 from quack.rmsnorm import rmsnorm
 from quack.softmax import softmax
 from swiglu import capture, race
@@ -27,10 +27,17 @@ def gaussian(*shape: int) -> torch.Tensor:
     return torch.randn(shape, device="cuda", dtype=torch.bfloat16)
 
 
+def multiply(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """With tiles of 128 x 256 and clusters of 2 x 1, since quack's tuner would compile dozens of kernels."""
+    d = a.new_empty(len(a), b.shape[1])
+    gemm(a[None], b.T[None], d[None], None, None, 128, 256, 2, 1)
+    return d
+
+
 def products() -> Work:
     for m, n, k in PRODUCTS:
         a, b = gaussian(m, k), gaussian(n, k).T
-        yield (m, n, k), partial(gemm, a, b, tuned=False), partial(torch.mm, a, b), a.double() @ b.double()
+        yield (m, n, k), partial(multiply, a, b), partial(torch.mm, a, b), a.double() @ b.double()
 
 
 def softmaxes() -> Work:

@@ -13,6 +13,7 @@ foreach(part blas cublas cublaslt)
     list(FILTER sources EXCLUDE REGEX "/identity\\.c$")
     add_library(standin_${part} OBJECT ${sources})
     target_compile_options(standin_${part} PRIVATE -fno-lto) # which cannot see the names that assembly defines
+    target_compile_options(standin_${part} PRIVATE -Os) # most of the code is hundreds of entry points that are alike
 endforeach()
 
 foreach(major 12 13)
