@@ -488,6 +488,26 @@ def test_prepare_makes_the_calls_of_a_step_and_leaves_the_model_alone(monkeypatc
     assert prepared == launched
 
 
+def test_prepare_traces_one_of_a_run_of_like_layers():
+    class Block(nn.Conv1d):
+        def forward(self, x):
+            runs.append(self.layer_idx)
+            return super().forward(x).relu_()
+
+    runs, blocks = [], [Block(4, 4, 1, stride) for stride in (1, 1, 1, 2, 2, 1, 1)]
+    for number, block in enumerate(blocks):
+        block.layer_idx = number
+    model = nn.Sequential(*blocks).to(TORCH_DEVICE, torch.float64)
+    with ours.enable(force=True):
+        assert ours.prepare(model, whole(2, 4, 8).requires_grad_()) == 8
+    assert runs == [0, 3, 4, 5] and "forward" not in vars(model[1])
+
+
+def test_prepare_names_lazy_modules():
+    with pytest.raises(package.ArgumentError, match="lazy modules"):
+        ours.prepare(nn.LazyLinear(3), whole(2, 3))
+
+
 @pytest.mark.filterwarnings("ignore:.*weight_norm")
 def test_prepare_takes_computed_inputs_and_weights():
     model = nn.utils.weight_norm(nn.Linear(3, 5, device=TORCH_DEVICE, dtype=torch.float64))

@@ -19,8 +19,9 @@ from .._errors import ArgumentError, UnsupportedError
 from .._operations import Preparation
 from . import _dispatch
 from ._route import Pass
+from ._twins import skip_twins
 
-# A kernel is chosen for real tensors, if empty ones. Calls whose tensors are larger take turns, to bound the memory.
+# A kernel is chosen for real tensors, if empty ones. So that the calls on all cores fit in memory, large ones take turns.
 _SMALL_CALL_BYTES = 64 << 20
 
 
@@ -53,8 +54,13 @@ class _Call(NamedTuple):
     def outlines(self) -> list[_Outline]:
         return [each for each in (*self.args, *self.kwargs.values()) if isinstance(each, _Outline)]
 
-    def is_small(self) -> bool:
-        return sum(each.elements() * each.dtype.itemsize for each in self.outlines()) <= _SMALL_CALL_BYTES
+    def is_small(self, cores: int) -> bool:
+        needed, device = (
+            sum(each.elements() * each.dtype.itemsize for each in self.outlines()),
+            self.outlines()[0].device,
+        )
+        share = torch.cuda.mem_get_info(device)[0] // (2 * cores) if device.type == "cuda" else 0  # half is for results
+        return needed <= max(share, _SMALL_CALL_BYTES)
 
 
 def _each(kind: type, function: Callable[[Any], Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -93,6 +99,7 @@ def _trace(model: nn.Module, inputs: tuple[Any, ...], keywords: dict[str, Any]) 
     computed = [each for each in attributes if not each.is_leaf]
     state = {id(each): fake(each) for each in itertools.chain(model.parameters(), model.buffers(), computed)}
     double = copy.deepcopy(model, dict(state))  # so that whatever a pass caches, the model itself has no fake tensor
+    skip_twins(double)
     inputs, keywords = pytree.tree_map_only(Tensor, fake, (inputs, keywords))
     with fakes, recorder:
         results = [
@@ -118,7 +125,10 @@ def prepare(model: nn.Module, /, *inputs: Any, **keywords: Any) -> int:
     """Compiles, on all cores, the kernels that model(*inputs, **keywords) would use, and those of its backward pass if
     gradients are enabled. Returns the number of distinct calls that Dirk would take. The model does not run."""
     _dispatch.check_version()
-    calls = _trace(model, inputs, keywords)
-    with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        small = pool.map(_compile, [call for call in calls if call.is_small()])
-        return sum(_compile(call) for call in calls if not call.is_small()) + sum(small)
+    if any(map(nn.parameter.is_lazy, itertools.chain(model.parameters(), model.buffers()))):
+        raise ArgumentError("the model has lazy modules whose shapes are not known yet; run it once before prepare")
+    cores = len(os.sched_getaffinity(0))
+    calls = [(call, call.is_small(cores)) for call in _trace(model, inputs, keywords)]
+    with concurrent.futures.ThreadPoolExecutor(cores) as pool:
+        small = pool.map(_compile, [call for call, is_small in calls if is_small])
+        return sum(_compile(call) for call, is_small in calls if not is_small) + sum(small)
