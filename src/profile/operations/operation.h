@@ -18,6 +18,7 @@
     X(trmm)           \
     X(symm)           \
     X(trsm)           \
+    X(packed_gemm)    \
     X(attention)      \
     X(rms_norm)
 
