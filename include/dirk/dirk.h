@@ -233,6 +233,9 @@ typedef struct dirk_gemm_args {
 
     /* Makes B packed weights. Of b, only the data is set, and its batch strides count matrices. */
     const dirk_packing *b_packing;
+
+    float *amax;         /* on the device: receives the largest magnitude in all of D, before d_scale and rounding */
+    int batch_invariant; /* a row of D has the same bits whatever m and the batch are, and wherever the row lies */
 } dirk_gemm_args;
 
 #ifdef __cplusplus

@@ -12,6 +12,7 @@ import _core
 from dirk import Float32, Float64, Int32, Int64, Numeric, cute
 from dirk.cute import TensorSSA
 from dirk.cute.vector import elementwise
+from dirk.kernels import gemm
 
 from ..common.conversions import convert, convert_vector
 from ..common.elements import Element
@@ -156,6 +157,7 @@ class Epilogue:
         self.alpha = self._device_scalar("device_alpha") or host_alpha
         self.beta = self._device_scalar("device_beta") or problem.beta
         self.d_scale = self._device_scalar("d_scale")
+        self.amax = gemm.amax.Amax(problem.addresses["amax"]) if self.form.has_amax else None
         # The host has dealt with zeros among its own scalars.
         self.is_alpha_zero = self.form.has_device_alpha and all([x == 0 for x in self.alpha])
         self.reads_c = not self.form.has_device_beta or any([x != 0 for x in self.beta])
@@ -200,13 +202,15 @@ class Epilogue:
             values = [self._apply_users_function(values[0], partition)]
         if residual:
             values = [x + y for x, y in zip(values, self._load(residual, values[0].shape))]
+        if self.amax:
+            self.amax.include(values[0], self.d.coordinates(partition), self.d.shape)
         if self.d_scale:
             values = [x * self.d_scale[0] for x in values]
         return [converted(x, element, self.form.saturates) for x in values]
 
     def _is_identity(self) -> bool:
         has_steps = self.alpha or self.d_scale or self.terms[0] or self.residual or self.form.has_function
-        return not has_steps and self.form.activation == "identity"
+        return not has_steps and not self.amax and self.form.activation == "identity"
 
     def _fetch_term(self, name: str, matrix: Matrix, partition: object) -> list:
         return matrix.fetch(partition, self.reads_c) if name == "c" else _fetch_vector(matrix, partition)

@@ -78,6 +78,7 @@ class Form:
     has_group_sizes: bool
     has_group_ends: bool
     has_function_data: bool
+    has_amax: bool
     a_scales: ScalesForm | None
     b_scales: ScalesForm | None
     a: OperandForm

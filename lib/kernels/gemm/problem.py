@@ -24,6 +24,7 @@ ADDRESSES = (
     "group_sizes",
     "group_ends",
     "function_data",
+    "amax",
 )
 VECTORS = ("row_scale", "column_scale", "row_bias", "column_bias")
 OPERANDS = ("a", "b", "c", "d", "residual", *VECTORS, "metadata", "row_numbers", "column_numbers")
@@ -33,8 +34,8 @@ BATCH_LEVELS = 2
 
 
 class Range:
-    """The product with this `number`, of those that group_ends makes. It has `size` rows, columns or terms, from `first`
-    on. Only a scheduler can work those out, so it hands a Range on wherever a product's number is asked for."""
+    """The product with this `number`, of those that group_ends makes. It has `size` rows, columns or terms, from
+    `first` on. Only a scheduler can work those out, so it hands a Range on wherever a product's number is asked for."""
 
     def __init__(self, number: Int32, first: Int32, size: Int32) -> None:
         self.number = number

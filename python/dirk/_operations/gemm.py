@@ -23,10 +23,12 @@ def gemm(
     a_scale: Tensor | None = None,
     b_scale: Tensor | None = None,
     d_scale: Tensor | None = None,
+    amax: Tensor | None = None,
     scale_block: int | None = None,
     scale_layout: Literal["strided", "tiled"] | None = None,
     epilogue: str | None = None,
     math: str | None = None,
+    batch_invariant: bool = False,
     dtype: Any = None,
     out: T | None = None,
     stream: Any = None,
@@ -37,10 +39,13 @@ def gemm(
     language that defines epilogue(x), which follows the activation.
 
     With FP8 operands, a_scale and b_scale may have a scale for each block: scale_block of k, which is 128 by default,
-    by one row or column or by scale_block of them. Their shapes say which.
+    by one row or column or by scale_block of them. Their shapes say which. amax is one float32, which receives the
+    result's largest magnitude before d_scale.
+
+    With batch_invariant, a row of the result has the same bits whatever other rows there are.
     """
     result: T = _gemm(
-        stream, a, b, c, residual, bias, row_bias, a_scale, b_scale, d_scale,
-        out, dtype, alpha, beta, activation, math, epilogue, scale_block, scale_layout,
+        stream, a, b, c, residual, bias, row_bias, a_scale, b_scale, d_scale, amax,
+        out, dtype, alpha, beta, activation, math, epilogue, scale_block, scale_layout, batch_invariant,
     )  # fmt: skip
     return result

@@ -24,6 +24,7 @@ def grouped_gemm(
     scale_block: int | None = None,
     epilogue: str | None = None,
     math: str | None = None,
+    batch_invariant: bool = False,
     dtype: Any = None,
     out: T | None = None,
     stream: Any = None,
@@ -40,6 +41,6 @@ def grouped_gemm(
     """
     result: T = _grouped_gemm(
         stream, a, b, ends, c, bias, a_scale, b_scale,
-        out, dtype, alpha, beta, activation, math, epilogue, scale_block,
+        out, dtype, alpha, beta, activation, math, epilogue, scale_block, batch_invariant,
     )  # fmt: skip
     return result

@@ -43,7 +43,7 @@ def _operator_of(overload: str) -> str:
 _counts = {_operator_of(overload): Count() for overload in HANDLERS}
 _libraries: dict[str, torch.library.Library] = {}  # for each dispatch key that Dirk has now
 _registering = threading.RLock()
-_is_enabled = _is_forced = _has_scopes = False
+_is_enabled = _is_forced = _is_batch_invariant = _has_scopes = False
 
 
 def counts(*, reset: bool = False) -> dict[str, Count]:
@@ -56,7 +56,7 @@ def counts(*, reset: bool = False) -> dict[str, Count]:
 
 
 def route_for(key: str) -> Route:
-    return Route(key == "CUDA", key == "CUDA" and not _is_forced)
+    return Route(key == "CUDA", key == "CUDA" and not _is_forced, _is_batch_invariant)
 
 
 def _original(overload: str, key: str) -> Callable[..., Any]:
@@ -89,11 +89,12 @@ def _kernel(overload: str, key: str, handler: Handler) -> Callable[..., Any]:
     outline_of, tensor_type = _native.outline, torch.Tensor
     switches = handler.switches if isinstance(handler, Planner) else ()
     switches += (torch._C._cuda_getDevice,) if key == "CUDA" else ()  # which maker_of looks at
-    plans_by_force: tuple[dict[bytes | None, Plan | str], ...] = {}, {}
+    plans_by_mode: list[list[dict[bytes | None, Plan | str]]] = [[{}, {}], [{}, {}]]
 
     def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
         if _is_enabled or _scope.is_inside():
-            plans, outline = plans_by_force[_is_forced], outline_of(tensor_type, args, kwargs, switches)
+            plans = plans_by_mode[_is_forced][_is_batch_invariant]
+            outline = outline_of(tensor_type, args, kwargs, switches)
             plan = plans.get(outline)
             if plan is None:
                 plan = _plan(handler, route_for(key), args, kwargs)
@@ -152,9 +153,16 @@ def expect_scopes() -> None:
         _update_kernels()
 
 
-def _set(is_enabled: bool, is_forced: bool) -> None:
-    global _is_enabled, _is_forced
-    _is_enabled, _is_forced = is_enabled, is_forced
+_State = tuple[bool, bool, bool]
+
+
+def _state() -> _State:
+    return _is_enabled, _is_forced, _is_batch_invariant
+
+
+def _set(*state: bool) -> None:
+    global _is_enabled, _is_forced, _is_batch_invariant
+    _is_enabled, _is_forced, _is_batch_invariant = state
     _update_kernels()
 
 
@@ -163,22 +171,22 @@ class _Block:
     """A `with` that has not ended."""
 
     switch: "_Switch"
-    before: tuple[bool, bool]
+    before: _State
 
 
 _blocks: list[_Block] = []  # of all threads, the oldest first
 
 
 class _Switch:
-    def __init__(self, is_enabled: bool, is_forced: bool) -> None:
-        self._wanted = is_enabled, is_forced
+    def __init__(self, wanted: _State) -> None:
+        self._wanted = wanted
         with _registering:
-            self._before: tuple[bool, bool] | None = _is_enabled, _is_forced  # until a `with` takes it
+            self._before: _State | None = _state()  # until a `with` takes it
             _set(*self._wanted)
 
     def __enter__(self) -> None:
         with _registering:
-            _blocks.append(_Block(self, self._before or (_is_enabled, _is_forced)))
+            _blocks.append(_Block(self, self._before or _state()))
             self._before = None
             _set(*self._wanted)
 
@@ -196,20 +204,22 @@ class enable(_Switch):
     """From now on, or inside a `with`, PyTorch's products, convolutions and attention run on Dirk, in every thread.
 
     A call that Dirk lacks, or would be slower at, goes to PyTorch's own kernel. With force, Dirk takes all that it has.
+    With batch_invariant it takes every matrix product, and a row has the same bits whatever other rows there are.
     """
 
-    def __init__(self, *, force: bool = False) -> None:
-        if not isinstance(force, bool):
-            raise wrong_type(force, "force", "True or False")
+    def __init__(self, *, force: bool = False, batch_invariant: bool = False) -> None:
+        for name, flag in (("force", force), ("batch_invariant", batch_invariant)):
+            if not isinstance(flag, bool):
+                raise wrong_type(flag, name, "True or False")
         check_version()
-        super().__init__(True, force)
+        super().__init__((True, force, batch_invariant))
 
 
 class disable(_Switch):
     """From now on, or inside a `with`, undoes enable(). Converted models stay on Dirk."""
 
     def __init__(self) -> None:
-        super().__init__(False, False)
+        super().__init__((False, False, False))
 
 
 def enable_for_compiled_model() -> None:

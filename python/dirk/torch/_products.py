@@ -40,7 +40,7 @@ def _admit(route: Route, rank: int, a: Tensor, b: Tensor, math: str | None) -> N
         raise Pass(_INVALID)
     if 0 in left or 0 in right:
         raise Pass("the product is empty")
-    if route.follows_rule:
+    if route.follows_rule and not route.is_batch_invariant:  # the rule looks at m
         sizes = left[:-2].numel(), left[-2], right[-1], left[-1]
         reason = _rule.against_gpu(a.get_device()) or _rule.against_product(*sizes, a.dtype, bool(math))
         if reason:
@@ -67,7 +67,7 @@ def _multiplier(
 ) -> Callable[..., Tensor]:
     stream, dtype = route.stream, out_dtype or a.dtype
     maker = maker_of((*a.shape[:-1], b.shape[-1]), dtype, a.device)
-    options = None, alpha, beta, None, math, None, scale_block, None
+    options = None, alpha, beta, None, math, None, scale_block, None, route.is_batch_invariant
 
     def multiply(
         a: Tensor,
@@ -77,7 +77,7 @@ def _multiplier(
         c: Tensor | None = None,
         scales: tuple[Tensor | None, Tensor | None] = (None, None),
     ) -> Tensor:
-        tail = None, bias, None, *scales, None, maker if out is None else _result(a, b, dtype, out), *options
+        tail = None, bias, None, *scales, None, None, maker if out is None else _result(a, b, dtype, out), *options
         result: Tensor
         try:
             result = _gemm(stream, a, b, c, *tail)
@@ -96,7 +96,7 @@ def _admit_floats(route: Route, rank: int, a: Tensor, b: Tensor, out_dtype: torc
     if b.dtype != dtype or not (out_dtype in (None, dtype) or (out_dtype == torch.float32 and dtype.itemsize == 2)):
         raise Pass(_INVALID)
     # Dirk adds the parts of a split k in f32, so only a ban on splitting concerns it.
-    if dtype in _REDUCTION_SWITCHES and _REDUCTION_SWITCHES[dtype]() == (False, False):
+    if dtype in _REDUCTION_SWITCHES and _REDUCTION_SWITCHES[dtype]() == (False, False) and not route.is_batch_invariant:
         raise Pass("splitting k is switched off")
     math = math_of(a)
     _admit(route, rank, a, b, math)

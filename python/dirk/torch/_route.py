@@ -12,6 +12,7 @@ from .._operations import Maker
 class Route(NamedTuple):
     is_cuda: bool
     follows_rule: bool  # otherwise Dirk takes all that it can
+    is_batch_invariant: bool = False
     stream: Any = None  # or a Preparation
 
 

@@ -3,8 +3,20 @@
 #include <string.h>
 
 /* The arguments, in order. The tensors come first. */
-enum { A, B, C, RESIDUAL, BIAS, ROW_BIAS, A_SCALE, B_SCALE, D_SCALE, INPUTS };
-enum { OUT = INPUTS, DTYPE, ALPHA, BETA, ACTIVATION, MATH, EPILOGUE, SCALE_BLOCK, SCALE_LAYOUT, ARGUMENTS };
+enum { A, B, C, RESIDUAL, BIAS, ROW_BIAS, A_SCALE, B_SCALE, D_SCALE, AMAX, INPUTS };
+enum {
+    OUT = INPUTS,
+    DTYPE,
+    ALPHA,
+    BETA,
+    ACTIVATION,
+    MATH,
+    EPILOGUE,
+    SCALE_BLOCK,
+    SCALE_LAYOUT,
+    BATCH_INVARIANT,
+    ARGUMENTS
+};
 
 /* One float32 scales everything. Where `vector` is not NULL, there may be a number for each row or column instead. */
 static bool read_scale(const Tensor *scale, int64_t length, int axis, const float **number, dirk_vector *vector) {
@@ -19,13 +31,16 @@ static bool read_scale(const Tensor *scale, int64_t length, int axis, const floa
 
 static bool read_options(PyObject *const *given, dirk_gemm_args *args) {
     int activation, math;
+    bool is_invariant;
     if (!read_complex(given[ALPHA], "alpha", &args->alpha, &args->alpha_imaginary) ||
         !read_beta(given[BETA], given[C], &args->beta, &args->beta_imaginary) ||
         !read_choice(given[ACTIVATION], "activation", activation_names, &activation) ||
-        !read_choice(given[MATH], "math", math_names, &math))
+        !read_choice(given[MATH], "math", math_names, &math) ||
+        !read_flag(given[BATCH_INVARIANT], "batch_invariant", &is_invariant))
         return false;
     args->epilogue.activation = activation;
     args->math = math;
+    args->batch_invariant = is_invariant;
     return read_text(given[EPILOGUE], "epilogue", "source text that defines epilogue(x)", &args->epilogue.function);
 }
 
@@ -72,11 +87,13 @@ static bool read_tensors(Tensor *const *in, Tensor *const *blocks, const Tensor 
            vector_read(in[ROW_BIAS], m, EACH_ROW, &epilogue->row_bias) &&
            read_scale(in[A_SCALE], m, EACH_ROW, &epilogue->a_scale, &epilogue->row_scale) &&
            read_scale(in[B_SCALE], n, EACH_COLUMN, &epilogue->b_scale, &epilogue->column_scale) &&
-           read_scale(in[D_SCALE], 1, EACH_COLUMN, &epilogue->d_scale, NULL);
+           read_scale(in[D_SCALE], 1, EACH_COLUMN, &epilogue->d_scale, NULL) &&
+           read_scale(in[AMAX], 1, EACH_COLUMN, (const float **)&args->amax, NULL);
 }
 
 static bool multiply(Call *call, PyObject *const *given) {
-    static const char *const names[] = {"a", "b", "c", "residual", "bias", "row_bias", "a_scale", "b_scale", "d_scale"};
+    static const char *const names[] = {"a",        "b",       "c",       "residual", "bias",
+                                        "row_bias", "a_scale", "b_scale", "d_scale",  "amax"};
     dirk_gemm_args args = DIRK_GEMM_INIT;
     Tensor *in[INPUTS], *blocks[2];
     Scaling scaling;
@@ -89,7 +106,7 @@ static bool multiply(Call *call, PyObject *const *given) {
         if (!in[i] || (i <= RESIDUAL && !batch_include(&batch, in[i])))
             return false;
     }
-    if (!read_options(given, &args))
+    if (!read_options(given, &args) || (in[AMAX]->object && !call_overwrite(in[AMAX])))
         return false;
     args.m = rows_of(in[A]), args.k = columns_of(in[A]), args.n = columns_of(in[B]);
     if (!read_scaling(given[SCALE_BLOCK], given[SCALE_LAYOUT], &scaling) ||
@@ -108,7 +125,11 @@ static bool multiply(Call *call, PyObject *const *given) {
         !read_tensors(in, scaling.is_tiled ? NULL : blocks, d, &batch, &args))
         return false;
     replace_stand_in(&packed, &args);
-    return batch_is_empty(&batch) || call_run(call, &args);
+    if (batch_is_empty(&batch) && !args.amax)
+        return true;
+    if (batch_is_empty(&batch)) /* which still has an amax */
+        args.m = 0;
+    return call_run(call, &args);
 }
 
 extern const Operation gemm_operation;

@@ -6,17 +6,20 @@
 
 /* The arguments, in order. The tensors come first. */
 enum { A, B, ENDS, C, BIAS, A_SCALE, B_SCALE, INPUTS };
-enum { OUT = INPUTS, DTYPE, ALPHA, BETA, ACTIVATION, MATH, EPILOGUE, SCALE_BLOCK, ARGUMENTS };
+enum { OUT = INPUTS, DTYPE, ALPHA, BETA, ACTIVATION, MATH, EPILOGUE, SCALE_BLOCK, BATCH_INVARIANT, ARGUMENTS };
 
 static bool read_options(PyObject *const *given, dirk_gemm_args *args) {
     int activation, math;
+    bool is_invariant;
     if (!read_complex(given[ALPHA], "alpha", &args->alpha, &args->alpha_imaginary) ||
         !read_beta(given[BETA], given[C], &args->beta, &args->beta_imaginary) ||
         !read_choice(given[ACTIVATION], "activation", activation_names, &activation) ||
-        !read_choice(given[MATH], "math", math_names, &math))
+        !read_choice(given[MATH], "math", math_names, &math) ||
+        !read_flag(given[BATCH_INVARIANT], "batch_invariant", &is_invariant))
         return false;
     args->epilogue.activation = activation;
     args->math = math;
+    args->batch_invariant = is_invariant;
     return read_text(given[EPILOGUE], "epilogue", "source text that defines epilogue(x)", &args->epilogue.function);
 }
 

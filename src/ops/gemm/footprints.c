@@ -132,6 +132,7 @@ void gemm_footprints(const Gemm *gemm, Footprints *all) {
         operand_footprints(gemm, &gemm->b, "B", OPERAND_INPUT, all);
     operand_footprints(gemm, &gemm->c, "C", OPERAND_IN_PLACE, all);
     epilogue_footprints(gemm, all);
+    footprint_add(all, "amax", ACCESS_WRITE, gemm->amax, sizeof(float));
     block_scales_footprints(gemm, all);
     if (gemm->group_sizes)
         footprint_add(all, "group_sizes", ACCESS_READ, gemm->group_sizes,

@@ -47,8 +47,23 @@ static dirk_status dispatch_in_parts(const Launcher *launcher, const Gemm *gemm)
     return DIRK_OK;
 }
 
+static NOINLINE dirk_status clear_amax(const Launcher *launcher, const Gemm *gemm) {
+    const Operand number = {.type = DIRK_F32, .data = gemm->amax, .rows = 1, .columns = 1};
+    const Gemm fill = {.m = 1,
+                       .n = 1,
+                       .batches = {1, 1},
+                       .alpha = {1},
+                       .accumulator = DIRK_F32,
+                       .a = number,
+                       .b = number,
+                       .d = number};
+    return launch_combine(launcher, &fill, COMBINE_FILL, 0, 0);
+}
+
 dirk_status gemm_dispatch(const Launcher *launcher, const Gemm *gemm) {
     TRY(gemm_check_types(launcher->device, gemm));
+    if (gemm->amax)
+        TRY(clear_amax(launcher, gemm));
     if (!gemm->m || !gemm->n)
         return DIRK_OK;
     Gemm folded;

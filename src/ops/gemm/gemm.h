@@ -24,7 +24,8 @@ static inline int64_t triangle_tiles(int64_t n, int64_t height, int64_t width) {
     X(d)                 \
     X(residual) X(row_scale) X(column_scale) X(row_bias) X(column_bias) X(metadata) X(row_numbers) X(column_numbers)
 #define GEMM_ADDRESSES(X) \
-    X(device_alpha) X(device_beta) X(a_scale) X(b_scale) X(d_scale) X(group_sizes) X(group_ends) X(function_data)
+    X(device_alpha)       \
+    X(device_beta) X(a_scale) X(b_scale) X(d_scale) X(group_sizes) X(group_ends) X(function_data) X(amax)
 #define AS_OPERAND(name) Operand name;
 #define AS_ADDRESS(name) DeviceAddress name;
 
@@ -44,6 +45,7 @@ typedef struct {
     dirk_axis group_axis; /* that group_ends cuts */
     bool saturates;
     bool is_in_place;          /* one of A and B is triangular, and the other is D */
+    bool is_batch_invariant;   /* nothing that changes a result's bits may depend on m or the batch */
     bool adds_swapped;         /* the portable kernel also adds B' A', as syr2k needs */
     const char *function;      /* the source of the user's epilogue function, or NULL */
     GEMM_ADDRESSES(AS_ADDRESS) /* 0 where there is none */

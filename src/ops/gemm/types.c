@@ -193,6 +193,8 @@ static dirk_status check_epilogue(const Gemm *gemm) {
         only_real = "function";
     else if (gemm->activation)
         only_real = "activation";
+    else if (gemm->amax)
+        only_real = "amax";
     for (size_t i = 0; i < COUNT_OF(vectors); i++) {
         if (!vectors[i]->type)
             continue;

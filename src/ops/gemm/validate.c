@@ -221,6 +221,7 @@ static dirk_status check_device_scalars(const dirk_gemm_args *args, const Gemm *
     TRY(check_address("b_scale", "", args->epilogue.b_scale, sizeof(float)));
     TRY(check_address("d_scale", "", args->epilogue.d_scale, sizeof(float)));
     TRY(check_address("group_ends", "", args->group_ends, sizeof(int32_t)));
+    TRY(check_address("amax", "", args->amax, sizeof(float)));
     return check_address("group_sizes", "", args->group_sizes, sizeof(int32_t));
 }
 
@@ -255,6 +256,8 @@ dirk_status gemm_validate(const dirk_gemm_args *args, Gemm *gemm) {
                    .group_sizes = (uintptr_t)args->group_sizes,
                    .group_ends = (uintptr_t)args->group_ends,
                    .group_axis = args->group_axis,
+                   .amax = (uintptr_t)args->amax,
+                   .is_batch_invariant = args->batch_invariant,
                    .function_data = (uintptr_t)epilogue->function_data};
     TRY(read_matrices(args, gemm));
     TRY(read_epilogue(epilogue, gemm));

@@ -64,6 +64,7 @@ dirk_gemm_args strided_gemm_args(const Workload *workload, int copy) {
                            .n = problem->n,
                            .k = problem->k,
                            .math = problem->math,
+                           .batch_invariant = problem->is_batch_invariant,
                            .accumulator = problem->accumulator,
                            .a_options.flags = problem->a.is_conjugated ? DIRK_CONJUGATE : 0,
                            .b_options.flags = problem->b.is_conjugated ? DIRK_CONJUGATE : 0};
@@ -237,7 +238,7 @@ const ProfiledOperation profiled_gemm = {
     .columns =
         COLUMN_LIST(COLUMN(GEMM_KIND), COLUMN(M), COLUMN(N), COLUMN(K), COLUMN(A), COLUMN(B), COLUMN(C), COLUMN(D),
                     COLUMN(ALPHA), COLUMN(BETA), COLUMN(SPLIT_MODE), COLUMN(SPLITS), COLUMN(BATCH), COLUMN(RASTER)),
-    .extras = COLUMN_LIST(COLUMN(BROADCAST), COLUMN(MATH)),
+    .extras = COLUMN_LIST(COLUMN(BROADCAST), COLUMN(MATH), COLUMN(INVARIANT)),
     .usual = {USUAL_MATRICES},
     .steps = &steps,
     .peer = &cublaslt_peer,
@@ -248,7 +249,7 @@ const ProfiledOperation profiled_spgemm = {
     .title = "SparseGemm",
     .columns = COLUMN_LIST(COLUMN(GEMM_KIND), COLUMN(M), COLUMN(N), COLUMN(K), COLUMN(A), COLUMN(B), COLUMN(C),
                            COLUMN(E), COLUMN(ALPHA), COLUMN(BETA), COLUMN(SPLITS), COLUMN(BATCH)),
-    .extras = COLUMN_LIST(COLUMN(D), COLUMN(BROADCAST), COLUMN(MATH)),
+    .extras = COLUMN_LIST(COLUMN(D), COLUMN(BROADCAST), COLUMN(MATH), COLUMN(INVARIANT)),
     .usual = {USUAL_MATRICES, .variant.gemm_kind = GEMM_SPARSE},
     .steps = &steps,
     .peer = &cublaslt_peer,

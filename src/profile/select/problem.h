@@ -41,7 +41,7 @@ typedef struct {
     Variant variant;
     ConvShape conv;
     int64_t splits; /* of k; 1 leaves them to the kernel */
-    int splits_in_parallel, raster;
+    int splits_in_parallel, raster, is_batch_invariant;
     Configuration configuration;
     void *own; /* the operation's own struct, if its columns are not those above */
 } Problem;

@@ -72,6 +72,8 @@ HopperShape hopper_shape(const Launcher *launcher, const Arrangement *arrangemen
                          .has_triangular_input = has_triangular_input(gemm),
                          .may_transpose = arrangement->register_side != 0 && !is_gated(gemm) && !is_sparse(gemm),
                          .must_transpose = arrangement->register_side == 1};
+    if (gemm->is_batch_invariant) /* every tiling that does not split k adds its terms in the same order */
+        shape.partials_limit = shape.cluster_limit = 0;
     for (int side = 0; side < 2; side++)
         describe_operand(gemm, side, &shape);
     describe_epilogue(gemm, &shape);
@@ -107,6 +109,8 @@ dirk_status hopper_multiply(const Launcher *launcher, const Arrangement *arrange
     if (given)
         TRY(hopper_check_choices(shape, tiling, given));
     const Schedule schedule = schedule_of(shape, tiling);
+    if (arrangement->product.is_batch_invariant && (schedule.partials_bytes || tiling->cluster_k))
+        return UNSUPPORTED("this tiling splits k, so it is not batch-invariant");
     if (schedule.partials_bytes > workspace_room(launcher->workspace))
         return INVALID("this tiling needs %zu more bytes of workspace", schedule.partials_bytes);
 

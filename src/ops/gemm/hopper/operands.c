@@ -63,7 +63,7 @@ static void choose_main_loop(const Gemm *gemm, Arrangement *arrangement) {
         if (has_triangular_input(gemm))
             arrangement->register_side = gemm->a.triangle.sign != 0;
         else
-            arrangement->register_side = gemm->n > gemm->m && !is_gated(gemm);
+            arrangement->register_side = gemm->n > gemm->m && !is_gated(gemm) && !gemm->is_batch_invariant;
     } else if (a_bits != b_bits && (a_bits == 8 || !is_gated(gemm))) {
         arrangement->loop = LOOP_WIDENING;
         arrangement->register_side = b_bits == 8;
@@ -98,7 +98,7 @@ static bool place_copy(const Launcher *launcher, const Gemm *gemm, Operand *x) {
             x->batch_strides[level] = (int64_t)size;
             size *= gemm->batches[level];
         }
-    bool is_worthwhile = gemm->k >= SMALLEST_REPACKED_K || launcher->overrides.plan;
+    bool is_worthwhile = gemm->k >= SMALLEST_REPACKED_K || launcher->overrides.plan || gemm->is_batch_invariant;
     if (!is_worthwhile || size * bytes > workspace_room(launcher->workspace))
         return false;
     x->data = workspace_take(launcher->workspace, (size_t)(size * bytes));

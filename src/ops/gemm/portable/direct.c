@@ -31,6 +31,8 @@ bool may_be_direct(const Gemm *gemm) {
     dirk_type type = gemm->a.type;
     bool has_types = type == gemm->b.type && gemm->accumulator != DIRK_F16 &&
                      (type == DIRK_F32 || type == DIRK_F64 || type == DIRK_F16 || type == DIRK_BF16);
+    if (gemm->b.packing || gemm->is_batch_invariant) /* how many threads share k depends on m */
+        return false;
     if (!has_types || (gemm->math != DIRK_MATH_DEFAULT && gemm->math != DIRK_MATH_FMA))
         return false;
     if (!gemm->k || MAX(gemm->k, gemm->whole_k) > LONGEST_K || has_groups(gemm) || is_sparse(gemm) || is_gated(gemm))

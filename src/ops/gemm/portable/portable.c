@@ -1,5 +1,6 @@
 /* portable.c: makes the plan of the GEMM that any GPU can run, and launches it. The kernel is in
  * lib/kernels/gemm/portable/. */
+#include "ops/gemm/hopper/hopper.h"
 #include "ops/gemm/portable/shape.h"
 
 enum { CUDA_WITH_ORDERED_METADATA = 12050 };
@@ -121,6 +122,11 @@ dirk_status portable_multiply(const Launcher *launcher, const Gemm *gemm, int sp
 static dirk_status multiply(const Launcher *launcher, const void *problem, void *state) {
     (void)state;
     const Gemm *gemm = problem;
+    bool lacked_workspace = gemm->is_batch_invariant && hopper_has_kernel(launcher, gemm) &&
+                            !launcher->overrides.plan && gemm->group_axis != DIRK_AXIS_K;
+    if (lacked_workspace) /* fewer rows might fit, and would then get another kernel's bits */
+        return UNSUPPORTED(
+            "batch_invariant is set, and the workspace has no room for the copies of A or B that this product needs");
     PortableShape shape = shape_for(launcher, gemm);
     shape.most_splits = most_splits(gemm, workspace_room(launcher->workspace));
     Tiling tiling = tiling_for(launcher, gemm, &shape);
