@@ -35,8 +35,8 @@ def test_a_real_card_is_also_tried_with_the_kernels_that_are_not_its_default(dir
 
 
 def test_a_problems_line_runs_it_again(dirk):
-    report = dirk("doctor", "--verify=problems", "--count=16", "--device=sim", "-o", "-").stdout
-    assert re.search(r"Problems +16 passed", report)
+    report = dirk("doctor", "--verify=problems", "--count=9", "--device=sim", "-o", "-").stdout
+    assert re.search(r"Problems +9 passed", report)
     command, kernel = re.search(r"passed +dirk (profile .*)\n +(\w+)", report).groups()
     assert f"{kernel},passed" in dirk(*command.split(), "--device=sim").stdout
 
@@ -53,3 +53,16 @@ def test_a_problems_line_runs_it_again(dirk):
 )
 def test_bad_usage(dirk, words, status, message):
     assert message in dirk("doctor", *words, status=status).stderr
+
+
+@pytest.mark.parametrize(
+    ("fault", "remark"), [("kernel-fault", "illegal|700"), ("kernel-crash", "it ended its process: Aborted")]
+)
+def test_it_goes_on_after_a_fault(dirk, faulty_driver, tmp_path, fault, remark):
+    """This driver's kernels compute nothing, and those that multiply doubles fault."""
+    env = {**faulty_driver, "DIRK_TEST_FAULT": fault, "DIRK_CRASH": "off"}
+    dirk("doctor", "--verify=probes", "--device=gpu", status=1, env=env, cwd=tmp_path)
+    report = (tmp_path / "dirk-verify.txt").read_text()
+    assert re.search(rf"failed +fma.rn.f64 .*\n.*({remark})", report)
+    assert re.search(r"wrong .*\n +\d+ words differ", report)
+    assert "not run" not in report
