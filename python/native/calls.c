@@ -61,7 +61,7 @@ Result product_result(const Tensor *a, const Tensor *b, PyObject *dtype) {
     Result result = {.like = is_a_integer ? b : a, .dtype = dtype};
     if (elements[result.like->type].kind == ELEMENT_INTEGER)
         result.natural_dtype = "int32";
-    else if (element_bits(result.like->type) == 8)
+    else if (element_bits(result.like->type) <= 8)
         result.natural_dtype = "bfloat16";
     return result;
 }

@@ -122,7 +122,10 @@ bool tensor_read(Tensor *tensor, const dirk_stream *consumer) {
     if (!read_view(tensor, consumer) || !check_sign(tensor))
         return false;
     dirk_tensor *view = &tensor->view;
-    const Element *element = element_of(view);
+    bool has_fp4_pairs = view->code == DL_E2M1 && view->bits == 4 && view->lanes == 2;
+    if (has_fp4_pairs) /* its shape and strides count bytes */
+        view->bits = 8, view->lanes = 1;
+    const Element *element = has_fp4_pairs ? &elements[DIRK_E2M1] : element_of(view);
     int place = view->device_type;
     if (!element)
         return REFUSE("%s has elements of DLPack code %d, %d bits and %d lanes, which Dirk does not have", name,

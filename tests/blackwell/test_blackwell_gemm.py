@@ -1,12 +1,13 @@
 """The library's GEMMs for sm_120 and sm_100, and block-scaled FP4 and FP8 on the cards that lack them."""
 
+import re
 from dataclasses import replace
 
 import pytest
 from gemm import Problem, Scaling, Storage, check
 from gemm.tilings import Tiling, launch, plan_of
 from libdirk import NO_WORKSPACE, UNSUPPORTED, CallFailed, Handle, load
-from tools import built
+from tools import built, mock_driver
 
 pytestmark = pytest.mark.sim_only
 INSTRUCTION_ROWS = {"sim:rtx5090": 16, "sim:b200": 128}
@@ -130,3 +131,25 @@ def test_refusals(problem, words):
     with Handle("sm_90a") as handle, pytest.raises(CallFailed, match=words) as failure:
         check(handle, problem)
     assert failure.value.status == UNSUPPORTED
+
+
+@pytest.mark.parametrize(
+    ("card", "flags", "start"),
+    [
+        ("sim:rtx5090", ["--scales=nvfp4"], "dirk_sm120_tensorop_s16x8x64gemm_ue4m3xe2m1_ue4m3xe2m1_f32"),
+        ("sim:b200", ["--scales=mx"], "dirk_sm100_tensorop_s128x128x32gemm_ue8m0xe4m3_ue8m0xe4m3_f32"),
+        ("sim:b200", ["--kernels=sm100*128x256x64gemm_ue8m0*f32_f32_f32"], "dirk_sm100_tensorop_s128x256x64gemm"),
+        ("sim", ["--kernels=sm120*gemm_f16*f32_f32_f32_64x64*ntt"], "dirk_sm120_tensorop_s16x8x16gemm_f16"),
+    ],
+)
+def test_the_profiler_names_the_kernels_and_runs_them_by_name(dirk, card, flags, start):
+    words = ["profile", "--operation=gemm", f"--device={card}", "--m=24", "--n=136", "--k=160"]
+    (name,) = re.findall(r",(dirk_\w+),passed", dirk(*words, *flags).stdout)
+    assert name.startswith(start)
+    assert f"{name},passed" in dirk(*words, f"--kernels={name}").stdout
+
+
+@pytest.mark.parametrize(("arch", "instruction"), [([], "s16816gemm"), (["--arch=sm_100a"], "s128x")])
+def test_a_real_card_gets_an_unproven_kernel_only_if_its_target_is_asked_for(dirk, tmp_path, arch, instruction):
+    driver = {**mock_driver(tmp_path), "MOCK_CARD": "sim:b200"}
+    assert instruction in dirk("profile", "--operation=gemm", "--mode=dry_run", *arch, env=driver).stdout

@@ -35,8 +35,8 @@ def test_a_real_card_is_also_tried_with_the_kernels_that_are_not_its_default(dir
 
 
 def test_a_problems_line_runs_it_again(dirk):
-    report = dirk("doctor", "--verify=problems", "--count=9", "--device=sim", "-o", "-").stdout
-    assert re.search(r"Problems +9 passed", report)
+    report = dirk("doctor", "--verify=problems", "--count=20", "--device=sim", "-o", "-").stdout
+    assert re.search(r"Problems +20 passed", report)
     command, kernel = re.search(r"passed +dirk (profile .*)\n +(\w+)", report).groups()
     assert f"{kernel},passed" in dirk(*command.split(), "--device=sim").stdout
 
@@ -56,7 +56,7 @@ def test_bad_usage(dirk, words, status, message):
 
 
 @pytest.mark.parametrize(
-    ("fault", "remark"), [("kernel-fault", "illegal|700"), ("kernel-crash", "it ended its process: Aborted")]
+    ("fault", "remark"), [("kernel-fault", "a kernel failed on the GPU"), ("kernel-crash", "it ended its process: Aborted")]
 )
 def test_it_goes_on_after_a_fault(dirk, faulty_driver, tmp_path, fault, remark):
     """This driver's kernels compute nothing, and those that multiply doubles fault."""

@@ -63,6 +63,20 @@ static bool read_block_scales(const Scaling *scaling, Tensor *const blocks[2], d
            (!blocks[1]->object || block_scales_read(scaling, blocks[1], 1, args->n, args->k, &args->b_scales));
 }
 
+/* FP4 comes in pairs along k. */
+static int64_t k_per_item(const Tensor *operand) { return operand->type == DIRK_E2M1 ? 2 : 1; }
+
+static bool read_operands(const Tensor *a, const Tensor *b, dirk_gemm_args *args) {
+    if (args->k % k_per_item(b))
+        return REFUSE("b holds pairs of FP4, so a must have an even number of columns");
+    if (!matrix_read(a, args->m, columns_of(a), &args->a) ||
+        !matrix_read(b, args->k / k_per_item(b), args->n, &args->b))
+        return false;
+    args->a.ld *= k_per_item(a);
+    args->b.ld *= k_per_item(b);
+    return true;
+}
+
 /* `blocks` is NULL unless the block scales are matrices, which have a batch like any other. */
 static bool read_tensors(Tensor *const *in, Tensor *const *blocks, const Tensor *d, const Batch *batch,
                          dirk_gemm_args *args) {
@@ -72,11 +86,14 @@ static bool read_tensors(Tensor *const *in, Tensor *const *blocks, const Tensor 
     const Tensor *batched[MOST_MATRICES] = {
         in[A], in[B], in[C], in[RESIDUAL], d, blocks ? blocks[0] : NULL, blocks ? blocks[1] : NULL};
     int64_t m = args->m, n = args->n, strides[MOST_MATRICES][2] = {{0}};
-    if (!matrix_read(in[A], m, args->k, &args->a) || !matrix_read(in[B], args->k, n, &args->b) ||
-        !matrix_read(in[C], m, n, &args->c) || !matrix_read(d, m, columns_of(d), &args->d) ||
+    if (!read_operands(in[A], in[B], args) || !matrix_read(in[C], m, n, &args->c) ||
+        !matrix_read(d, m, columns_of(d), &args->d) ||
         !matrix_read(in[RESIDUAL], m, columns_of(d), &epilogue->residual) || !check_plain(in[C]) ||
         !check_plain(in[RESIDUAL]) || !batch_levels(batch, batched, 2, args->batches, strides))
         return false;
+    for (int side = A; side <= B; side++)
+        for (int level = 0; level < 2; level++)
+            strides[side][level] *= k_per_item(in[side]);
     for (size_t i = 0; i < COUNT_OF(options); i++)
         memcpy(options[i]->batch_strides, strides[i], sizeof strides[i]);
     memcpy(args->a_scales.batch_strides, strides[COUNT_OF(options)], sizeof strides[0]);
@@ -108,7 +125,7 @@ static bool multiply(Call *call, PyObject *const *given) {
     }
     if (!read_options(given, &args) || (in[AMAX]->object && !call_overwrite(in[AMAX])))
         return false;
-    args.m = rows_of(in[A]), args.k = columns_of(in[A]), args.n = columns_of(in[B]);
+    args.m = rows_of(in[A]), args.k = columns_of(in[A]) * k_per_item(in[A]), args.n = columns_of(in[B]);
     if (!read_scaling(given[SCALE_BLOCK], given[SCALE_LAYOUT], &scaling) ||
         !find_block_scales(&scaling, &args, in, blocks))
         return false;

@@ -28,7 +28,7 @@ static void send(int channel, Message message) {
 }
 
 void keep_runnable_kernels(Job *job) {
-    const Arch arch = job->results.machine.device.arch;
+    const Arch arch = job->results.machine.device.user_arch;
     if (job->capability && job->capability != arch.sm && !job->selection.names_kernels)
         unit_fail(&job->unit, "usage",
                   "--compute-capability selects among named kernels; --arch sets the library's target");

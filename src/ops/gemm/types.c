@@ -164,7 +164,7 @@ static dirk_status check_operands(const Gemm *gemm) {
     if (gemm->accumulator != DIRK_S32 && (is_interleaved(gemm->a.layout) || is_interleaved(gemm->b.layout)))
         return UNSUPPORTED("%c is interleaved, which is for products of integers; it must be row- or column-major",
                            is_interleaved(gemm->a.layout) ? 'A' : 'B');
-    bool is_strided = !gemm->group_sizes && !gemm->a.is_indirect && !gemm->b.is_indirect && !gemm->a.lds &&
+    bool is_strided = !has_groups(gemm) && !gemm->a.is_indirect && !gemm->b.is_indirect && !gemm->a.lds &&
                       !gemm->b.lds && !gemm->a.view && !gemm->b.view;
     if (has_fp4(gemm) && !is_strided)
         return UNSUPPORTED("e2m1 is for a product or a strided batch, and not for groups, arrays or convolutions");

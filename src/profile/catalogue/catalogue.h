@@ -26,12 +26,15 @@ typedef enum {
     ITERATOR_FEW,
     ITERATOR_FIXED_STEPS
 } Iterator;
+/* A scale of ue8m0 for each 32 along k, or of e4m3 for each 16. */
+enum { SCALES_NONE, SCALES_MX, SCALES_NVFP4 };
 typedef enum { GROUPS_NONE, GROUPS_SINGLE, GROUPS_MULTIPLE, GROUPS_DEPTHWISE } GroupMode;
 
 /* Which of an operation's forms is meant. Each field is an int, so that tables can reach it. */
 typedef struct {
     int gemm_kind, conv_kind, iterator;
     int is_right, is_upper, is_unit, is_hermitian;
+    int scales;
 } Variant;
 
 static inline bool is_planar(Variant variant) {
@@ -82,6 +85,10 @@ int first_architecture(const NamedKernel *kernel);
 /* Sets the warps of a portable kernel, which no name gives. */
 void choose_warps(NamedKernel *kernel);
 
+static inline bool is_for_blackwell(const NamedKernel *kernel) {
+    return kernel->is_specialised && kernel->instruction[0] != WGMMA_ROWS;
+}
+
 /* The type of one accumulated element. Unlike `accumulator`, it is complex if the operands are. */
 static inline dirk_type accumulator_element(const NamedKernel *kernel) {
     return elements[kernel->types[0]].kind == ELEMENT_COMPLEX ? kernel->types[0] : kernel->accumulator;
@@ -89,6 +96,9 @@ static inline dirk_type accumulator_element(const NamedKernel *kernel) {
 
 /* Visits the names of the catalogue, which has the kernels of CUTLASS 3.5's default library. */
 void each_catalogue_name(void (*visit)(void *context, const char *name), void *context);
+
+/* Visits those of Blackwell's kernels, which are listed only for a pattern that has their architecture. */
+void each_blackwell_name(void (*visit)(void *context, const char *name), void *context);
 
 /* Whether the texts between the pattern's stars occur in order, in Dirk's or in CUTLASS's spelling of the name. */
 bool kernel_matches(const NamedKernel *kernel, const char *pattern);

@@ -43,5 +43,7 @@ const char *const math_words[] = {"xor", "and", "fastaccum", "tf32", "f16", "bf1
 const dirk_math math_of_word[] = {DIRK_MATH_XOR_POPC, DIRK_MATH_DEFAULT, DIRK_MATH_FAST_ACCUM,
                                   DIRK_MATH_TF32,     DIRK_MATH_F16,     DIRK_MATH_BF16};
 
+const char *const scales_words[] = {"", [SCALES_MX] = "ue8m0x", [SCALES_NVFP4] = "ue4m3x", NULL};
+
 const char *const tensor_layouts[] = {"nhwc", "ndhwc", "nchw", "ncdhw", "nc32hw32", "nc64hw64", NULL};
 const dirk_layout layout_of_pair[] = {DIRK_ROW_MAJOR, DIRK_COLUMN_MAJOR, DIRK_COLUMN_INTERLEAVED};

@@ -22,6 +22,9 @@ extern const char *const math_words[];
 extern const dirk_math math_of_word[];
 enum { BIT_MATH_WORDS = 2 };
 
+/* What stands before the types of A and B, as in _ue4m3xe2m1. */
+extern const char *const scales_words[];
+
 /* A convolution's layouts are in pairs: for 2 and 3 axes or, in the last pair, for 8 and 4 bits. */
 extern const char *const tensor_layouts[];
 extern const dirk_layout layout_of_pair[];
@@ -34,7 +37,7 @@ static inline bool is_conv(const NamedKernel *kernel) {
 /* A name's tile counts elements along k. A tiling counts the bytes of a type under a byte, except for wgmma, which
  * takes such types widened. */
 static inline int elements_per_k(const NamedKernel *kernel) {
-    return kernel->is_specialised ? 1 : elements_per_byte(kernel->types[0]);
+    return kernel->instruction[0] == WGMMA_ROWS ? 1 : elements_per_byte(kernel->types[0]);
 }
 
 /* A name's alignment counts elements of this many bits. */

@@ -138,9 +138,19 @@ static dirk_status read_core(Reader *reader) {
     return read_verb(reader);
 }
 
-/* A or B may have the block and the type of its scales before its own, as in _1x128f32xe4m3. */
+/* A or B may have the block and the type of its scales before its own, as in _1x128f32xe4m3. Blackwell's
+ * scales have only their type, as in _ue4m3xe2m1. */
 static dirk_status read_input_type(Reader *reader, int side, int *type) {
     NamedKernel *kernel = reader->kernel;
+    int format = take(reader, "_") ? take_one(reader, scales_words) : SCALES_NONE;
+    REQUIRE(side ? format == kernel->variant.scales : !format || kernel->operation == OPERATION_GEMM,
+            "only a gemm has block scales, and those of A and B must have one type");
+    kernel->variant.scales = format;
+    reader->at -= reader->at[-1] == (format ? 'x' : '_'); /* which take_type_after expects */
+    if (format) {
+        *type = take_type_after(reader, 'x');
+        return DIRK_OK;
+    }
     int *sizes = kernel->scale_sizes, lines, depth;
     bool has_scales = TAKE_NUMBERS("_#x#f32", &lines, &depth);
     *type = take_type_after(reader, has_scales ? 'x' : '_');

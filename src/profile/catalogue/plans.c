@@ -1,6 +1,7 @@
 /* plans.c: turns a kernel's name into a plan, and notes what the library chose for a problem. */
 #include "profile/catalogue/plans.h"
 #include "ops/gemm/blackwell/blackwell.h"
+#include "profile/catalogue/grammar.h"
 #include <string.h>
 
 enum { MOST_SPLITS = 1024, WIDEST_MMA = 256, MOST_ACCUMULATOR_REGISTERS = 384 /* twice what fits: some spill */ };
@@ -18,7 +19,8 @@ static void note_instruction(const HopperPlan *plan, int instruction[3]) {
     bool is_mma_sync = plan->loop == LOOP_MMA_SYNC;
     instruction[0] = is_mma_sync ? MMA_SYNC_ROWS : plan->loop == LOOP_TCGEN05 ? TCGEN05_ROWS : WGMMA_ROWS;
     instruction[1] = is_mma_sync ? MMA_SYNC_COLUMNS : plan->mma_n;
-    instruction[2] = plan->mma_k;
+    bool is_packed_fp4 = is_blackwell_loop(plan->loop) && element_named(plan->form->a->type) == &elements[DIRK_U8];
+    instruction[2] = plan->mma_k << is_packed_fp4;
 }
 
 static dirk_status check_tile(const NamedKernel *kernel) {
@@ -33,7 +35,7 @@ static dirk_status check_tile(const NamedKernel *kernel) {
     REQUIRE(shape[1] && shape[1] % 8 == 0 && shape[1] <= WIDEST_MMA, "wgmma's n is a multiple of 8 up to 256, not %d",
             shape[1]);
     REQUIRE(tiling->tile_m % WGMMA_ROWS == 0 && tiling->tile_m <= 4 * WGMMA_ROWS && tiling->tile_n % shape[1] == 0 &&
-                tiling->tile_n % 16 == 0 && shape[2] && tiling->tile_k % shape[2] == 0,
+                tiling->tile_n % 16 == 0 && shape[2] && tiling->tile_k * elements_per_k(kernel) % shape[2] == 0,
             "the tile must be a multiple of the instruction, with an m up to 256 and an n that 16 divides");
     int rows = tiling->tile_m / (kernel->has_one_consumer ? 1 : consumers_per_tile(tiling));
     REQUIRE((int64_t)rows * tiling->tile_n / WARPGROUP_THREADS <= MOST_ACCUMULATOR_REGISTERS,
@@ -47,7 +49,7 @@ static HopperPlan hopper_plan(const NamedKernel *kernel, const Tiling *tiling, i
                         .is_persistent = !kernel->has_one_consumer,
                         .loop = loop_named(kernel),
                         .mma_n = kernel->instruction[1],
-                        .mma_k = kernel->instruction[2],
+                        .mma_k = kernel->instruction[2] / elements_per_k(kernel),
                         .accumulates_in_f16 = kernel->accumulator == DIRK_F16,
                         .loader = kernel->copies_by_threads ? LOADER_CP_ASYNC : LOADER_TMA,
                         .copy_bytes = kernel->copies_by_threads ? kernel->alignment : 0,

@@ -129,6 +129,26 @@ static const char *const rules[] = {
     COMPLEX_LEVEL3("z1684", "128x64x8_1x1x1_3"),
     COMPLEX_LEVEL3("gz1684", "64x64x8_1x1x1_3"),
 };
+
+#define BLACKWELL(arch, instruction, types, tile, layouts, alignment) \
+    arch "_tensorop_s" instruction "gemm_" types "_f32_{bf16_bf16,f32_f32}_" tile "_1x1x1_0_" layouts "t_align" \
+    alignment "_warpspecialized_cooperative_epi_tma"
+#define HALF_TYPES "{f16_f16,bf16_bf16}"
+#define FP8_TYPES(scales) scales "{e4m3,e5m2}_" scales "{e4m3,e5m2}"
+#define FP4_TYPES "{ue8m0xe2m1_ue8m0xe2m1,ue4m3xe2m1_ue4m3xe2m1}"
+#define SM100(n) \
+    BLACKWELL("sm100", "128x" n "x16", HALF_TYPES, "128x" n "x64", REAL, "8"), \
+    BLACKWELL("sm100", "128x" n "x32", "{" FP8_TYPES("") "," FP8_TYPES("ue8m0x") "}", "128x" n "x128", "tn", "16"), \
+    BLACKWELL("sm100", "128x" n "x64", FP4_TYPES, "128x" n "x256", "tn", "32")
+
+static const char *const blackwell_rules[] = {
+    SM100("128"),
+    SM100("256"),
+    BLACKWELL("sm120", "16x8x16", HALF_TYPES, "{64x64x64,128x128x32,256x128x32}", REAL, "8"),
+    BLACKWELL("sm120", "16x8x32", FP8_TYPES(""), "{64x64x128,128x128x64}", "tn", "16"),
+    BLACKWELL("sm120", "16x8x32", FP8_TYPES("ue8m0x"), "128x128x128", "tn", "16"),
+    BLACKWELL("sm120", "16x8x64", FP4_TYPES, "128x128x128", "tn", "32"),
+};
 /* clang-format on */
 
 typedef struct {
@@ -160,8 +180,15 @@ static void expand(Expansion *expansion, const char *at, size_t length) {
         expand(expansion, at + 1, length);
 }
 
+static void expand_all(const char *const *list, size_t count, Expansion expansion) {
+    for (size_t i = 0; i < count; i++)
+        expand(&expansion, list[i], strlen("dirk_"));
+}
+
 void each_catalogue_name(void (*visit)(void *context, const char *name), void *context) {
-    Expansion expansion = {visit, context, "dirk_"};
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        expand(&expansion, rules[i], strlen("dirk_"));
+    expand_all(rules, COUNT_OF(rules), (Expansion){visit, context, "dirk_"});
+}
+
+void each_blackwell_name(void (*visit)(void *context, const char *name), void *context) {
+    expand_all(blackwell_rules, COUNT_OF(blackwell_rules), (Expansion){visit, context, "dirk_"});
 }

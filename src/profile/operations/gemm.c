@@ -10,7 +10,8 @@ static bool is_indirect(const Problem *problem) {
 }
 
 static void settle(Problem *problem) {
-    settle_tensors(problem, DIRK_F16, (dirk_layout[]){DIRK_ROW_MAJOR, DIRK_COLUMN_MAJOR, DIRK_ROW_MAJOR});
+    static const dirk_type usual[] = {DIRK_F16, [SCALES_MX] = DIRK_E4M3, [SCALES_NVFP4] = DIRK_E2M1};
+    settle_tensors(problem, usual[problem->variant.scales], (dirk_layout[]){DIRK_ROW_MAJOR, DIRK_COLUMN_MAJOR, DIRK_ROW_MAJOR});
 }
 
 static dirk_status check_fit(const Problem *problem) {
@@ -90,7 +91,7 @@ dirk_gemm_args strided_gemm_args(const Workload *workload, int copy) {
     for (int side = 0; side < 2 && workload->host[PART_A_SCALES + side].count; side++) {
         const HostMatrix *host = &workload->host[PART_A_SCALES + side];
         dirk_block_scales *scales = side ? &args.b_scales : &args.a_scales;
-        *scales = block_scales_of(workload, side, copy);
+        *scales = (problem->variant.scales ? scale_tiles_of : block_scales_of)(workload, side, copy);
         set_strides(problem, host->count, matrix_stride(host), scales->batch_strides);
     }
     return args;
@@ -155,6 +156,8 @@ static dirk_status describe(Workload *workload) {
     TRY(workload_shape(workload, PART_D, &problem->d, m, n, all));
     if (problem->broadcast || is_indirect(problem))
         workload->bytes[PART_TABLES] = (size_t)product_count(problem) * (ADDRESS_TABLES + 2) * sizeof(DeviceAddress);
+    if (problem->variant.scales)
+        TRY(describe_scale_tiles(workload));
     if (is_planar(problem->variant))
         view_planes(workload);
     if (!is_spgemm(problem))
@@ -214,6 +217,8 @@ static dirk_status compress(const Workload *workload, DeviceAddress dense) {
 }
 
 static dirk_status upload(Workload *workload) {
+    if (workload->problem.variant.scales)
+        draw_scale_tiles(workload);
     if (is_spgemm(&workload->problem)) {
         DeviceAddress dense;
         matrix_thin(&workload->host[PART_A], workload->bench->method.seed);
@@ -238,7 +243,7 @@ const ProfiledOperation profiled_gemm = {
     .columns =
         COLUMN_LIST(COLUMN(GEMM_KIND), COLUMN(M), COLUMN(N), COLUMN(K), COLUMN(A), COLUMN(B), COLUMN(C), COLUMN(D),
                     COLUMN(ALPHA), COLUMN(BETA), COLUMN(SPLIT_MODE), COLUMN(SPLITS), COLUMN(BATCH), COLUMN(RASTER)),
-    .extras = COLUMN_LIST(COLUMN(BROADCAST), COLUMN(MATH), COLUMN(INVARIANT)),
+    .extras = COLUMN_LIST(COLUMN(SCALES), COLUMN(BROADCAST), COLUMN(MATH), COLUMN(INVARIANT)),
     .usual = {USUAL_MATRICES},
     .steps = &steps,
     .peer = &cublaslt_peer,

@@ -11,4 +11,10 @@ void use_pointer_arrays(const Workload *workload, int copy, dirk_gemm_args *args
 
 /* blockwise.c. The scales of A (side 0) or B, without their batch's strides. */
 dirk_block_scales block_scales_of(const Workload *workload, int side, int copy);
+
+/* scale_tiles.c. For a problem that has --scales: its part of `describe`, its part of `upload`, which makes the random
+ * scales positive, and the same as block_scales_of. */
+dirk_status describe_scale_tiles(Workload *workload);
+void draw_scale_tiles(Workload *workload);
+dirk_block_scales scale_tiles_of(const Workload *workload, int side, int copy);
 #endif

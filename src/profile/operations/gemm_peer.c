@@ -90,6 +90,9 @@ static dirk_status make_plan(void *library, const Workload *workload, int most, 
     if (!plan)
         return error_set(DIRK_OUT_OF_MEMORY, "out of memory");
     plan->libraries = libraries;
+    const Problem *problem = &workload->problem;
+    if (problem->variant.scales || problem->a.element->type == DIRK_E2M1 || problem->b.element->type == DIRK_E2M1)
+        return error_set(DIRK_UNSUPPORTED, "cuBLASLt is not compared on FP4 or with block scales");
     if (is_planar(workload->problem.variant))
         return error_set(DIRK_UNSUPPORTED, "cuBLASLt is not compared on planar complex matrices");
     if (workload->problem.math == DIRK_MATH_GAUSSIAN &&

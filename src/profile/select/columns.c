@@ -9,6 +9,7 @@ const char *const boolean_names[] = {"false", "true", NULL};
 
 #define NAMES(list, ...) static const char *const list[] = {__VA_ARGS__, NULL}
 NAMES(broadcast_names, "none", "A", "B");
+NAMES(scales_names, "none", "mx", "nvfp4");
 NAMES(split_names, "serial", "parallel");
 NAMES(raster_names, "heuristic", "along_m", "along_n");
 NAMES(gemm_kind_names, "universal", "planar_complex", "planar_complex_array", "grouped", "spgemm");

@@ -52,6 +52,7 @@ typedef enum {
     X(BROADCAST, "broadcast", NULL, AS_NAME, ROLE_VALUE, broadcast, broadcast_names, "the matrix that a run shares") \
     X(MATH, "math", NULL, AS_NAME, ROLE_TYPE, math, math_names, "") \
     X(INVARIANT, "batch_invariant", NULL, AS_NAME, ROLE_VALUE, is_batch_invariant, boolean_names, "") \
+    X(SCALES, "scales", NULL, AS_NAME, ROLE_TYPE, variant.scales, scales_names, "the block scales of A and B") \
     X(SPLIT_MODE, "split_k_mode", "split-k-mode", AS_NAME, ROLE_VALUE, splits_in_parallel, split_names, "") \
     X(SPLITS, "split_k_slices", "split-k-slices", AS_SIZE, ROLE_VALUE, splits, NULL, "parts into which k is cut") \
     X(RASTER, "raster_order", "raster-order", AS_NAME, ROLE_VALUE, raster, raster_names, "") \

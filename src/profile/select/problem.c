@@ -76,7 +76,7 @@ Configuration configuration_of(const Chosen *chosen, Arch arch, dirk_type operan
     enum { ANY_LATER = 1024 };
     const Tiling *tiling = &chosen->tiling;
     bool is_specialised = chosen->is_specialised;
-    int64_t per_byte = is_specialised ? 1 : MAX(8 / MAX(element_bits(operand_type), 1), 1);
+    int64_t per_byte = chosen->instruction[0] == WGMMA_ROWS ? 1 : MAX(8 / MAX(element_bits(operand_type), 1), 1);
     return (Configuration){
         .op_class = chosen->instruction[0] > 1,
         .tile = {tiling->tile_m, tiling->tile_n, tiling->tile_k * per_byte},

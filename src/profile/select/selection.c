@@ -146,6 +146,11 @@ static void choose_kernels(Selector *selector) {
     Words ignored = patterns_of(unit, "ignore-kernels", request->ignored);
     if (request->kernels_file)
         add_patterns_of_file(unit, request->kernels_file, &wanted);
+    bool names_blackwell = false;
+    for (uint32_t i = 0; i < wanted.count; i++)
+        names_blackwell |= strstr(wanted.items[i], "sm100") || strstr(wanted.items[i], "sm120");
+    if (names_blackwell)
+        each_blackwell_name(add_to_catalogue, selector);
     bool *is_wanted = NEW_ARRAY(unit, bool, 2 * (size_t)selector->catalogue.count), is_any_wanted = false;
     bool *is_ignored = is_wanted + selector->catalogue.count;
     NamedKernel named;
@@ -469,14 +474,32 @@ bool has_problems_of(const Selection *selection, const ProfiledOperation *operat
     return false;
 }
 
+/* A kernel for Blackwell also runs on the later cards of its family. That of sm_120 needs nothing that Hopper lacks,
+ * unless it has block scales. */
+static void fit_to_capability(Unit *unit, Problem *problem, int capability) {
+    const NamedKernel *named = problem->kernel;
+    const Target *target = target_of((Arch){capability, ARCH_SPECIFIC});
+    bool is_of_family = arch_runs_on((Arch){named->arch.sm, ARCH_FAMILY}, capability);
+    bool suits_hopper = named->instruction[0] < WGMMA_ROWS && !named->variant.scales && target_has(target, HAS_WGMMA);
+    if (!is_of_family && !suits_hopper)
+        return;
+    NamedKernel *kernel = unit_copy(unit, named, sizeof *named);
+    kernel->arch = target->arch;
+    problem->kernel = kernel;
+    problem->configuration.min_cc = problem->configuration.max_cc = capability;
+}
+
 void select_for_capability(Unit *unit, Selection *selection, int capability) {
     Problems *problems = &selection->problems;
     const Problem last = problems->items[problems->count - 1];
     uint32_t kept = 0;
-    for (const Problem *problem = problems->items; problem < problems->items + problems->count; problem++)
+    for (Problem *problem = problems->items; problem < problems->items + problems->count; problem++) {
+        if (problem->kernel && is_for_blackwell(problem->kernel))
+            fit_to_capability(unit, problem, capability);
         if (!problem->kernel ||
             (problem->configuration.min_cc <= capability && capability <= problem->configuration.max_cc))
             problems->items[kept++] = *problem;
+    }
     problems->count = kept;
     if (!kept)
         unit_fail(unit, "name", "no kernel matches: the compute capability, %d, removed the last, %s, which needs %d",

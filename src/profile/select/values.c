@@ -18,9 +18,9 @@ const ElementType *usual_result(const ElementType *a, const ElementType *b) {
     const ElementType *input = is_integer_type(a) ? b : a;
     if (is_integer_type(input))
         return element_type_of(DIRK_S32);
-    return is_fp8_type(input)         ? element_type_of(DIRK_BF16)
-           : input->type == DIRK_TF32 ? element_type_of(DIRK_F32)
-                                      : input;
+    return element_bits(input->type) <= 8 ? element_type_of(DIRK_BF16)
+           : input->type == DIRK_TF32     ? element_type_of(DIRK_F32)
+                                          : input;
 }
 
 bool parse_size(const char *text, int64_t *size) {
