@@ -43,7 +43,7 @@ typedef void *dirk_stream;
 typedef struct dirk_options {
     size_t size;            /* sizeof(dirk_options) */
     const char *device;     /* "gpu", a GPU's number, "sim", "sim:t4" or "auto"; NULL reads DIRK_DEVICE, or is "gpu" */
-    const char *arch;       /* a target such as "sm_90a"; NULL is the device's own */
+    const char *arch;       /* a target such as "sm_90a"; NULL reads DIRK_ARCH, or is the device's own */
     size_t workspace_bytes; /* the most that a call which brings no workspace may borrow; 0 is 1 GiB */
 } dirk_options;
 

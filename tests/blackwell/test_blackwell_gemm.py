@@ -149,7 +149,7 @@ def test_the_profiler_names_the_kernels_and_runs_them_by_name(dirk, card, flags,
     assert f"{name},passed" in dirk(*words, f"--kernels={name}").stdout
 
 
-@pytest.mark.parametrize(("arch", "instruction"), [([], "s16816gemm"), (["--arch=sm_100a"], "s128x")])
+@pytest.mark.parametrize(("arch", "instruction"), [("", "s16816gemm"), ("sm_100a", "s128x")])
 def test_a_real_card_gets_an_unproven_kernel_only_if_its_target_is_asked_for(dirk, tmp_path, arch, instruction):
-    driver = {**mock_driver(tmp_path), "MOCK_CARD": "sim:b200"}
-    assert instruction in dirk("profile", "--operation=gemm", "--mode=dry_run", *arch, env=driver).stdout
+    driver = {**mock_driver(tmp_path), "MOCK_CARD": "sim:b200", "DIRK_ARCH": arch}
+    assert instruction in dirk("profile", "--operation=gemm", "--mode=dry_run", env=driver).stdout

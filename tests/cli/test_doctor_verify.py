@@ -56,7 +56,8 @@ def test_bad_usage(dirk, words, status, message):
 
 
 @pytest.mark.parametrize(
-    ("fault", "remark"), [("kernel-fault", "a kernel failed on the GPU"), ("kernel-crash", "it ended its process: Aborted")]
+    ("fault", "remark"),
+    [("kernel-fault", "a kernel failed on the GPU"), ("kernel-crash", "it ended its process: Aborted")],
 )
 def test_it_goes_on_after_a_fault(dirk, faulty_driver, tmp_path, fault, remark):
     """This driver's kernels compute nothing, and those that multiply doubles fault."""

@@ -260,6 +260,7 @@ int verify_device(const VerifyRequest *request) {
     verification.run.left_out = *request->part ? flag_choice("verify", request->part, others) : PARTS;
     Unit *unit = &verification.run.unit;
     unsetenv("DIRK_TUNING"); /* it is the library's own choices that are verified */
+    unsetenv("DIRK_ARCH");
     unit_init(unit);
     if (unit_protect(unit, verify, &verification) != DIRK_OK)
         verification.status = finish(diagnostics_to_error(unit));

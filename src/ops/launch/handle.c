@@ -18,8 +18,9 @@ dirk_status handle_create(const dirk_options *options, dirk_handle **handle) {
     if (options)
         TRY(read_sized("dirk_options", options, END_OF(dirk_options, arch), &chosen, sizeof chosen));
     const char *which = chosen.device ? chosen.device : getenv("DIRK_DEVICE");
+    const char *arch = chosen.arch ? chosen.arch : getenv("DIRK_ARCH");
     Device *device;
-    TRY(device_open(which && *which ? which : "gpu", chosen.arch, &device));
+    TRY(device_open(which && *which ? which : "gpu", chosen.arch || (arch && *arch) ? arch : NULL, &device));
     Cache *cache = cache_new(device);
     if (!cache || !(*handle = malloc(sizeof **handle))) {
         cache_free(cache);

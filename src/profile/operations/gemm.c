@@ -11,7 +11,8 @@ static bool is_indirect(const Problem *problem) {
 
 static void settle(Problem *problem) {
     static const dirk_type usual[] = {DIRK_F16, [SCALES_MX] = DIRK_E4M3, [SCALES_NVFP4] = DIRK_E2M1};
-    settle_tensors(problem, usual[problem->variant.scales], (dirk_layout[]){DIRK_ROW_MAJOR, DIRK_COLUMN_MAJOR, DIRK_ROW_MAJOR});
+    settle_tensors(problem, usual[problem->variant.scales],
+                   (dirk_layout[]){DIRK_ROW_MAJOR, DIRK_COLUMN_MAJOR, DIRK_ROW_MAJOR});
 }
 
 static dirk_status check_fit(const Problem *problem) {
