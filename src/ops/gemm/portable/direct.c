@@ -23,7 +23,7 @@ static const RecordField plan_fields[] = {NESTED_FIELD(DirectPlan, form, gemm_fo
 static const RecordType plan_type = RECORD_TYPE("dirk.kernels.gemm.portable.direct", "Plan", plan_fields);
 
 static bool is_plain(const Operand *x) {
-    return !x->is_indirect && !x->lds && !x->view && !x->triangle.sign && !is_complex(x) &&
+    return !x->is_indirect && !x->lds && !x->view && !x->packing && !x->triangle.sign && !is_complex(x) &&
            !is_interleaved(x->layout) && element_bits(x->type) >= 8;
 }
 
