@@ -7,14 +7,17 @@ Further words select the problems that have all of them, as in `products qwen3 4
 
 import csv
 import functools
+import importlib
 import statistics
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import dirk
+import dirk.torch
 import torch
 from torch import Tensor
 
@@ -121,12 +124,16 @@ def verify_product(d: Tensor, a: Tensor, b: Tensor, ends: Tensor) -> None:
             sys.exit(f"group {group} is wrong")
 
 
+def prepare_products(problem: Problem, submit: Callable[..., object]) -> None:
+    ends = torch.empty(problem.experts, device="cuda", dtype=torch.int32)
+    for _, a, b in products_of(problem):
+        submit(dirk.prepare, dirk.grouped_gemm, a, b, ends)
+
+
 def measure_products(problems: Sequence[Problem]) -> Iterator[tuple[str, Problem, list[float]]]:
     with ThreadPoolExecutor() as pool:
         for problem in problems:
-            ends = torch.empty(problem.experts, device="cuda", dtype=torch.int32)
-            for _, a, b in products_of(problem):
-                pool.submit(dirk.prepare, dirk.grouped_gemm, a, b, ends)
+            prepare_products(problem, pool.submit)
     for problem in problems:
         all_ends = problem.draw_ends()
         for name, a, b in products_of(problem):
@@ -138,8 +145,64 @@ def measure_products(problems: Sequence[Problem]) -> Iterator[tuple[str, Problem
             yield name, problem, times
 
 
+def layer_of(problem: Problem) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """x, the routing weights and the experts' two projections, as leaves."""
+    x = noise("tokens", problem.tokens * problem.hidden).view(problem.tokens, -1)
+    weights = torch.rand(problem.tokens, problem.top_k, device="cuda").softmax(-1).bfloat16()
+    return tuple(each.detach().requires_grad_() for each in (x, weights, *problem.weights()))
+
+
+def by_transformers(x: Tensor, choices: Tensor, weights: Tensor, up: Tensor, down: Tensor) -> Tensor:
+    from transformers.integrations import moe
+
+    module = SimpleNamespace(num_experts=len(up), gate_up_proj=up, down_proj=down, act_fn=torch.nn.functional.silu)
+    vars(module).update(has_gate=True, has_bias=False, is_transposed=False)
+    module._apply_gate = functools.partial(moe._default_apply_gate, module)
+    return moe.grouped_mm_experts_forward(module, x, choices, weights)
+
+
+def step(layer: Callable[..., Tensor], leaves: Sequence[Tensor], choices: Tensor, trains: bool) -> Sequence[Tensor]:
+    with torch.set_grad_enabled(trains):
+        y = layer(leaves[0], choices, *leaves[1:])
+        return (y.detach(), *torch.autograd.grad(y, leaves, leaves[0].detach())) if trains else (y,)
+
+
+def prepare_layer(problem: Problem, submit: Callable[..., object]) -> None:
+    """Compiles the layer's products side by side, as a first step would one after another."""
+    (x, _, up, down), rows = [each.detach() for each in layer_of(problem)], problem.tokens * problem.top_k
+    ends, tokens = (x.new_empty(count, dtype=torch.int32) for count in (problem.experts, rows))
+    hidden, kept = x.new_empty(rows, problem.intermediate), x.new_empty(rows, 2 * problem.intermediate)
+    prepare = functools.partial(submit, dirk.prepare, dirk.grouped_gemm)
+    prepare(x, up.mT, ends, a_rows=tokens, activation="swiglu", out=hidden)
+    if problem.tokens >= FEWEST_TRAINING_TOKENS:
+        prepare(x, up.mT, ends, a_rows=tokens, activation="swiglu", preactivation=kept, out=hidden)
+        prepare(x.new_empty(rows, problem.hidden), down, ends, activation="swiglu", gradient_at=kept, out=kept)
+    prepare_products(problem, submit)
+
+
+def measure_layers(problems: Sequence[Problem]) -> Iterator[tuple[str, Problem, list[float]]]:
+    with ThreadPoolExecutor() as pool:
+        pool.submit(importlib.import_module, "transformers.integrations.moe")
+        for problem in problems:
+            prepare_layer(problem, pool.submit)
+    for problem in problems:
+        leaves, routes = layer_of(problem), problem.draw_routes()
+        for name in ("forward", "both")[: 1 + (problem.tokens >= FEWEST_TRAINING_TOKENS)]:
+            layers = dirk.torch.experts, by_transformers
+            times, results = race(
+                [[functools.partial(step, f, leaves, r, name == "both") for r in routes] for f in layers]
+            )
+            for own, peer in zip(*results):  # each side rounds to bf16 five times or so
+                own, peer = (each.flatten()[:: 1 + each.numel() // 100_003].float() for each in (own, peer))
+                if not (own - peer).norm() <= 2**-6 * peer.norm():
+                    sys.exit(f"{problem}{name}: the results differ")
+            del results
+            torch.cuda.empty_cache()
+            yield name, problem, times
+
+
 def main() -> None:
-    measure = {"products": measure_products}[sys.argv[1]]
+    measure = {"products": measure_products, "layer": measure_layers}[sys.argv[1]]
     print(f"{torch.cuda.get_device_name()}, bf16: microseconds of Dirk and of the peer, and their ratio")
     ratios: dict[str, list[float]] = {}
     with torch.cuda.stream(torch.cuda.Stream()):

@@ -229,6 +229,16 @@ typedef struct dirk_gemm_args {
     const int32_t *group_ends;
     dirk_axis group_axis;
 
+    /* Receives the epilogue's x (m x n), unless it has no type. With activation_gradient it is read instead, and
+     * x * activation'(preactivation) replaces activation(x). SwiGLU's preactivation and D then have 2 n columns. */
+    int activation_gradient;
+    dirk_matrix preactivation;
+    dirk_matrix_options preactivation_options;
+
+    /* On the device, with m entries. Row i of A is row a_rows[i] of the matrix `a`, which has a_stored_rows rows. */
+    const int32_t *a_rows;
+    int64_t a_stored_rows;
+
     dirk_block_scales a_scales, b_scales;
 
     /* Makes B packed weights. Of b, only the data is set, and its batch strides count matrices. */

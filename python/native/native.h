@@ -154,7 +154,7 @@ dirk_status host_memory_check(const Call *call); /* that no kernel wrote what is
 void host_memory_reclaim(Call *call);
 
 /* matrices.c: tensors as batches of matrices, which broadcast as NumPy's matmul has it. */
-enum { MOST_MATRICES = 7 };
+enum { MOST_MATRICES = 8 };
 typedef struct {
     int rank;
     int64_t shape[MOST_MODES];
@@ -187,6 +187,18 @@ bool block_scales_read(const Scaling *scaling, const Tensor *scale, int side, in
 
 /* outlines.c */
 PyObject *native_outline(PyObject *module, PyObject *const *given, Py_ssize_t count);
+
+/* operations/training.c: the arguments preactivation, gradient_at and a_rows, in that order. */
+enum { TRAINING_ARGUMENTS = 3 };
+typedef struct {
+    const Tensor *preactivation, *a_rows;
+    int64_t stored_rows, input_columns, d_columns; /* of a, the preactivation and the result */
+} Training;
+
+/* Takes the tensors, once `args` has its sizes and its activation. With a_rows, m becomes their number. */
+bool training_take(Call *call, PyObject *const given[TRAINING_ARGUMENTS], dirk_gemm_args *args, Training *training);
+void training_read_rows(const Training *training, dirk_gemm_args *args); /* after call_begin */
+bool check_indexes(const Tensor *tensor);                                /* that it is a contiguous vector of int32 */
 
 /* timing.c */
 PyObject *native_time(PyObject *module, PyObject *args);

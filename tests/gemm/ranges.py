@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .memory import Memory
-from .problem import VECTORS, Problem
-from .reference import expected
-from .trial import Trial
+from .problem import VECTORS
+from .training import Training, TrainingTrial, check_training
 
 AXES = {"a": "mk", "b": "kn", "row_scale": " m", "row_bias": " m", "column_scale": " n", "column_bias": " n"}
 
@@ -20,13 +18,17 @@ def axes_of(name):
 
 
 @dataclass(frozen=True, repr=False)
-class Ranges(Problem):
+class Ranges(Training):
     ends: tuple[int, ...] = ()
     axis: str = "m"
 
     def placed(self):
         """With a batch, in which the operands that have the axis are one matrix."""
-        names = [name for name in (*"abcd", "residual", *VECTORS) if getattr(self, name) and self.axis in axes_of(name)]
+        names = [
+            name
+            for name in (*"abcd", "residual", "preactivation", *VECTORS)
+            if getattr(self, name) and self.axis in axes_of(name)
+        ]
         shared = {name: replace(getattr(self, name), broadcast=(0,)) for name in names}
         return replace(self, batches=(len(self.ends), 1), **shared)
 
@@ -40,10 +42,10 @@ class Ranges(Problem):
         return matrix[tuple(span if axis == self.axis else slice(None) for axis in axes_of(name))]
 
 
-class RangesTrial(Trial):
+class RangesTrial(TrainingTrial):
     def __init__(self, handle, problem, memory):
         super().__init__(handle, problem.placed(), memory)
-        self.before = self.operands["d"].fetch(may_change=True)[0]
+        self.before = self.outputs()
 
     def sized_args(self):
         args = super().sized_args()
@@ -52,28 +54,16 @@ class RangesTrial(Trial):
         return args
 
     def verify(self):
-        problem = self.problem
-        results = {name: operand.fetch(may_change=name == "d") for name, operand in self.operands.items()}["d"]
-        self.verify_guards()
+        problem, outputs = self.problem, self.outputs()
         for group, span in enumerate(problem.ranges):
             given = self.given(group)
             given.update({name: problem.part(name, given[name], span) for name in given.keys() - self.constants.keys()})
-            got = problem.part("d", results[group if problem.axis == "k" else 0], span)
-            origin = [span.start if axis == problem.axis else 0 for axis in "mn"]
-            self.compare(got, *expected(problem, group, given, origin), f"group {group}'s D")
-        if problem.axis != "k":
-            rest = slice(problem.ranges[-1].stop, None)
-            np.testing.assert_array_equal(*[problem.part("d", d, rest) for d in (results[0], self.before)])
-        return results
+            own = {name: problem.part(name, x[group * (problem.axis == "k")], span) for name, x in outputs.items()}
+            self.verify_product(group, given, own, [span.start if axis == problem.axis else 0 for axis in "mn"])
+        rest = slice(problem.ranges[-1].stop, None)
+        for name in outputs if problem.axis != "k" else ():
+            np.testing.assert_array_equal(*[problem.part(name, x[name][0], rest) for x in (outputs, self.before)])
 
 
-def check_ranges(handle, problem, change=None, memory=None):
-    memory = memory or Memory(handle)
-    try:
-        trial = RangesTrial(handle, problem, memory)
-        if change:
-            change(trial.args)
-        trial.run()
-        return trial.verify()
-    finally:
-        memory.release()
+def check_ranges(handle, problem, change=None):
+    check_training(handle, problem, change, RangesTrial)

@@ -178,6 +178,32 @@ static void offer(const dirk_handle *handle, const Operation *operation, const v
     check(status == DIRK_UNSUPPORTED ? DIRK_OK : status);
 }
 
+/* The products of a mixture of experts, whose groups are ranges. */
+static void offer_experts(const dirk_handle *handle) {
+    enum { FORWARD, PICKED, KEPT, GRADIENT, WEIGHTS, KINDS, EXPERTS = 64 };
+    for (int problem = 0; problem < 4 * KINDS; problem++) {
+        int kind = problem % KINDS;
+        int64_t rows = (int64_t)EXPERTS << 4 * (problem / KINDS) >> 1;
+        const dirk_matrix matrix = {.data = (void *)((uintptr_t)1 << 40), .type = DIRK_BF16};
+        dirk_gemm_args args = {.size = sizeof args, .alpha = 1, .m = rows, .n = 1536, .k = 2048, .batches = {EXPERTS}};
+        args.a = args.b = args.d = matrix;
+        args.group_ends = matrix.data;
+        if (kind == WEIGHTS) {
+            args.m = args.k, args.k = rows, args.group_axis = DIRK_AXIS_K, args.a.layout = DIRK_COLUMN_MAJOR;
+            args.d_options.batch_strides[0] = args.m * args.n;
+        } else {
+            args.b.layout = kind == GRADIENT ? DIRK_ROW_MAJOR : DIRK_COLUMN_MAJOR;
+            args.b_options.batch_strides[0] = args.k * args.n;
+            args.epilogue.activation = kind == FORWARD ? DIRK_IDENTITY : DIRK_SWIGLU;
+        }
+        if (kind == PICKED || kind == KEPT)
+            args.a_rows = matrix.data, args.a_stored_rows = rows;
+        if (kind == KEPT || kind == GRADIENT)
+            args.preactivation = matrix, args.activation_gradient = kind == GRADIENT;
+        offer(handle, &gemm_operation, &args);
+    }
+}
+
 static void find_variants(void) {
     /* Hopper has the most kernels, so it comes more often. */
     static const char hopper[] = "sm_90a";
@@ -198,6 +224,8 @@ static void find_variants(void) {
             if (problem % 4 == 0)
                 offer(handle, &conv_operation, &convolution);
         }
+        if (arch_has(device_info(handle->device)->arch, HAS_CP_ASYNC))
+            offer_experts(handle);
         check(dirk_destroy(handle));
     }
 }

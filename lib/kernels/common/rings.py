@@ -20,16 +20,17 @@ def _arrivals(count: int) -> pipeline.CooperativeGroup:
 
 
 def make_tma_ring(
-    barriers: cute.Pointer, stages: int, stage_bytes: int, releasing_warps: int, cluster: tuple
+    barriers: cute.Pointer, stages: int, stage_bytes: int, releasing_warps: int, cluster: tuple, arrivals: int = 1
 ) -> pipeline.PipelineAsync:
-    """A stage is full when TMA has written `stage_bytes` to it. The whole cluster must call this, and waits here.
+    """A stage is full when TMA has written `stage_bytes` to it for each warp that has acquired it, and it has had
+    that many `arrivals` in all. The whole cluster must call this, and waits here.
 
     A multicast writes the same stage of several blocks. So a stage is empty only when `releasing_warps` warps have
     released it in every block of this one's row and column of the cluster."""
     rows, columns, _ = cluster
     consumers = _arrivals(releasing_warps * (rows + columns - 1))
     blocks = cute.make_layout((1, *cluster))
-    return pipeline.PipelineTmaAsync.create(stages, _arrivals(1), consumers, stage_bytes, barriers, blocks)
+    return pipeline.PipelineTmaAsync.create(stages, _arrivals(arrivals), consumers, stage_bytes, barriers, blocks)
 
 
 def make_thread_ring(barriers: cute.Pointer, stages: int, releasing_warps: int) -> pipeline.PipelineAsync:

@@ -90,5 +90,5 @@ class TmaDestination:
         source, destination = cpasync.tma_partition(
             self.atom, 0, cute.make_layout(1), cute.group_modes(buffer, 0, 2), cute.group_modes(subtile, 0, 2)
         )
-        cute.copy(self.atom, source, destination)
+        cute.copy(self.atom, source, destination, tma_desc_ptr=self.batch.tensor_map(batch_index))
         arch.cp_async_bulk_commit_group()

@@ -31,8 +31,15 @@ class MatrixBatch:
         levels = [i if stride != 0 else 0 for i, stride in zip(batch_index, self.strides)]
         return tensor[(None, None, *levels)]
 
+    def tensor_map(self, batch_index: tuple) -> cute.Pointer | None:
+        """The matrix's own tensor map in global memory, if it has one."""
+        return None
 
-class RangedMatrix:
+    def acquire(self, batch_index: tuple) -> None:
+        """A warp calls this before it first uses that map."""
+
+
+class RangedMatrix(MatrixBatch):
     """Stands for a MatrixBatch whose matrices are ranges of the lines of one matrix, which only the device knows.
 
     TMA clips a box only at the extents of its tensor map. So the map has a fixed extent of LINES lines, and a range is
@@ -120,7 +127,11 @@ class TmaSource:
             cute.group_modes(k_tiles, 0, 2),
         )
         receivers = cute.make_layout_image_mask(self.cluster, block, self.multicast_mode)
-        return TmaCopies(self.atom, source, destination, receivers, self.cache_policy, self.operand.copy_for)
+        self.batch.acquire(batch_index)
+        tensor_map = self.batch.tensor_map(batch_index)
+        return TmaCopies(
+            self.atom, source, destination, receivers, self.cache_policy, self.operand.copy_for, tensor_map
+        )
 
 
 class TmaCopies:
@@ -134,7 +145,9 @@ class TmaCopies:
         receivers: Int32,
         cache_policy: int | None,
         copy_for: object,
+        tensor_map: cute.Pointer | None = None,
     ) -> None:
+        self.tensor_map = tensor_map
         self.copy_for = copy_for
         self.atom = atom
         self.source = source
@@ -155,4 +168,5 @@ class TmaCopies:
             tma_bar_ptr=barrier,
             mcast_mask=self.receivers,
             cache_policy=self.cache_policy,
+            tma_desc_ptr=self.tensor_map,
         )

@@ -1,7 +1,8 @@
 """The epilogue, which takes a thread's accumulators to its elements of D, as dirk_epilogue describes.
 
 In order, it scales by alpha and the scale vectors, adds beta C and the biases, applies the activation and the user's
-function, adds the residual, scales by d_scale, and converts to D's type.
+function, adds the residual, scales by d_scale, and converts to D's type. It may also write the activation's input, or
+read that, and apply the activation's gradient in the activation's place.
 
 A `partition` is a function that takes any tensor shaped like D to the calling thread's elements of it. Values come as
 a list of vectors, one for each component: the real parts and, in a complex product, the imaginary parts."""
@@ -34,6 +35,7 @@ TAIL = (
 )
 TAIL_END = 14.0
 LOG2_E = 1.4426950408889634
+GELU_LINEAR, GELU_CUBIC = 1.5957691216057308, 0.07135481627260025  # of the polynomial in its approximation by a sigmoid
 LINEAR_TERMS = ("row_scale", "column_scale", "c", "row_bias", "column_bias")  # in the order in which they apply
 
 
@@ -41,29 +43,34 @@ def _relu(x: Numeric) -> Numeric:
     return x.dtype(0) if x < 0 else x
 
 
+def normal_tail(magnitude: Float32) -> Float32:
+    """Phi(-magnitude), for a magnitude of up to TAIL_END."""
+    log_tail = Float32(TAIL[0])
+    for coefficient in TAIL[1:]:
+        log_tail = log_tail * magnitude + coefficient
+    return cute.math.exp2(log_tail, fastmath=True)
+
+
 def _gelu(x: Numeric) -> Numeric:
     """x Phi(x). In f32 it is computed as relu(x) - |x| Phi(-|x|), which takes half the instructions of erf."""
     if x.dtype is not Float32:
         return 0.5 * x * (1 + cute.math.erf(x * 0.7071067811865476))
     magnitude = min(abs(x), TAIL_END)
-    log_tail = Float32(TAIL[0])
-    for coefficient in TAIL[1:]:
-        log_tail = log_tail * magnitude + coefficient
-    return _relu(x) - magnitude * cute.math.exp2(log_tail, fastmath=True)
+    return _relu(x) - magnitude * normal_tail(magnitude)
 
 
-def _over_one_plus_exp2(x: Numeric, power: Numeric) -> Numeric:
+def over_one_plus_exp2(x: Numeric, power: Numeric) -> Numeric:
     fast = x.dtype is Float32  # the fast instructions are good to a few units in the last place
     return x * cute.math.rcp(1 + cute.math.exp2(power, fastmath=fast), fastmath=fast)
 
 
 def _gelu_tanh(x: Numeric) -> Numeric:
     """The usual approximation, x (1 + tanh(u)) / 2, which is x / (1 + exp(-2 u))."""
-    return _over_one_plus_exp2(x, x * (x * x * (-0.07135481627260025 * LOG2_E) - 1.5957691216057308 * LOG2_E))
+    return over_one_plus_exp2(x, x * (x * x * (-GELU_CUBIC * LOG2_E) - GELU_LINEAR * LOG2_E))
 
 
 def _silu(x: Numeric) -> Numeric:
-    return _over_one_plus_exp2(x, x * -LOG2_E)
+    return over_one_plus_exp2(x, x * -LOG2_E)
 
 
 ACTIVATIONS = {"relu": _relu, "gelu": _gelu, "gelu_tanh": _gelu_tanh, "silu": _silu, "swiglu": _silu}
@@ -129,6 +136,14 @@ def _fetch_vector(vector: Matrix, partition: object) -> list:
     return [_Loaded(TensorSSA(values, coordinates.shape, start.dtype))]
 
 
+def other_output_names(form: object) -> list:
+    """The matrices besides "d" that the epilogue writes, as Problem.matrices_of names them. They have its shape."""
+    is_swiglu = form.activation == "swiglu"
+    if form.takes_gradient:
+        return ["d_ups"] * is_swiglu
+    return ["preactivation", "preactivation_ups"][: 1 + is_swiglu] if form.preactivation else []
+
+
 class Epilogue:
     """The epilogue of the product with this `number`. Making it loads the scalars that are in device memory.
 
@@ -142,6 +157,10 @@ class Epilogue:
         self.number = number
         self.d = matrices["d"]
         self.residual = matrices.get("residual")
+        # Of the activation: its inputs, which are read, or else written beside D.
+        inputs = [matrices[name] for name in ("preactivation", "preactivation_ups") if name in matrices]
+        self.read_inputs = inputs if self.form.takes_gradient else []
+        self.other_outputs = [matrices[name] for name in other_output_names(self.form)]
         self.numberings = [matrices[name] for name in ("row_numbers", "column_numbers") if name in matrices]
         self.components = 2 if self.d.element.is_complex else len(self.d.addresses)
 
@@ -174,8 +193,8 @@ class Epilogue:
         return [self.dtype(x) for x in components]
 
     def prefetch(self, corner: tuple, shape: tuple, threads: int) -> None:
-        """Brings a rectangle of C and of the residual into L2."""
-        for matrix in [*[terms.get("c") for terms in self.terms], self.residual]:
+        """Brings a rectangle of each matrix that it reads into L2."""
+        for matrix in [*[terms.get("c") for terms in self.terms], self.residual, *self.read_inputs]:
             if matrix and not matrix.view and matrix.is_strided():
                 matrix.prefetch(corner, shape, threads)
 
@@ -183,34 +202,54 @@ class Epilogue:
         """Starts the loads that a call with the same partition needs, and returns the `sources` for that call."""
         terms = [{name: self._fetch_term(name, x, partition) for name, x in half.items()} for half in self.terms]
         residual = self.residual.fetch(partition) if self.residual else None
-        return terms, residual
+        return terms, residual, [matrix.fetch(partition) for matrix in self.read_inputs]
 
     def __call__(
         self, accumulators: list, partition: object, ups: list | None = None, sources: tuple | None = None
     ) -> list:
-        """Returns values of D's type. In a gated product, `accumulators` are the gates."""
+        """Returns values of D's type, and writes any other outputs. If gated, `accumulators` are the gates."""
+        results, others = self.compute(accumulators, partition, ups, sources)
+        self.write_others(others, partition)
+        return results
+
+    def write_others(self, others: list, partition: object) -> None:
+        for matrix, values in zip(self.other_outputs, others):
+            matrix.write(partition, [values])
+
+    def compute(self, accumulators: list, partition: object, ups: list | None, sources: tuple | None) -> tuple:
+        """Returns D's values, and a list with those of each of `other_outputs`."""
         element = self.d.element
         if self._is_identity() and accumulators[0].dtype.is_integer and element.dtype.is_integer:
-            return [converted(accumulators[0], element, self.form.saturates)]  # exactly, without a detour by floats
-        terms, residual = sources or self.fetch(partition)
+            return [converted(accumulators[0], element, self.form.saturates)], []  # exactly, without floats
+        terms, residual, inputs = sources or self.fetch(partition)
         values = self._apply_linear_terms(accumulators, terms[0])
-        if self.form.activation != "identity":
+        others = values[:1]
+        if inputs:
+            at = [self._load(fragments, values[0].shape)[0] for fragments in inputs]
+            first, *others = [elementwise(f, values[0], *at) for f in gemm.derivatives.GRADIENTS[self.form.activation]]
+            values = [first]
+            others = [self._finish([x], partition)[0] for x in others]  # they are D's other half
+        elif self.form.activation != "identity":
             values = [elementwise(ACTIVATIONS[self.form.activation], values[0])]
         if ups:
-            values = [values[0] * self._apply_linear_terms(ups, terms[1])[0].reshape(values[0].shape)]
+            others.append(self._apply_linear_terms(ups, terms[1])[0].reshape(values[0].shape))
+            values = [values[0] * others[1]]
         if self.form.has_function:
             values = [self._apply_users_function(values[0], partition)]
         if residual:
             values = [x + y for x, y in zip(values, self._load(residual, values[0].shape))]
+        values = self._finish(values, partition)
+        others = [converted(x, matrix.element, self.form.saturates) for x, matrix in zip(others, self.other_outputs)]
+        return [converted(x, element, self.form.saturates) for x in values], others
+
+    def _finish(self, values: list, partition: object) -> list:
         if self.amax:
             self.amax.include(values[0], self.d.coordinates(partition), self.d.shape)
-        if self.d_scale:
-            values = [x * self.d_scale[0] for x in values]
-        return [converted(x, element, self.form.saturates) for x in values]
+        return [x * self.d_scale[0] for x in values] if self.d_scale else values
 
     def _is_identity(self) -> bool:
         has_steps = self.alpha or self.d_scale or self.terms[0] or self.residual or self.form.has_function
-        return not has_steps and not self.amax and self.form.activation == "identity"
+        return not has_steps and not (self.amax or self.other_outputs) and self.form.activation == "identity"
 
     def _fetch_term(self, name: str, matrix: Matrix, partition: object) -> list:
         return matrix.fetch(partition, self.reads_c) if name == "c" else _fetch_vector(matrix, partition)

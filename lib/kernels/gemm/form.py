@@ -63,6 +63,7 @@ class Form:
     accumulator: str  # "f16", "f32", "f64" or "s32"
     activation: str
     group_axis: str  # "m", "n" or "k"
+    takes_gradient: bool  # of the activation, at the preactivation
     saturates: bool
     is_batched: bool
     splits_k: bool  # the batch's second level is the splits of a longer k, the last of which may be short
@@ -77,6 +78,7 @@ class Form:
     has_d_scale: bool
     has_group_sizes: bool
     has_group_ends: bool
+    has_a_rows: bool
     has_function_data: bool
     has_amax: bool
     a_scales: ScalesForm | None
@@ -86,6 +88,7 @@ class Form:
     c: OperandForm | None
     d: OperandForm
     residual: OperandForm | None
+    preactivation: OperandForm | None
     row_scale: OperandForm | None
     column_scale: OperandForm | None
     row_bias: OperandForm | None

@@ -45,8 +45,10 @@ class GroupFinder:
     The warp looks at a window of 32 groups, one in each lane. So a group that is empty, or belongs to other blocks,
     costs a fraction of a load. A whole warp makes the finder and calls its methods, after any griddepcontrol_wait."""
 
-    def __init__(self, problem: Problem, tile: tuple) -> None:
+    def __init__(self, problem: Problem, tile: tuple, is_wanted: object = None) -> None:
+        """With `is_wanted`, a function of a group's number, it passes over the other groups."""
         self.problem = problem
+        self.is_wanted = is_wanted or (lambda group: True)
         self.tile = tile
         if problem.has_ranges:  # the later windows then come from L1
             entry = min(arch.lane_idx() * (CACHE_LINE // 4), problem.count - 1)
@@ -90,4 +92,6 @@ class GroupFinder:
             first = _before_lane(self.ends, lane, end_before)
             group = Range(group, first, self.ends - first)
         tiles = Int32(cute.size(cute.ceil_div(problem.shape_of(group)[:2], self.tile)))
-        self.tile_ends = tiles_before + _scan(tiles if lane <= last_lane else Int32(0), lambda a, b: a + b)
+        self.tile_ends = tiles_before + _scan(
+            tiles if (lane <= last_lane) & self.is_wanted(group) else Int32(0), lambda a, b: a + b
+        )

@@ -33,6 +33,7 @@ class Matrix:
     thread's elements of it. Those elements' values come as a list, with an entry for each component."""
 
     view = None  # a Gathered matrix has one
+    table = None  # and IndexedRows have one of these
 
     def __init__(
         self,

@@ -5,6 +5,7 @@ asks the Problem for the Product that it is working on, and gets single matrices
 
 from __future__ import annotations
 
+import _core
 from dirk import Float32, Float64, Int32, Int64, cute
 from dirk.kernels import gemm, packed, sparse
 
@@ -23,11 +24,12 @@ ADDRESSES = (
     "d_scale",
     "group_sizes",
     "group_ends",
+    "a_rows",
     "function_data",
     "amax",
 )
 VECTORS = ("row_scale", "column_scale", "row_bias", "column_bias")
-OPERANDS = ("a", "b", "c", "d", "residual", *VECTORS, "metadata", "row_numbers", "column_numbers")
+OPERANDS = ("a", "b", "c", "d", "residual", "preactivation", *VECTORS, "metadata", "row_numbers", "column_numbers")
 GIVEN = ("given_a", "given_b")  # the caller's f32 matrices, where a and b are copies in a narrower type
 SCALES = ("a_scales", "b_scales")
 BATCH_LEVELS = 2
@@ -110,6 +112,12 @@ class Operand:
             return matrix.starting_at((batch_index.first, 0) if self.form.ranged == "rows" else (0, batch_index.first))
         return matrix
 
+    def halves(self, matrix: Matrix) -> list:
+        """The gates and the ups of one of its matrices. C's alignment holds for both."""
+        gates, ups = matrix.halves(1)
+        ups.addresses = (_core.assume(ups.addresses[0], max(self.alignment, 1)),)
+        return [gates, ups]
+
 
 class Product:
     """One product of a batch: a is (M, K), b is (N, K), and d is (M, N).
@@ -141,7 +149,8 @@ class Problem:
         self.math = form.math
         self.accumulator = ELEMENTS[form.accumulator].dtype
         self.is_batched = form.is_batched
-        self.is_gated = form.activation == "swiglu"
+        self.is_gated = form.activation == "swiglu" and not form.takes_gradient
+        self.stored_rows = argument(Int32, "a_stored_rows") if form.has_a_rows else None
         self.has_ranges = form.has_group_ends
         self.is_grouped = form.has_group_sizes or self.has_ranges
         self.is_sparse = form.metadata is not None
@@ -188,8 +197,9 @@ class Problem:
         n = n // 2 if self.is_gated else n
         return (n, m, k) if self.transposes else (m, n, k)
 
-    def _sizes_of(self, number: Int32) -> tuple:
-        """A group's sizes are clamped to their bounds, since the host could not check them."""
+    def sizes_of(self, number: Int32) -> tuple:
+        """A product's m, n and k, as the caller has them. A group's sizes are clamped to their bounds, since the
+        host could not check them."""
         if self.form.splits_k:
             m, n, k = self.sizes
             return m, n, min(k, self.whole_k - k * self.index_of(number)[1])
@@ -202,7 +212,7 @@ class Problem:
 
     def shape_of(self, number: Int32) -> tuple:
         """A product's M, N and K."""
-        return self._as_kernel_sees(self._sizes_of(number))
+        return self._as_kernel_sees(self.sizes_of(number))
 
     def index_of(self, number: Int32) -> tuple:
         """A product's index at each level of the batch."""
@@ -210,10 +220,16 @@ class Problem:
             return number
         return cute.idx2crd(number, self.batches) if self.is_batched else ()
 
+    def _halved_operands(self) -> list:
+        """Those that have SwiGLU's gates and ups side by side, which a kernel sees as two matrices."""
+        if self.form.activation != "swiglu" or not self.form.preactivation:
+            return []
+        return ["preactivation", "d"] if self.form.takes_gradient else ["preactivation"]
+
     def matrices_of(self, number: Int32) -> dict:
         """A product's matrices by name, shaped as in a Product. The host may ask for them too, unless there are
         group_sizes or arrays of addresses. Of a matrix that is cut into ranges, it gets the whole."""
-        m, n, k = self._sizes_of(number)
+        m, n, k = self.sizes_of(number)
         d_shape = (m, n // 2 if self.is_gated else n)
         stored_k = k
         if self.is_sparse:
@@ -221,10 +237,20 @@ class Problem:
         a_shape = (m, stored_k)
         b_shape = (k, n)
         shapes = {"a": a_shape, "given_a": a_shape, "b": b_shape, "given_b": b_shape, "d": d_shape, "residual": d_shape}
+        halved = self._halved_operands()
+        if self.form.takes_gradient:
+            for name in halved:
+                shapes[name] = (m, 2 * n)
         batch_index = self.index_of(number)
         matrices = {
             name: x.at(number_of(number), batch_index, shapes.get(name, (m, n))) for name, x in self.operands.items()
         }
+        for name in halved:
+            matrices[name], matrices[f"{name}_ups"] = self.operands[name].halves(matrices[name])
+        if self.form.has_a_rows:
+            first = number.first if isinstance(number, Range) else 0
+            whole = self.operands["a"].at(number_of(number), tuple(batch_index), a_shape)
+            matrices["a"] = gemm.indexed.IndexedRows(whole, self.addresses["a_rows"], first, self.stored_rows)
 
         # A kernel takes B as (N, K). So to transpose the product, A and B merely change places.
         swapped = {}
@@ -241,7 +267,7 @@ class Problem:
         """The block scales of a product's a and b. Each is a Scales or None."""
         if not any(self.scales):
             return [None, None]
-        m, n, k = self._sizes_of(number)
+        m, n, k = self.sizes_of(number)
         batch_index = self.index_of(number)
         first_k = self.sizes[2] * batch_index[1] if self.form.splits_k else 0
         sides = zip(self.scales, (n, m) if self.transposes else (m, n), self._origin_of(number))

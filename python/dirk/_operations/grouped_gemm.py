@@ -19,6 +19,9 @@ def grouped_gemm(
     beta: complex | None = None,
     bias: Tensor | None = None,
     activation: Activation | None = None,
+    preactivation: Tensor | None = None,
+    gradient_at: Tensor | None = None,
+    a_rows: Tensor | None = None,
     a_scale: Tensor | None = None,
     b_scale: Tensor | None = None,
     scale_block: int | None = None,
@@ -42,5 +45,6 @@ def grouped_gemm(
     result: T = _grouped_gemm(
         stream, a, b, ends, c, bias, a_scale, b_scale,
         out, dtype, alpha, beta, activation, math, epilogue, scale_block, batch_invariant,
+        preactivation, gradient_at, a_rows,
     )  # fmt: skip
     return result

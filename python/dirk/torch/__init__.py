@@ -16,9 +16,11 @@ from ._cutlass import (
     matrix,
 )
 from ._dispatch import Count, counts, disable, enable
+from ._experts import experts
 from ._functions import conv, conv_transpose, linear, matmul
 from ._layers import Conv1d, Conv2d, Conv3d, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d, Linear
 from ._prepare import prepare
+from ._transformers import register_experts
 
 __all__ = [
     "Conv1d",
@@ -46,8 +48,10 @@ __all__ = [
     "disable",
     "dtype",
     "enable",
+    "experts",
     "linear",
     "matmul",
     "matrix",
     "prepare",
+    "register_experts",
 ]

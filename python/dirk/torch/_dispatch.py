@@ -16,10 +16,10 @@ import torch
 
 from .. import _devices, _native
 from .._errors import ArgumentError, UnsupportedError, wrong_type
-from . import _convolutions, _products, _scope, _sdpa
+from . import _convolutions, _groups, _products, _scope, _sdpa
 from ._route import Handler, Pass, Plan, Planner, Route
 
-HANDLERS = {**_products.HANDLERS, **_convolutions.HANDLERS, **_sdpa.HANDLERS}
+HANDLERS = {**_products.HANDLERS, **_groups.HANDLERS, **_convolutions.HANDLERS, **_sdpa.HANDLERS}
 _REFUSALS = (Pass, ArgumentError, UnsupportedError)
 _MOST_PLANS = 4096  # for each operator
 

@@ -15,7 +15,8 @@ enum {
     SCALE_BLOCK,
     SCALE_LAYOUT,
     BATCH_INVARIANT,
-    ARGUMENTS
+    TRAINING,
+    ARGUMENTS = TRAINING + TRAINING_ARGUMENTS
 };
 
 /* One float32 scales everything. Where `vector` is not NULL, there may be a number for each row or column instead. */
@@ -66,11 +67,10 @@ static bool read_block_scales(const Scaling *scaling, Tensor *const blocks[2], d
 /* FP4 comes in pairs along k. */
 static int64_t k_per_item(const Tensor *operand) { return operand->type == DIRK_E2M1 ? 2 : 1; }
 
-static bool read_operands(const Tensor *a, const Tensor *b, dirk_gemm_args *args) {
+static bool read_operands(const Tensor *a, const Tensor *b, int64_t a_rows, dirk_gemm_args *args) {
     if (args->k % k_per_item(b))
         return REFUSE("b holds pairs of FP4, so a must have an even number of columns");
-    if (!matrix_read(a, args->m, columns_of(a), &args->a) ||
-        !matrix_read(b, args->k / k_per_item(b), args->n, &args->b))
+    if (!matrix_read(a, a_rows, columns_of(a), &args->a) || !matrix_read(b, args->k / k_per_item(b), args->n, &args->b))
         return false;
     args->a.ld *= k_per_item(a);
     args->b.ld *= k_per_item(b);
@@ -79,14 +79,23 @@ static bool read_operands(const Tensor *a, const Tensor *b, dirk_gemm_args *args
 
 /* `blocks` is NULL unless the block scales are matrices, which have a batch like any other. */
 static bool read_tensors(Tensor *const *in, Tensor *const *blocks, const Tensor *d, const Batch *batch,
-                         dirk_gemm_args *args) {
+                         const Training *training, dirk_gemm_args *args) {
     dirk_epilogue *epilogue = &args->epilogue;
-    dirk_matrix_options *options[] = {&args->a_options, &args->b_options, &args->c_options, &epilogue->residual_options,
-                                      &args->d_options};
-    const Tensor *batched[MOST_MATRICES] = {
-        in[A], in[B], in[C], in[RESIDUAL], d, blocks ? blocks[0] : NULL, blocks ? blocks[1] : NULL};
+    dirk_matrix_options *options[] = {&args->a_options, &args->b_options,
+                                      &args->c_options, &epilogue->residual_options,
+                                      &args->d_options, &args->preactivation_options};
+    const Tensor *batched[MOST_MATRICES] = {in[A],
+                                            in[B],
+                                            in[C],
+                                            in[RESIDUAL],
+                                            d,
+                                            training->preactivation,
+                                            blocks ? blocks[0] : NULL,
+                                            blocks ? blocks[1] : NULL};
     int64_t m = args->m, n = args->n, strides[MOST_MATRICES][2] = {{0}};
-    if (!read_operands(in[A], in[B], args) || !matrix_read(in[C], m, n, &args->c) ||
+    training_read_rows(training, args);
+    if (!matrix_read(training->preactivation, m, training->input_columns, &args->preactivation) ||
+        !read_operands(in[A], in[B], training->stored_rows, args) || !matrix_read(in[C], m, n, &args->c) ||
         !matrix_read(d, m, columns_of(d), &args->d) ||
         !matrix_read(in[RESIDUAL], m, columns_of(d), &epilogue->residual) || !check_plain(in[C]) ||
         !check_plain(in[RESIDUAL]) || !batch_levels(batch, batched, 2, args->batches, strides))
@@ -126,6 +135,9 @@ static bool multiply(Call *call, PyObject *const *given) {
     if (!read_options(given, &args) || (in[AMAX]->object && !call_overwrite(in[AMAX])))
         return false;
     args.m = rows_of(in[A]), args.k = columns_of(in[A]) * k_per_item(in[A]), args.n = columns_of(in[B]);
+    Training training;
+    if (!training_take(call, given + TRAINING, &args, &training) || !batch_include(&batch, training.preactivation))
+        return false;
     if (!read_scaling(given[SCALE_BLOCK], given[SCALE_LAYOUT], &scaling) ||
         !find_block_scales(&scaling, &args, in, blocks))
         return false;
@@ -134,12 +146,12 @@ static bool multiply(Call *call, PyObject *const *given) {
     if (!scaling.is_tiled && (!batch_include(&batch, blocks[0]) || !batch_include(&batch, blocks[1])))
         return false;
     batch.shape[batch.rank] = args.m;
-    batch.shape[batch.rank + 1] = args.epilogue.activation == DIRK_SWIGLU ? args.n / 2 : args.n;
+    batch.shape[batch.rank + 1] = training.d_columns;
     Result result = product_result(in[A], in[B], given[DTYPE]);
     result.rank = batch.rank + 2, result.shape = batch.shape;
     const Tensor *d = call_result(call, given[OUT], "out", &result);
     if (!d || !call_begin(call) || !read_block_scales(&scaling, blocks, &args) ||
-        !read_tensors(in, scaling.is_tiled ? NULL : blocks, d, &batch, &args))
+        !read_tensors(in, scaling.is_tiled ? NULL : blocks, d, &batch, &training, &args))
         return false;
     replace_stand_in(&packed, &args);
     if (batch_is_empty(&batch) && !args.amax)

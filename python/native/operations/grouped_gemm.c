@@ -6,7 +6,8 @@
 
 /* The arguments, in order. The tensors come first. */
 enum { A, B, ENDS, C, BIAS, A_SCALE, B_SCALE, INPUTS };
-enum { OUT = INPUTS, DTYPE, ALPHA, BETA, ACTIVATION, MATH, EPILOGUE, SCALE_BLOCK, BATCH_INVARIANT, ARGUMENTS };
+enum { OUT = INPUTS, DTYPE, ALPHA, BETA, ACTIVATION, MATH, EPILOGUE, SCALE_BLOCK, BATCH_INVARIANT, TRAINING };
+enum { ARGUMENTS = TRAINING + TRAINING_ARGUMENTS };
 
 static bool read_options(PyObject *const *given, dirk_gemm_args *args) {
     int activation, math;
@@ -25,15 +26,14 @@ static bool read_options(PyObject *const *given, dirk_gemm_args *args) {
 
 /* As in PyTorch, an operand with two dimensions is cut into ranges, and one with three has a matrix for each group. */
 static bool read_groups(Tensor *const *in, dirk_gemm_args *args) {
-    const dirk_tensor *ends = &in[ENDS]->view;
     int a_rank = in[A]->view.ndim, b_rank = in[B]->view.ndim;
-    if (in[ENDS]->type != DIRK_S32 || ends->ndim != 1 || (ends->shape[0] > 1 && ends->strides[0] != 1))
-        return REFUSE("ends must be a contiguous vector of int32");
+    if (!check_indexes(in[ENDS]))
+        return false;
     if (MIN(a_rank, b_rank) != 2 || MAX(a_rank, b_rank) > 3)
         return REFUSE("a has the shape %s and b %s; one must have two dimensions, and the other two or three",
                       SHAPE_OF(in[A]), SHAPE_OF(in[B]));
     args->group_axis = b_rank == 3 ? DIRK_AXIS_M : a_rank == 3 ? DIRK_AXIS_N : DIRK_AXIS_K;
-    args->batches[0] = ends->shape[0];
+    args->batches[0] = tensor_size(in[ENDS]);
     args->m = rows_of(in[A]), args->k = columns_of(in[A]), args->n = columns_of(in[B]);
     return true;
 }
@@ -106,12 +106,16 @@ static bool read_all_scales(PyObject *scale_block, Tensor *const *in, dirk_gemm_
     return read_scales(&scaling, in, 0, args) && read_scales(&scaling, in, 1, args);
 }
 
-static bool read_tensors(Tensor *const *in, const Tensor *d, dirk_gemm_args *args) {
+static bool read_tensors(Tensor *const *in, const Tensor *d, const Training *training, dirk_gemm_args *args) {
     dirk_epilogue *epilogue = &args->epilogue;
     int64_t groups = args->batches[0], m = args->m, n = args->n;
     dirk_axis axis = args->group_axis;
     args->group_ends = in[ENDS]->view.data;
-    return read_matrix(in[A], groups, axis != DIRK_AXIS_N, m, args->k, &args->a, &args->a_options) &&
+    training_read_rows(training, args);
+    return read_matrix(in[A], groups, axis != DIRK_AXIS_N, training->stored_rows, args->k, &args->a,
+                       &args->a_options) &&
+           read_matrix(training->preactivation, groups, axis != DIRK_AXIS_K, m, training->input_columns,
+                       &args->preactivation, &args->preactivation_options) &&
            read_matrix(in[B], groups, axis != DIRK_AXIS_M, args->k, n, &args->b, &args->b_options) &&
            read_matrix(in[C], groups, axis != DIRK_AXIS_K, m, n, &args->c, &args->c_options) && check_plain(in[C]) &&
            read_matrix(d, groups, axis != DIRK_AXIS_K, m, columns_of(d), &args->d, &args->d_options) &&
@@ -130,14 +134,17 @@ static bool multiply(Call *call, PyObject *const *given) {
         if (!in[i])
             return false;
     }
-    if (!read_options(given, &args) || !read_groups(in, &args))
+    Training training;
+    if (!read_options(given, &args) || !read_groups(in, &args) ||
+        !training_take(call, given + TRAINING, &args, &training))
         return false;
-    const int64_t shape[] = {args.batches[0], args.m, args.epilogue.activation == DIRK_SWIGLU ? args.n / 2 : args.n};
+    const int64_t shape[] = {args.batches[0], args.m, training.d_columns};
     bool is_ranged = args.group_axis != DIRK_AXIS_K;
     Result result = product_result(in[A], in[B], given[DTYPE]);
     result.rank = 3 - is_ranged, result.shape = shape + is_ranged;
     const Tensor *d = call_result(call, given[OUT], "out", &result);
-    if (!d || !call_begin(call) || !read_tensors(in, d, &args) || !read_all_scales(given[SCALE_BLOCK], in, &args))
+    if (!d || !call_begin(call) || !read_tensors(in, d, &training, &args) ||
+        !read_all_scales(given[SCALE_BLOCK], in, &args))
         return false;
     replace_stand_in(&packed, &args);
     return !args.batches[0] || call_run(call, &args);

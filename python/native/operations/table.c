@@ -7,6 +7,7 @@
     X(attention_binding) \
     X(blas_binding) \
     X(conv_binding) \
+    X(experts_step_binding) \
     X(gemm_binding) \
     X(grouped_gemm_binding) \
     X(quantize_binding) \
@@ -77,15 +78,18 @@ static bool read_stream(Call *call, PyObject *given) {
     return stream && stream_name(call, stream);
 }
 
-/* `row` is the binding's place in the table. The first argument is the stream. */
+/* `row` is the binding's place in the table. The first argument is the stream. Any missing at the end are None. */
 static PyObject *run(PyObject *row, PyObject *const *arguments, Py_ssize_t count) {
     const Binding *binding = bindings[PyLong_AsSize_t(row)];
-    if (count != 1 + binding->argument_count)
+    if (count < 1 || count > 1 + binding->argument_count)
         return PyErr_Format(PyExc_TypeError, "%s takes a stream and %d arguments", binding->name,
                             binding->argument_count);
+    PyObject *given[binding->argument_count];
+    for (int i = 0; i < binding->argument_count; i++)
+        given[i] = 1 + i < count ? arguments[1 + i] : Py_None;
     Tensor room[MOST_TENSORS];
     Call call = {.tensors = room, .room = MOST_TENSORS, .operation = binding->operation};
-    bool has_run = read_stream(&call, arguments[0]) && binding->run(&call, arguments + 1);
+    bool has_run = read_stream(&call, arguments[0]) && binding->run(&call, given);
     PyObject *results = has_run ? results_of(&call) : NULL;
     call_end(&call);
     return results;

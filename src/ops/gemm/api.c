@@ -12,7 +12,7 @@ const Operation gemm_operation = {
     .args_bytes = sizeof(dirk_gemm_args),
     .first_args_bytes = END_OF(dirk_gemm_args, workspace_bytes),
     .workspace_offset = AT(workspace),
-    .tensor_offsets = {AT(a.data), AT(b.data), AT(c.data), AT(d.data)},
+    .tensor_offsets = {AT(a.data), AT(b.data), AT(c.data), AT(d.data), AT(preactivation.data)},
     .validate = validate,
     .problem_bytes = sizeof(Gemm),
     .footprints = footprints,
@@ -59,7 +59,7 @@ dirk_status dirk_gemm_prepare(dirk_handle *handle, const dirk_gemm_args *given, 
         return UNSUPPORTED("the range has more than %d combinations of m, n and k; give it steps, or prepare each "
                            "n and k by itself",
                            MOST_PREPARED_PROBLEMS);
-    if (args.epilogue.activation == DIRK_SWIGLU && sweeps[1].count > 1)
+    if (args.epilogue.activation == DIRK_SWIGLU && !args.activation_gradient && sweeps[1].count > 1)
         keep_even(&sweeps[1]);
     return operation_prepare(&gemm_operation, handle, given, sweeps, COUNT_OF(sweeps), stream, kernels);
 }

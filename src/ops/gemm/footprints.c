@@ -131,6 +131,9 @@ void gemm_footprints(const Gemm *gemm, Footprints *all) {
     else
         operand_footprints(gemm, &gemm->b, "B", OPERAND_INPUT, all);
     operand_footprints(gemm, &gemm->c, "C", OPERAND_IN_PLACE, all);
+    operand_footprints(gemm, &gemm->preactivation, "the preactivation",
+                       gemm->takes_gradient ? OPERAND_IN_PLACE : OPERAND_OUTPUT, all);
+    footprint_add(all, "a_rows", ACCESS_READ, gemm->a_rows, (uint64_t)gemm->m * sizeof(int32_t));
     epilogue_footprints(gemm, all);
     footprint_add(all, "amax", ACCESS_WRITE, gemm->amax, sizeof(float));
     block_scales_footprints(gemm, all);

@@ -26,6 +26,7 @@ static const RecordField form_fields[] = {CHOICE_FIELD(GemmForm, math, math_name
                                           PLAIN_FIELD(GemmForm, accumulator),
                                           CHOICE_FIELD(GemmForm, activation, activation_names),
                                           CHOICE_FIELD(GemmForm, group_axis, axis_names),
+                                          PLAIN_FIELD(GemmForm, takes_gradient),
                                           PLAIN_FIELD(GemmForm, saturates),
                                           PLAIN_FIELD(GemmForm, is_batched),
                                           PLAIN_FIELD(GemmForm, splits_k),
@@ -97,6 +98,7 @@ void bind_gemm(KernelCall *call, const Gemm *gemm, GemmForm *form) {
     form->math = gemm->math;
     form->accumulator = element_name(gemm->accumulator);
     form->activation = gemm->activation;
+    form->takes_gradient = gemm->takes_gradient;
     form->saturates = gemm->saturates;
     form->is_batched = batch_count(gemm) > 1 || gemm->group_ends;
     form->group_axis = gemm->group_axis;
@@ -108,6 +110,8 @@ void bind_gemm(KernelCall *call, const Gemm *gemm, GemmForm *form) {
     bind_integer(call, "m", gemm->m);
     bind_integer(call, "n", gemm->n);
     bind_integer(call, "k", gemm->k);
+    if (gemm->a_rows)
+        bind_integer(call, "a_stored_rows", gemm->a.rows);
     if (gemm->whole_k)
         bind_integer(call, "whole_k", gemm->whole_k);
     for (int level = 0; level < 2; level++)

@@ -25,7 +25,7 @@ typedef struct {
     const char *accumulator;
     dirk_activation activation;
     dirk_axis group_axis;
-    bool saturates, is_batched, splits_k, is_in_place, adds_swapped, has_alpha, has_function;
+    bool takes_gradient, saturates, is_batched, splits_k, is_in_place, adds_swapped, has_alpha, has_function;
 #define AS_FLAG(name) bool has_##name;
     GEMM_ADDRESSES(AS_FLAG)
     union {

@@ -26,6 +26,8 @@ static void write_kind(const void *gemm, char kind[TUNING_KIND_BYTES]) {
 const TuningSubject *gemm_tuning_subject(const Gemm *gemm, TuningSubject *subject) {
     bool has_triangle = has_triangular_input(gemm) || gemm->d.triangle.sign;
     bool has_view = gemm->a.view || gemm->b.view || gemm->d.view;
+    if (gemm->preactivation.type || gemm->a_rows)
+        return NULL;
     if (has_triangle || has_view || gemm->a.imaginary || has_groups(gemm) || is_gated(gemm))
         return NULL;
     *subject = (TuningSubject){{gemm->m, gemm->n, gemm->k, batch_count(gemm)}, write_kind, gemm};
@@ -35,8 +37,8 @@ const TuningSubject *gemm_tuning_subject(const Gemm *gemm, TuningSubject *subjec
 /* For an m or n that is too large for a kernel. The parts run in turn, so they all use the same workspace. */
 static dirk_status dispatch_in_parts(const Launcher *launcher, const Gemm *gemm) {
     if (!can_reshape(gemm) || is_gated(gemm))
-        return UNSUPPORTED("m and n may be at most 2^30 with pointer arrays, groups, sparsity, block scales, SwiGLU "
-                           "or an epilogue function");
+        return UNSUPPORTED("m and n may be at most 2^30 with pointer arrays, groups, sparsity, block scales, SwiGLU, "
+                           "a preactivation or an epilogue function");
     size_t used = launcher->workspace->used;
     for (int64_t row = 0; row < gemm->m; row += LARGEST_EXTENT)
         for (int64_t column = 0; column < gemm->n; column += LARGEST_EXTENT) {

@@ -22,16 +22,18 @@ static inline int64_t triangle_tiles(int64_t n, int64_t height, int64_t width) {
     X(b)                 \
     X(c)                 \
     X(d)                 \
-    X(residual) X(row_scale) X(column_scale) X(row_bias) X(column_bias) X(metadata) X(row_numbers) X(column_numbers)
+    X(residual)          \
+    X(preactivation)     \
+    X(row_scale) X(column_scale) X(row_bias) X(column_bias) X(metadata) X(row_numbers) X(column_numbers)
 #define GEMM_ADDRESSES(X) \
     X(device_alpha)       \
-    X(device_beta) X(a_scale) X(b_scale) X(d_scale) X(group_sizes) X(group_ends) X(function_data) X(amax)
+    X(device_beta) X(a_scale) X(b_scale) X(d_scale) X(group_sizes) X(group_ends) X(function_data) X(amax) X(a_rows)
 #define AS_OPERAND(name) Operand name;
 #define AS_ADDRESS(name) DeviceAddress name;
 
 enum { WARP_THREADS = 32, REGISTER_BYTES = 4, WGMMA_ROWS = 64 };
 enum { TMA_ALIGNMENT = 16, METADATA_ALIGNMENT = 16 }; /* bytes */
-enum { OPERAND_COUNT = 12, LARGEST_EXTENT = 1 << 30 /* a kernel counts rows and columns in 32 bits */ };
+enum { OPERAND_COUNT = 13, LARGEST_EXTENT = 1 << 30 /* a kernel counts rows and columns in 32 bits */ };
 
 /* A batch of products, with their epilogue. k is 0 if A and B are not to be read. */
 typedef struct {
@@ -44,6 +46,7 @@ typedef struct {
     dirk_activation activation;
     dirk_axis group_axis; /* that group_ends cuts */
     bool saturates;
+    bool takes_gradient;       /* of the activation, at the preactivation */
     bool is_in_place;          /* one of A and B is triangular, and the other is D */
     bool is_batch_invariant;   /* nothing that changes a result's bits may depend on m or the batch */
     bool adds_swapped;         /* the portable kernel also adds B' A', as syr2k needs */
@@ -61,7 +64,7 @@ typedef struct {
 static inline int64_t batch_count(const Gemm *gemm) { return gemm->batches[0] * gemm->batches[1]; }
 static inline bool is_fp8(dirk_type type) { return element_is_fp8(&elements[type]); }
 static inline bool has_fp4(const Gemm *gemm) { return gemm->a.type == DIRK_E2M1 || gemm->b.type == DIRK_E2M1; }
-static inline bool is_gated(const Gemm *gemm) { return gemm->activation == DIRK_SWIGLU; }
+static inline bool is_gated(const Gemm *gemm) { return gemm->activation == DIRK_SWIGLU && !gemm->takes_gradient; }
 static inline bool has_groups(const Gemm *gemm) { return gemm->group_sizes || gemm->group_ends; }
 static inline bool is_sparse(const Gemm *gemm) { return gemm->metadata.type; }
 static inline bool has_block_scales(const Gemm *gemm) { return gemm->scales[0].type || gemm->scales[1].type; }
@@ -110,6 +113,18 @@ typedef struct {
 
 /* What the host can guess of the products. Without group_ends, it gives their own sizes and number. */
 GroupEstimate estimate_groups(const Gemm *gemm);
+
+/* activation.c. Refuses an activation_gradient that the other arguments do not allow. */
+dirk_status check_preactivation(const dirk_gemm_args *args);
+
+/* For a product with a preactivation. It checks the layouts, and notes where SwiGLU's ups begin. */
+dirk_status place_halves(Gemm *gemm);
+
+/* The matrices of one accumulator's width that the epilogue writes: D, the preactivation, and SwiGLU's halves. */
+int output_count(const Gemm *gemm);
+
+/* indexed.c. Refuses an a_rows that the other arguments do not allow. */
+dirk_status check_a_rows(const dirk_gemm_args *args);
 
 /* types.c. Refuses a combination of types, math and layouts for which the device has no kernel. */
 dirk_status gemm_check_types(const DeviceInfo *device, const Gemm *gemm);

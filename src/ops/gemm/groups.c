@@ -47,6 +47,7 @@ dirk_status cut_into_ranges(Gemm *gemm) {
     TRY(by_rows ? cut("A", &gemm->a, ranged) : cut("B", &gemm->b, ranged));
     TRY(by_rows ? cut("row_scale", &gemm->row_scale, ranged) : cut("column_scale", &gemm->column_scale, ranged));
     TRY(by_rows ? cut("row_bias", &gemm->row_bias, ranged) : cut("column_bias", &gemm->column_bias, ranged));
+    TRY(cut("the preactivation", &gemm->preactivation, ranged));
     TRY(cut("C", &gemm->c, ranged));
     TRY(cut("the residual", &gemm->residual, ranged));
     return cut("D", &gemm->d, ranged);

@@ -37,6 +37,7 @@ typedef struct {
     int64_t rows, columns;
     int64_t ld; /* 0 in a vector, which repeats across D, and in groups that are each packed */
     int64_t batch_strides[2];
+    int64_t half; /* of SwiGLU's gates and ups: what divides the elements from one to the other along a row, or 0 */
     Triangle triangle;
     const View *view;            /* if it is gathered from a tensor; ld then only tells its alignment */
     const dirk_packing *packing; /* if it is packed weights; see ops/packed/product.h */
@@ -99,7 +100,8 @@ static inline Operand transposed(Operand x) {
 static inline int64_t operand_alignment(const Operand *x) {
     if (x->is_indirect || x->lds || !x->ld || is_cut_within_lines(x))
         return element_bytes(x->type);
-    uint64_t strides = (uint64_t)(x->ld | x->batch_strides[0] | x->batch_strides[1]) % ((uint64_t)LINE_BYTES * 8);
+    uint64_t strides =
+        (uint64_t)(x->ld | x->half | x->batch_strides[0] | x->batch_strides[1]) % ((uint64_t)LINE_BYTES * 8);
     uint64_t stride_bytes = strides * (uint64_t)element_bits(x->type) / 8;
     return lowest_bit((int64_t)(x->data | x->imaginary | stride_bytes | LINE_BYTES));
 }

@@ -6,6 +6,8 @@ bool can_reshape(const Gemm *gemm) {
     for (size_t i = 0; i < OPERAND_COUNT; i++)
         if (gemm->operands[i].is_indirect || gemm->operands[i].lds || gemm->operands[i].triangle.sign)
             return false;
+    if (gemm->preactivation.type || gemm->a_rows)
+        return false;
     return !gemm->function && !has_groups(gemm) && !is_sparse(gemm) && !has_block_scales(gemm);
 }
 

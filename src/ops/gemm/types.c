@@ -223,6 +223,7 @@ dirk_status gemm_check_types(const DeviceInfo *device, const Gemm *gemm) {
         TRY(check_block_scales(gemm));
     TRY(check_operands(gemm));
     TRY(check_output("D", &gemm->d, gemm, rule));
+    TRY(check_output("the preactivation", &gemm->preactivation, gemm, rule));
     TRY(check_output("C", &gemm->c, gemm, rule));
     TRY(check_output("the residual", &gemm->residual, gemm, rule));
     return check_epilogue(gemm);

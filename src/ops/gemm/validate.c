@@ -175,8 +175,10 @@ static dirk_status read_matrices(const dirk_gemm_args *args, Gemm *gemm) {
     bool reads = writes && gemm->k;
     bool has_metadata = args->a_metadata && args->a.type >= DIRK_F16 && (int)args->a.type < ELEMENT_END;
     int64_t a_columns = has_metadata ? sparse_columns(args->a.type, args->k) : args->k;
-    int64_t d_columns = is_gated(gemm) ? args->n / 2 : args->n;
-    TRY(read_operand(&(Given){"A", &args->a, &args->a_options, args->m, a_columns, reads}, gemm, &gemm->a));
+    int64_t a_rows = args->a_rows ? args->a_stored_rows : args->m;
+    int64_t input_columns = gemm->activation == DIRK_SWIGLU && gemm->takes_gradient ? 2 * args->n : args->n;
+    int64_t d_columns = is_gated(gemm) ? args->n / 2 : input_columns;
+    TRY(read_operand(&(Given){"A", &args->a, &args->a_options, a_rows, a_columns, reads && a_rows}, gemm, &gemm->a));
     if (args->b_packing)
         TRY(read_packed(args, reads, gemm));
     else
@@ -184,6 +186,12 @@ static dirk_status read_matrices(const dirk_gemm_args *args, Gemm *gemm) {
     if (args->device_beta || args->beta != 0 || args->beta_imaginary != 0)
         TRY(read_operand(&(Given){"C", &args->c, &args->c_options, args->m, args->n, writes}, gemm, &gemm->c));
     TRY(read_operand(&(Given){"D", &args->d, &args->d_options, args->m, d_columns, writes}, gemm, &gemm->d));
+    if (args->preactivation.type || args->preactivation.data) {
+        const Given given = {
+            "the preactivation", &args->preactivation, &args->preactivation_options, args->m, input_columns, writes};
+        TRY(read_operand(&given, gemm, &gemm->preactivation));
+        TRY(place_halves(gemm));
+    }
     if (writes && (!gemm->group_ends || gemm->group_axis == DIRK_AXIS_K))
         TRY(check_output_strides(gemm));
     return has_metadata ? read_metadata(args, reads, gemm) : DIRK_OK;
@@ -202,7 +210,7 @@ static dirk_status check_numbers(const dirk_gemm_args *args) {
         return INVALID("the accumulator is %d, which is no dirk_type", (int)args->accumulator);
     if ((unsigned)args->epilogue.activation > DIRK_SWIGLU)
         return INVALID("the activation is %d, which is no dirk_activation", (int)args->epilogue.activation);
-    if (args->epilogue.activation == DIRK_SWIGLU && args->n % 2)
+    if (args->epilogue.activation == DIRK_SWIGLU && !args->activation_gradient && args->n % 2)
         return INVALID("SwiGLU pairs the two halves of n, so n must be even, not " D64, args->n);
     return DIRK_OK;
 }
@@ -228,6 +236,8 @@ static dirk_status check_device_scalars(const dirk_gemm_args *args, const Gemm *
 dirk_status gemm_validate(const dirk_gemm_args *args, Gemm *gemm) {
     TRY(check_numbers(args));
     TRY(check_range_numbers(args));
+    TRY(check_preactivation(args));
+    TRY(check_a_rows(args));
     dirk_gemm_args emptied;
     if ((args->group_ends && !args->batches[0]) || is_empty_batch(args->batches[0], args->d_options.batch_strides[0]) ||
         is_empty_batch(args->batches[1], args->d_options.batch_strides[1])) {
@@ -255,6 +265,8 @@ dirk_status gemm_validate(const dirk_gemm_args *args, Gemm *gemm) {
                    .d_scale = (uintptr_t)epilogue->d_scale,
                    .group_sizes = (uintptr_t)args->group_sizes,
                    .group_ends = (uintptr_t)args->group_ends,
+                   .takes_gradient = args->activation_gradient,
+                   .a_rows = multiplies ? (uintptr_t)args->a_rows : 0,
                    .group_axis = args->group_axis,
                    .amax = (uintptr_t)args->amax,
                    .is_batch_invariant = args->batch_invariant,

@@ -4,7 +4,7 @@
 #define OPS_LAUNCH_OVERLAP_H
 #include "base/error.h"
 
-enum { MOST_FOOTPRINTS = 32, MOST_FOOTPRINT_AXES = 5 };
+enum { MOST_FOOTPRINTS = 40, MOST_FOOTPRINT_AXES = 5 };
 
 typedef enum { ACCESS_READ, ACCESS_WRITE } Access;
 

@@ -99,10 +99,15 @@ static bool stores_by_tma(const HopperPlan *plan) {
 }
 
 void chosen_note(Chosen *chosen, const Launcher *launcher, const KernelCall *call) {
+    if (call->plan_type == &hopper_maps_plan_type)
+        return;
     if (!call->tiling) { /* before the main kernel, one that uses the workspace makes a copy */
         chosen->repacks |= !chosen->tiling.tile_m && launcher->workspace->used;
         return;
     }
+    if (chosen->is_specialised && call->plan_type == &portable_plan_type &&
+        ((const PortablePlan *)call->plan)->form->has_group_sizes) /* it has only the groups that TMA cannot take */
+        return;
     *chosen = (Chosen){.tiling = *call->tiling, .instruction = {1, 1, 1}, .repacks = chosen->repacks};
     chosen->is_depthwise = call->plan_type == &depthwise_plan_type;
     chosen->is_bundled = call->plan_type == &bundled_plan_type;

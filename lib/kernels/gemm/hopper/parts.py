@@ -6,12 +6,14 @@ from __future__ import annotations
 
 from dirk.kernels.gemm import blackwell, hopper
 
+from .batches import has_own_maps
 from .plan import Plan
 
 LOADERS = {
     "tma": "loaders.tma.TmaLoader",
     "scaled": "loaders.scaled.ScaledLoader",
     "im2col": "loaders.im2col.Im2colLoader",
+    "indexed": "loaders.indexed.IndexedLoader",
     "cp_async": "loaders.cp_async.CpAsyncLoader",
 }
 LOOPS = {
@@ -72,7 +74,7 @@ def loop_class(plan: Plan) -> type:
 
 
 def scheduler_class(plan: Plan) -> type:
-    if plan.form.has_group_ends or plan.form.has_group_sizes:
+    if plan.form.has_group_ends or has_own_maps(plan.form):
         return _import_class(SCHEDULERS["grouped"])
     has_triangular_operand = plan.form.a.is_triangle or plan.form.b.is_triangle
     return _import_class(SCHEDULERS["triangular_operand" if has_triangular_operand else plan.reduction])

@@ -25,7 +25,7 @@ class Plan:
     producer_registers: int  # of a thread, after setmaxnreg; 0 if there is one consumer, which needs no more
     consumer_registers: int  # likewise
 
-    loader: str  # "tma"; "im2col", for operands that are gathered from tensors; or "cp_async"
+    loader: str  # "tma"; "im2col", for operands that are gathered from tensors; "indexed", with a_rows; or "cp_async"
     copy_bytes: int  # of one cp.async, or 0
     evicts_a_first: bool  # A is read once, so L2 need not keep it
     evicts_b_first: bool

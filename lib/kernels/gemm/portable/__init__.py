@@ -1,3 +1,3 @@
 """The GEMM that any GPU can run, on any type. Start with gemm.py, which is the kernel."""
 
-__deferred__ = {"decoding": "", "gather": "", "scaled": "", "sparse": "", "triangular": ""}
+__deferred__ = {"decoding": "", "gather": "", "indexed": "", "scaled": "", "sparse": "", "triangular": ""}

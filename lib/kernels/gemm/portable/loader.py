@@ -172,6 +172,8 @@ def loaders_for(
 ) -> list:
     """A loader for each plane of each of the matrices, which each fill an equal section of the stages' rows."""
     loader_class = portable.gather.GatherLoader if matrices[0].view else Loader
+    if matrices[0].table is not None:
+        loader_class = portable.indexed.IndexedLoader
     loaders = []
     for section, matrix in enumerate(matrices):
         for plane in range(len(matrix.addresses)):

@@ -30,7 +30,7 @@ static bool has_instruction(const Launcher *launcher, const Gemm *gemm) {
 static bool has_kernel(const Launcher *launcher, const Gemm *gemm) {
     if (!has_instruction(launcher, gemm) || gemm->math == DIRK_MATH_FMA || !gemm->k || gemm->k > LONGEST_K)
         return false;
-    if (is_sparse(gemm) || has_triangular_input(gemm) || has_groups(gemm))
+    if (gemm->a_rows || is_sparse(gemm) || has_triangular_input(gemm) || has_groups(gemm))
         return false;
     return is_plain(&gemm->a) && is_plain(&gemm->b) && is_plain(&gemm->d);
 }

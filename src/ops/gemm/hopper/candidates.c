@@ -21,7 +21,7 @@ static void offer(const Search *search, Tiling tiling) {
     bool splits_k = tiling.stream_k || tiling.splits > 1 || tiling.cluster_k;
     if (shape->has_own_k && (tiling.ping_pong || splits_k)) /* these need tiles with equal k */
         return;
-    if (shape->mean_group && splits_k) /* the host would have to know how many tiles there are */
+    if (shape->is_grouped && splits_k) /* the host would have to know how many tiles there are */
         return;
     if (stage_count(shape, &tiling) >= FEWEST_STAGES &&
         schedule_of(shape, &tiling).partials_bytes <= (size_t)shape->partials_limit)
@@ -102,7 +102,8 @@ static void each_cluster(const Search *search, Tiling tiling) {
             (tiling.cluster_m > 1 && a.extent <= a.tile) || (tiling.cluster_n > 1 && b.extent <= b.tile);
         if (shape->is_packed && tiling.cluster_n > 1) /* they are too small to be worth a multicast */
             continue;
-        if (has_idle_block || tiling.cluster_m * tiling.cluster_n > shape->sm_count)
+        bool multicasts_indexed_a = shape->has_indexed_a && (tiling.transposes ? b : a).multicast > 1;
+        if (has_idle_block || multicasts_indexed_a || tiling.cluster_m * tiling.cluster_n > shape->sm_count)
             continue;
         if (!tiling.ping_pong) {
             offer(search, tiling);

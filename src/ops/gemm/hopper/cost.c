@@ -137,7 +137,7 @@ static double tile_outputs(const Model *model) { return model->a.tile * output_c
 static double store_time(const Model *model) {
     double by_tma =
         COST(STORE_BYTE) * tile_outputs(model) * model->shape->d_bytes + COST(STORE_SUBTILE) * subtile_count(model);
-    return model->shape->stores_by_tma ? by_tma : by_tma * COST(STORE_BY_THREADS);
+    return model->shape->outputs * (model->shape->stores_by_tma ? by_tma : by_tma * COST(STORE_BY_THREADS));
 }
 
 /* Each subtile waits for its loads. A thread has few rows and many columns, and its neighbours have the same rows, so
@@ -233,7 +233,8 @@ static double dram_bytes_read(const Model *model, int side) {
 static double dram_time(const Model *model) {
     const HopperShape *shape = model->shape;
     double outputs = (double)shape->batches * (double)shape->m * (double)(shape->n >> shape->is_gated);
-    double output_time = COST(WRITE_BYTE) * shape->d_bytes + COST(EPILOGUE_READ_BYTE) * shape->matrix_bytes;
+    double output_time =
+        COST(WRITE_BYTE) * shape->d_bytes * shape->outputs + COST(EPILOGUE_READ_BYTE) * shape->matrix_bytes;
     double bytes_read = dram_bytes_read(model, 0) + dram_bytes_read(model, 1);
     return (COST(READ_BYTE) * bytes_read + outputs * output_time) *
            (1 + COST(FEW_BLOCKS) * shape->sm_count / (double)model->schedule.blocks);

@@ -13,11 +13,16 @@ static void describe_epilogue(const Gemm *gemm, HopperShape *shape) {
     enum { OPERATIONS_IN_A_FUNCTION = 8 }; /* a guess, since a user's function is not compiled yet */
     static const int operations[] = {
         [DIRK_RELU] = 2, [DIRK_GELU] = 15, [DIRK_GELU_TANH] = 12, [DIRK_SILU] = 10, [DIRK_SWIGLU] = 11};
-    const Operand *matrices[] = {&gemm->c, &gemm->residual};
-    shape->operations = operations[gemm->activation] + (gemm->function ? OPERATIONS_IN_A_FUNCTION : 0);
+    static const Operand absent;
+    const Operand *read_input = gemm->takes_gradient ? &gemm->preactivation : &absent;
+    const Operand *matrices[] = {&gemm->c, &gemm->residual, read_input,
+                                 gemm->activation == DIRK_SWIGLU ? read_input : &absent};
+    shape->outputs = output_count(gemm);
+    shape->operations =
+        (operations[gemm->activation] << gemm->takes_gradient) + (gemm->function ? OPERATIONS_IN_A_FUNCTION : 0);
     shape->vectors[0] = !!gemm->row_scale.type + !!gemm->row_bias.type;
     shape->vectors[1] = !!gemm->column_scale.type + !!gemm->column_bias.type;
-    shape->has_long_epilogue = gemm->function || gemm->activation == DIRK_GELU;
+    shape->has_long_epilogue = gemm->function || gemm->takes_gradient || gemm->activation == DIRK_GELU;
 
     /* A subtile has 32 columns if D has 32 bits, and otherwise up to 64. Each thread has two rows of a quarter of those
      * columns, in pairs of neighbours. A 16-bit pair takes one register if it can be loaded as one. */
@@ -41,7 +46,7 @@ static void describe_operand(const Gemm *gemm, int side, HopperShape *shape) {
         (x->batch_strides[0] ? gemm->batches[0] : 1) * (x->batch_strides[1] ? gemm->batches[1] : 1);
     shape->bytes[side] = (int)element_bytes(x->type);
     shape->is_k_major[side] = x->layout == k_major_layout(side);
-    shape->straddles_lines[side] = operand_alignment(x) < LINE_BYTES;
+    shape->straddles_lines[side] = operand_alignment(x) < LINE_BYTES && !shape->has_own_maps;
     shape->scale_lines[side] = lines_per_scale(gemm, side);
     if (x->view) {
         shape->repeats[side] = x->view->repeats;
@@ -65,7 +70,10 @@ HopperShape hopper_shape(const Launcher *launcher, const Arrangement *arrangemen
                          .sm_count = launcher->partition.sm_count,
                          .loop = (int)arrangement->loop,
                          .d_bytes = (int)element_bytes(gemm->d.type),
-                         .stores_by_tma = stores_by_tma(&gemm->d),
+                         .stores_by_tma = arrangement->maps || stores_by_tma(&gemm->d),
+                         .has_own_maps = arrangement->maps != 0,
+                         .is_grouped = gemm->group_ends || arrangement->maps,
+                         .has_indexed_a = gemm->a_rows != 0,
                          .is_gated = is_gated(gemm),
                          .is_sparse = is_sparse(gemm),
                          .is_triangle = gemm->d.triangle.sign != 0,
@@ -79,7 +87,7 @@ HopperShape hopper_shape(const Launcher *launcher, const Arrangement *arrangemen
     describe_epilogue(gemm, &shape);
     if (gemm->b.packing)
         describe_packing(gemm, &shape);
-    shape.has_own_k = has_triangular_input(gemm) || gemm->group_axis == DIRK_AXIS_K;
+    shape.has_own_k = has_triangular_input(gemm) || gemm->group_axis == DIRK_AXIS_K || gemm->group_sizes;
     if (gemm->group_ends)
         describe_groups(gemm, &shape);
     return shape;
@@ -130,7 +138,10 @@ dirk_status hopper_multiply(const Launcher *launcher, const Arrangement *arrange
         bind_low_part(&call, &arrangement->low);
     if (schedule.partials_bytes)
         bind_split_tiles(&call, &schedule, workspace_take(launcher->workspace, schedule.partials_bytes));
-    return launcher_launch(launcher, &call);
+    if (!arrangement->maps)
+        return launcher_launch(launcher, &call);
+    TRY(multiply_with_maps(launcher, arrangement, &call));
+    return multiply_what_is_left(launcher, arrangement);
 }
 
 static bool accepts(const Launcher *launcher, const void *gemm, void *arrangement) {

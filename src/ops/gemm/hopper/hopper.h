@@ -11,6 +11,7 @@ typedef struct {
     MmaLoop loop;
     int register_side; /* 0 or 1 if A or B goes through registers, and so must be the kernel's A; else NO_SIDE */
     Operand low;       /* in 3xTF32, the low part of the operand that does not go through registers */
+    DeviceAddress maps, left_sizes; /* in the workspace, if each product has its own tensor maps; else 0 */
 } Arrangement;
 
 enum { NO_SIDE = -1 };
@@ -35,6 +36,21 @@ dirk_status hopper_launch_copies(const Launcher *launcher, const Gemm *gemm, con
 
 /* groups.c. Puts a guess in the place of the sizes that group_ends decides. */
 void describe_groups(const Gemm *gemm, HopperShape *shape);
+
+/* maps.c. Whether the host cannot make tensor maps, because addresses, lds or sizes are on the device. */
+bool needs_own_maps(const Gemm *gemm);
+
+/* Whether a kernel can make them, and the product is large enough to be worth that. */
+bool may_have_own_maps(const Launcher *launcher, const Gemm *gemm);
+
+/* Takes workspace for them. Returns false if there is no room. */
+bool place_maps(const Launcher *launcher, Arrangement *arrangement);
+
+/* Launches the kernel that makes them, and then the main kernel's call. */
+dirk_status multiply_with_maps(const Launcher *launcher, const Arrangement *arrangement, KernelCall *call);
+
+/* Launches the portable kernel for the products that have got none. */
+dirk_status multiply_what_is_left(const Launcher *launcher, const Arrangement *arrangement);
 
 /* hopper.c */
 

@@ -21,10 +21,11 @@ bool suits_tma(const Operand *x) {
     return operand_alignment(x) >= TMA_ALIGNMENT && longest_stride < stride_limit / element_bytes(x->type);
 }
 
-/* Whether the host knows where its elements are, and wgmma has a type that can hold them. */
-static bool is_real_and_strided(const Operand *x) {
-    return !x->is_indirect && !x->lds && !is_complex(x) && x->type != DIRK_B1;
-}
+/* Whether wgmma has a type that can hold its elements. */
+static bool is_real(const Operand *x) { return !is_complex(x) && x->type != DIRK_B1; }
+
+/* The host may already know that no product of an operand suits TMA. */
+static bool may_suit_tma(const Operand *x) { return x->is_indirect || x->lds || !x->ld || suits_tma(x); }
 
 /* Whether it is row- or column-major, with whole bytes for each element. */
 static bool is_plain(const Operand *x) { return element_bits(x->type) >= 8 && !is_interleaved(x->layout); }
@@ -37,11 +38,15 @@ bool hopper_has_kernel(const Launcher *launcher, const Gemm *gemm) {
         return false;
     if (!hopper_takes_packing(gemm))
         return false;
-    if (!gemm->k || gemm->k > LONGEST_K || gemm->group_sizes || gemm->is_in_place)
+    if (!gemm->k || gemm->k > LONGEST_K || gemm->is_in_place)
+        return false;
+    if (needs_own_maps(gemm) && !(may_have_own_maps(launcher, gemm) && may_suit_tma(&gemm->d)))
+        return false;
+    if (gemm->a_rows && gemm->k * element_bytes(gemm->a.type) % VECTOR_BYTES) /* its rows are copied in whole vectors */
         return false;
     if (gemm->group_ends && gemm->math == DIRK_MATH_3XTF32)
         return false;
-    if (!is_real_and_strided(&gemm->a) || !is_real_and_strided(&gemm->b) || !is_real_and_strided(&gemm->d))
+    if (!is_real(&gemm->a) || !is_real(&gemm->b) || !is_real(&gemm->d))
         return false;
     return is_plain(&gemm->d) && (!is_sparse(gemm) || is_plain(&gemm->a));
 }
@@ -53,6 +58,7 @@ static void choose_main_loop(const Gemm *gemm, Arrangement *arrangement) {
     arrangement->product = *gemm;
     arrangement->given = rounds_to_16_bits ? gemm : NULL;
     arrangement->register_side = NO_SIDE;
+    arrangement->maps = arrangement->left_sizes = 0;
     if (gemm->b.packing) {
         arrangement->loop = LOOP_DECODING;
         arrangement->register_side = 1;
@@ -125,6 +131,7 @@ static bool must_be_k_major(const Arrangement *arrangement, int side, bool loads
 
 bool hopper_arrange(const Launcher *launcher, const Gemm *gemm, Arrangement *arrangement) {
     const HopperPlan *plan = given_plan(launcher, &hopper_plan_type);
+    bool has_own_maps = needs_own_maps(gemm);
     bool loads_by_threads = plan && plan->loader == LOADER_CP_ASYNC;
     choose_main_loop(gemm, arrangement);
     for (int side = 0; side < 2; side++) {
@@ -140,10 +147,13 @@ bool hopper_arrange(const Launcher *launcher, const Gemm *gemm, Arrangement *arr
         /* A triangle's copy is a full matrix. The kernel needs to know of it only to skip the k-tiles of zeros. */
         x->triangle = (Triangle){.sign = given->triangle.is_mirrored ? 0 : given->triangle.sign};
         bool differs = x->type != given->type || x->layout != given->layout || given->triangle.sign;
-        bool needs_copy = differs || (!loads_by_threads && !suits_tma(x));
-        if (needs_copy && !place_copy(launcher, gemm, x))
+        bool needs_copy = differs || (!loads_by_threads && !(has_own_maps ? may_suit_tma(x) : suits_tma(x)));
+        bool can_copy = !has_own_maps && (side || !gemm->a_rows);
+        if (needs_copy && !(can_copy && place_copy(launcher, gemm, x)))
             return false;
     }
+    if (has_own_maps)
+        return place_maps(launcher, arrangement);
     if (arrangement->loop != LOOP_THREE_PRODUCT)
         return true;
     arrangement->low = arrangement->product.operands[!arrangement->register_side];

@@ -3,7 +3,7 @@
 
 static const char *const loop_names[] = {"plain",    "promoting", "widening", "three_product",
                                          "decoding", "mma_sync",  "tcgen05"};
-static const char *const loader_names[] = {"tma", "im2col", "cp_async"};
+static const char *const loader_names[] = {"tma", "im2col", "cp_async", "indexed"};
 static const char *const store_names[] = {"tma", "threads", "scatter", "registers", "none"};
 static const char *const reduction_names[] = {"none", "split_k", "stream_k", "cluster"};
 
@@ -37,6 +37,7 @@ static const RecordField fields[] = {
     PLAIN_FIELD(HopperPlan, prefetches_sources),
 };
 const RecordType hopper_plan_type = RECORD_TYPE("dirk.kernels.gemm.hopper.gemm", "Plan", fields);
+const RecordType hopper_maps_plan_type = RECORD_TYPE("dirk.kernels.gemm.hopper.maps", "Plan", fields);
 
 /* One wgmma takes 32 bytes along k of the wider operand, or twice that of a sparse product's B. */
 static int mma_k_of(const HopperShape *shape) {
@@ -81,6 +82,11 @@ dirk_status hopper_check_choices(const HopperShape *shape, const Tiling *tiling,
             "cp.async needs an alignment of 4 bytes, and dense operands that wgmma takes as they are");
     REQUIRE(!is_scaled(shape) || tiling->tile_k % SCALE_DEPTH == 0,
             "with block scales, the tile's k must be a multiple of %d", SCALE_DEPTH);
+    REQUIRE(!shape->has_own_maps || (plan->loader == LOADER_TMA && plan->store == STORE_TMA),
+            "groups and pointer arrays are loaded and stored by TMA");
+    bool splits_k = tiling->splits > 1 || tiling->stream_k || tiling->cluster_k;
+    REQUIRE(!shape->is_grouped || !(splits_k || (shape->has_own_k && tiling->ping_pong)),
+            "groups cannot split k, nor have ping-pong if each has its own k");
     REQUIRE(!tiling->cluster_k || !shape->has_triangular_input, "with a triangular operand, a cluster cannot share k");
     return DIRK_OK;
 }
@@ -170,6 +176,8 @@ void hopper_complete_plan(const HopperShape *shape, const Tiling *tiling, const 
     /* A view is not prefetched, and the addresses of a view of D take the registers that loading ahead needs. */
     if (form->a->view && plan->loader == LOADER_TMA)
         plan->loader = LOADER_IM2COL;
+    if (shape->has_indexed_a)
+        plan->loader = LOADER_INDEXED;
     if (form->a->view)
         plan->prefetches_a = false;
     if ((form->c && form->c->view) || (form->residual && form->residual->view))

@@ -4,7 +4,7 @@
 #include "ops/gemm/form.h"
 #include "ops/gemm/hopper/tiling.h"
 
-typedef enum { LOADER_TMA, LOADER_IM2COL, LOADER_CP_ASYNC } HopperLoader;
+typedef enum { LOADER_TMA, LOADER_IM2COL, LOADER_CP_ASYNC, LOADER_INDEXED } HopperLoader;
 
 typedef enum { STORE_TMA, STORE_THREADS, STORE_SCATTER, STORE_REGISTERS, STORE_NONE } HopperStore;
 
@@ -39,6 +39,7 @@ typedef struct {
 } HopperPlan;
 
 extern const RecordType hopper_plan_type;
+extern const RecordType hopper_maps_plan_type; /* the same plan, for the kernel that makes each product's tensor maps */
 
 /* Starts a plan with the library's own choices for a tiling. */
 HopperPlan hopper_usual_plan(const HopperShape *shape, const Tiling *tiling, const Schedule *schedule);

@@ -51,7 +51,8 @@ bool loads_subtile_ahead(const HopperShape *shape, const Tiling *tiling) {
 bool defers_store(const HopperShape *shape, const Tiling *tiling, const Schedule *schedule) {
     enum { LIGHT_LOADS = 16 /* fit among what every kernel needs */, LEAST_FOR_A_HEAVY_EPILOGUE = 32 };
     bool has_next_tile = schedule->tiles > schedule->clusters;
-    if (!shape->stores_by_tma || tiling->ping_pong || !has_next_tile || is_blackwell_loop(shape->loop))
+    if (!shape->stores_by_tma || shape->outputs > 1 || tiling->ping_pong || !has_next_tile ||
+        is_blackwell_loop(shape->loop))
         return false;
     int consumer_bytes = tiling->tile_m / consumers_per_tile(tiling) * output_columns(shape, tiling) * shape->d_bytes;
     int finished_tile = consumer_bytes / (WARPGROUP_THREADS * REGISTER_BYTES);

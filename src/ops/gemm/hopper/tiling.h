@@ -35,8 +35,12 @@ typedef struct {
     int64_t m, n, k, batches;
     int64_t partials_limit;       /* bytes of workspace for split-K and stream-K */
     int64_t distinct_matrices[2]; /* in the batch, which may share an operand among its products */
-    int64_t mean_group;  /* of the ranges that group_ends makes, or 0; their axis then has the size of a large one */
-    int group_axis;      /* a dirk_axis */
+    int64_t mean_group; /* of the ranges that group_ends makes, or 0; their axis then has the size of a large one */
+    int group_axis;     /* a dirk_axis */
+    int is_grouped;     /* only the device knows how many tiles there are */
+    int has_indexed_a;  /* which threads load */
+    int outputs;        /* as output_count gives them */
+    int has_own_maps;
     int has_own_k;       /* tiles differ in their number of k-tiles */
     int cluster_limit;   /* the most blocks in a cluster that splits k */
     int shared_limit;    /* bytes of shared memory that a block may use */

@@ -37,7 +37,7 @@ bool may_be_direct(const Gemm *gemm) {
         return false;
     if (!gemm->k || MAX(gemm->k, gemm->whole_k) > LONGEST_K || has_groups(gemm) || is_sparse(gemm) || is_gated(gemm))
         return false;
-    return is_plain(&gemm->a) && is_plain(&gemm->b) && is_plain(&gemm->d);
+    return !gemm->a_rows && is_plain(&gemm->a) && is_plain(&gemm->b) && is_plain(&gemm->d);
 }
 
 static bool transposes(const PortableShape *shape) { return shape->n > shape->m; }

@@ -66,7 +66,7 @@ static PortableShape shape_for(const Launcher *launcher, const Gemm *gemm) {
         shape.bytes[side] = (int)element_bytes(x->type) * (x->imaginary ? 2 : 1);
         shape.access_bytes[side] = access_bytes_for(gemm, x, side ? b_length : a_length, promised);
         shape.is_k_major[side] = runs_along_rows(x) != side;
-        shape.is_alignment_known[side] = !gemm->group_sizes && !x->is_indirect && !x->lds && !x->view;
+        shape.is_alignment_known[side] = !gemm->group_sizes && !x->is_indirect && !x->lds && !x->view && !gemm->a_rows;
         shape.is_in_place[side] = gemm->is_in_place && x->triangle.sign;
     }
     return shape;

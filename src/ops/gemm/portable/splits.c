@@ -10,7 +10,7 @@ static bool is_plain(const Operand *x) {
 bool can_split(const Gemm *gemm) {
     return is_plain(&gemm->a) && is_plain(&gemm->b) && is_plain(&gemm->d) && element_bits(gemm->d.type) >= 8 &&
            gemm->batches[1] == 1 && !is_sparse(gemm) && !is_gated(gemm) && !has_groups(gemm) && gemm->k &&
-           !gemm->is_batch_invariant;
+           !gemm->is_batch_invariant && !gemm->a_rows;
 }
 
 /* One split's result, for each product. */

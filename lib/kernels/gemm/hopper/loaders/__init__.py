@@ -8,11 +8,11 @@ from dirk.kernels.gemm.matrices import Matrix
 from dirk.kernels.gemm.problem import Problem
 from dirk.pipeline import PipelineAsync, PipelineState
 
-from ..batches import batch_for_tma
+from ..batches import batch_for_tma, first_matrices
 from ..plan import Plan
 from ..schedulers import Work
 
-__deferred__ = {"cp_async": "", "im2col": "", "scaled": "", "tma": ""}
+__deferred__ = {"cp_async": "", "im2col": "", "indexed": "", "scaled": "", "tma": ""}
 
 
 class Loader:
@@ -25,7 +25,7 @@ class Loader:
     @classmethod
     def stage_operands(cls, problem: Problem, plan: Plan) -> list:
         """How A and B will lie in a stage. The MMA loop chooses its instruction to suit."""
-        matrices = problem.matrices_of(0)
+        matrices = first_matrices(problem)
         return [cls.stage_operand(problem, plan, matrices[name], side) for side, name in enumerate("ab")]
 
     def __init__(self, problem: Problem, plan: Plan, operands: list) -> None:
@@ -80,7 +80,9 @@ class Loader:
     def stage_operand(cls, problem: Problem, plan: Plan, matrix: Matrix, side: int) -> StagedOperand:
         """`side` is 0 for A and 1 for B. A gated B has two sources: its gates and its ups."""
         halves = matrix.halves(0) if side == 1 and problem.is_gated else [matrix]
-        sources = [batch_for_tma(problem, (problem.a, problem.b)[side], half) for half in halves]
+        sources = [
+            batch_for_tma(problem, (problem.a, problem.b)[side], half, ("ab"[side], i)) for i, half in enumerate(halves)
+        ]
         return StagedOperand(sources, (plan.tile[side], plan.tile[2]), side, staged_dtype(problem, matrix))
 
 

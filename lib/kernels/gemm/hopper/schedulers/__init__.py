@@ -24,8 +24,8 @@ MOST_CLUSTERS = 2**30  # in a grid that is not persistent
 class Work:
     """What one block does in one turn: the k-tiles from `first_k_tile` to before `end_k_tile` of one tile.
 
-    `row` and `column` count a block's tiles, and `batch` is the product's number, or its Range. If the result `is_partial`, it goes
-    to the workspace, into the slot with the number `slot`."""
+    `row` and `column` count a block's tiles, and `batch` is the product's number, or its Range. If the result
+    `is_partial`, it goes to the workspace, into the slot with the number `slot`."""
 
     def __init__(self, tile: tuple, k_tiles: tuple, is_partial: Boolean = False, slot: Int32 = 0) -> None:
         self.row, self.column, self.batch = tile

@@ -23,6 +23,9 @@ class Store:
     tile, so that `write_tile` is never called."""
 
     shared_bytes = 0
+    outputs = (
+        1  # that it writes: D alone, or also all the epilogue's others, which otherwise go straight from registers
+    )
 
     def __init__(self, problem: Problem, plan: Plan, tile: Tile) -> None:
         assert tile.d_columns % plan.subtile_n == 0, f"subtiles of {plan.subtile_n} cannot cover {tile.d_columns}"
@@ -62,8 +65,11 @@ class Store:
             next_sources = epilogue.fetch(partitions[i + 1]) if loads_ahead else None
             halves = tile.subtile_values(accumulators[None, mma_row, 0], column, across)
             values = [load_widened(half) for half in halves]
-            results = epilogue(values[:1], partitions[i], values[1:], sources)
-            self.write_subtile(i, results[0], partitions[i])
+            results, others = epilogue.compute(values[:1], partitions[i], values[1:], sources)
+            if self.outputs == 1:
+                epilogue.write_others(others, partitions[i])
+            for output, result in enumerate([results[0], *others][: self.outputs]):
+                self.write_subtile(i * self.outputs + output, result, partitions[i])
 
     def finish(self) -> None:
         """By each consumer, after its last tile. When it returns, the block may exit."""
@@ -75,5 +81,6 @@ class Store:
         raise NotImplementedError
 
     def write_subtile(self, number: int, values: cute.TensorSSA, partition: object) -> None:
-        """`values` are the thread's results, in D's type. `partition` takes D to the elements where they belong."""
+        """`values` are the thread's results, in D's type. `partition` takes D to the elements where they belong.
+        With several outputs, `number` counts through those of each subtile in turn."""
         raise NotImplementedError

@@ -10,11 +10,12 @@ from dirk import Int32, cute, utils
 from dirk.cute import Tensor
 from dirk.kernels.common.subtile_buffers import SubtileBuffers, TmaDestination
 from dirk.kernels.common.wgmma import MMA_M
+from dirk.kernels.gemm.epilogue import other_output_names
 from dirk.kernels.gemm.matrices import Matrix, lines_are_rows
 from dirk.kernels.gemm.problem import Problem, Range
 from dirk.utils import LayoutEnum
 
-from ..batches import batch_for_tma
+from ..batches import batch_for_tma, first_matrices, has_own_maps
 from ..plan import Plan
 from ..tile import Tile
 from . import Store
@@ -51,7 +52,7 @@ class BufferedStore(Store):
         self._write_all_deferred()  # a short main loop may have left some
         self.corner = corner
         self.batch = batch if self.problem.has_ranges else Int32(batch)
-        self.first_buffer ^= self.subtiles % 2  # the buffers go on alternating from one tile to the next
+        self.first_buffer ^= self.subtiles * self.outputs % 2  # the buffers go on alternating from one tile to the next
         if self.plan.defers_store:
             self.next_deferred = Int32(0)
 
@@ -75,8 +76,8 @@ class BufferedStore(Store):
     def finish(self) -> None:
         self._write_all_deferred()
 
-    def drain(self, buffer: Tensor, where: tuple) -> None:
-        """Writes a buffer, of which this thread has just filled its part, to the subtile of D at `where`. When it
+    def drain(self, buffer: Tensor, where: tuple, output: int) -> None:
+        """Writes a buffer, of which this thread has just filled its part, to an output's subtile at `where`. When it
         returns, the other buffer must be free to fill."""
         raise NotImplementedError
 
@@ -84,9 +85,11 @@ class BufferedStore(Store):
         return self.first_buffer ^ (number & 1)
 
     def _drain_subtile(self, number: Int32) -> None:
-        down, across = cute.idx2crd(number, (self.tile.share_mma_rows, self.subtiles_across))
+        down, across = cute.idx2crd(number // self.outputs, (self.tile.share_mma_rows, self.subtiles_across))
         buffer = self.buffers.buffer(self._buffer_of(number))
-        self.drain(buffer, (self.corner[0] + down, self.corner[1] + across))
+        self.drain(
+            buffer, (self.corner[0] + down, self.corner[1] + across), number % self.outputs if self.outputs > 1 else 0
+        )
 
     def _write_all_deferred(self) -> None:
         if self.plan.defers_store:
@@ -95,18 +98,31 @@ class BufferedStore(Store):
 
 
 class TmaStore(BufferedStore):
-    """The usual store, for a D that is aligned to 16 bytes."""
+    """The usual store, for a D that is aligned to 16 bytes. It also takes other outputs that are like D."""
 
     def __init__(self, problem: Problem, plan: Plan, tile: Tile) -> None:
         super().__init__(problem, plan, tile)
-        first_d = problem.matrices_of(0)["d"]
-        self.destination = TmaDestination(self.buffers, batch_for_tma(problem, problem.d, first_d))
+        others = {name: problem.operands[name.removesuffix("_ups")] for name in other_output_names(plan.form)}
+        if has_own_maps(plan.form) or any([operand.form != problem.d.form for operand in others.values()]):
+            others = {}
+        self.outputs = 1 + len(others)
+        assert self.outputs == 1 or not plan.defers_store, "only D can be kept back"
+        first = first_matrices(problem)
+        self.destinations = [
+            TmaDestination(self.buffers, batch_for_tma(problem, operand, first[name], (name, 0)))
+            for name, operand in {"d": problem.d, **others}.items()
+        ]
 
-    def drain(self, buffer: Tensor, where: tuple) -> None:
-        self.destination.sync()
+    def start_share(self, d: Matrix, corner: tuple, batch: Int32) -> None:
+        super().start_share(d, corner, batch)
+        if has_own_maps(self.plan.form) and self.buffers.is_first_warp:
+            self.destinations[0].batch.acquire(self.problem.index_of(batch))
+
+    def drain(self, buffer: Tensor, where: tuple, output: int) -> None:
+        self.destinations[output].sync()
         if self.buffers.is_first_warp:
-            self.destination.issue(buffer, where, self.problem.index_of(self.batch))
+            self.destinations[output].issue(buffer, where, self.problem.index_of(self.batch))
 
     def finish(self) -> None:
         super().finish()
-        self.destination.wait_until_read()
+        self.destinations[0].wait_until_read()

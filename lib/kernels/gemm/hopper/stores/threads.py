@@ -25,7 +25,7 @@ class ThreadStore(BufferedStore):
         self.d = d.planes()[0]
         self.triangle = d.triangle
 
-    def drain(self, buffer: Tensor, where: tuple) -> None:
+    def drain(self, buffer: Tensor, where: tuple, output: int) -> None:
         self.buffers.sync()
         # The addresses of a whole subtile would not fit beside the accumulators, so it goes in two halves.
         rows = MMA_M // 2
@@ -53,7 +53,7 @@ class ScatterStore(BufferedStore):
     def _as_row_and_column(self, along: Int32, line: Int32) -> tuple:
         return (line, along) if self.is_row_major else (along, line)
 
-    def drain(self, buffer: Tensor, where: tuple) -> None:
+    def drain(self, buffer: Tensor, where: tuple, output: int) -> None:
         self.buffers.sync()
         d = self.problem.matrices_of(self.batch)["d"]
         lines, line_length = self.subtile if self.is_row_major else self.subtile[::-1]
