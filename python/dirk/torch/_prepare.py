@@ -21,7 +21,7 @@ from . import _dispatch
 from ._route import Pass
 from ._twins import skip_twins
 
-# A kernel is chosen for real tensors, if empty ones. So that the calls on all cores fit in memory, large ones take turns.
+# A kernel is chosen for real tensors, if empty ones. Large calls take turns, so that those on all cores fit in memory.
 _SMALL_CALL_BYTES = 64 << 20
 
 
