@@ -13,7 +13,7 @@ from .._errors import ArgumentError, UnsupportedError, wrong_type
 from .._operations import Activation
 from .._operations.grouped_gemm import grouped_gemm
 from ._functions import _ACTIVATIONS, _operands, _refuse_tangents
-from ._operators import Gradients, _operator, _register_fake, as_matrices, math_of
+from ._operators import Gradients, _operator, as_matrices, math_of, register_fake
 
 _step = functools.partial(_native.operations["experts_step"], None)
 _TYPES = (torch.float16, torch.bfloat16, torch.float32)
@@ -28,7 +28,7 @@ def route(choices: Tensor, experts: int) -> tuple[Tensor, Tensor, Tensor]:
     return results
 
 
-@_register_fake(route)
+@register_fake(route)
 def _empty_routes(choices: Tensor, experts: int) -> tuple[Tensor, Tensor, Tensor]:
     empty = functools.partial(choices.new_empty, dtype=torch.int32)
     return empty(choices.shape), empty(experts), empty(choices.numel())
@@ -45,7 +45,7 @@ def combine(rows: Tensor, slot_rows: Tensor, weights: Tensor | None) -> Tensor:
     return tokens
 
 
-@_register_fake(combine)
+@register_fake(combine)
 def _(rows: Tensor, slot_rows: Tensor, weights: Tensor | None) -> Tensor:
     return rows.new_empty((slot_rows.shape[0], rows.shape[1]))
 
@@ -59,7 +59,7 @@ def spread(tokens: Tensor, slot_rows: Tensor, weights: Tensor | None, others: Te
     return rows, dots
 
 
-@_register_fake(spread)
+@register_fake(spread)
 def _empty_rows(
     tokens: Tensor, slot_rows: Tensor, weights: Tensor | None, others: Tensor | None
 ) -> tuple[Tensor, Tensor]:
@@ -93,7 +93,7 @@ def project(
     return y, kept
 
 
-@_register_fake(project)
+@register_fake(project)
 def _(x: Tensor, weight: Tensor, bias: Tensor | None, ends: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
     return _empty_projection(x, weight, *rest)
 
@@ -113,7 +113,7 @@ def project_back(dy: Tensor, weight: Tensor, ends: Tensor, activation: str, kept
     return grouped_gemm(as_matrices(dy), as_matrices(weight), ends, **options)
 
 
-@_register_fake(project_back)
+@register_fake(project_back)
 def _(dy: Tensor, weight: Tensor, ends: Tensor, activation: str, kept: Tensor | None) -> Tensor:
     return dy.new_empty((dy.shape[0], weight.shape[2]) if kept is None else kept.shape)
 
@@ -124,7 +124,7 @@ def sum_outer_products(a: Tensor, b: Tensor, ends: Tensor) -> Tensor:
     return grouped_gemm(as_matrices(a).T, as_matrices(b), ends, math=math_of(a))
 
 
-@_register_fake(sum_outer_products)
+@register_fake(sum_outer_products)
 def _(a: Tensor, b: Tensor, ends: Tensor) -> Tensor:
     return a.new_empty((ends.shape[0], a.shape[1], b.shape[1]))
 
