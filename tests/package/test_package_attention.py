@@ -145,6 +145,18 @@ def test_mistakes_are_named(options, message):
         dirk.attention(**dict(zip("qkv", inputs())) | options())
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize("deviation", [1, 6])
+def test_the_error_is_near_that_of_pytorchs_flash_kernel(dtype, deviation):
+    """At the larger deviation of the scores, one key rules most rows."""
+    q, k, v = inputs(64, 640, 64, dtype=dtype)
+    q, wanted = q * deviation, exact(q * deviation, k, v)
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        own, peers = dirk.attention(q, k, v) - wanted, sdpa(q, k, v, enable_gqa=True) - wanted
+    assert own.abs().max() <= 2 * peers.abs().max()
+    assert own.norm() <= 1.25 * peers.norm()
+
+
 def test_gradients():
     q, k, v = inputs()
     got = with_gradients(lambda *x: ours.attention(*x, causal=True), (q, k[:1], v[:1]))
@@ -220,6 +232,14 @@ def test_either_pass_of_pytorchs_function(backend, is_masked):
             assert_near(*pair)
     counts = ours.counts()
     assert [(counts[name].taken, counts[name].passed) for name in (FORWARD, BACKWARD)] == [(2, 0), (2, 0)]
+
+
+def test_a_batch_invariant_token_has_the_bits_that_it_has_in_a_prompt():
+    q, k, v = inputs(200, 200)
+    with ours.enable(batch_invariant=True):
+        whole = sdpa(q, k, v, is_causal=True, enable_gqa=True)
+        assert torch.equal(sdpa(q[1:, :, -1:], k[1:], v[1:], enable_gqa=True), whole[1:, :, -1:])
+    assert ours.counts()[FORWARD].taken == 2
 
 
 def test_what_dirk_lacks_goes_to_pytorch():

@@ -3,7 +3,7 @@ their weights relative to that. When the maximum rises, whatever was added up be
 
 from __future__ import annotations
 
-from dirk import Boolean, Float32, Uint32, cute
+from dirk import Float32, Uint32, cute
 from dirk.cute import arch
 
 from .scores import HIDDEN, LOG2_E, Scores, has_whole_scores
@@ -21,6 +21,10 @@ def reduce_as_tree(values: list, combine: object, chains: int = 4) -> Float32:
     while len(partial) > 1:
         partial = [*partial[2:], combine(partial[0], partial[1])]
     return partial[0]
+
+
+def add_up(values: list) -> Float32:
+    return reduce_as_tree(values, lambda a, b: a + b)
 
 
 class RowSoftmax:
@@ -43,16 +47,16 @@ class RowSoftmax:
     def sum_across_lanes(self, value: Float32) -> Float32:
         return arch.warp_reduction_sum(value, QUAD)
 
-    def update(self, logits: list, slack: float | None = None, keeps: Boolean = False) -> tuple:
+    def update(self, logits: list) -> tuple:
         """Takes this lane's logits of a block. Returns their weights, and the correction by which to multiply what the
         earlier weights have added up. A block that is all HIDDEN changes no bit."""
-        maximum = max(self.max_across_lanes(reduce_as_tree(logits, max)), self.maximum)
-        if slack:
-            keeps = (maximum - self.maximum) * self.factor < slack
-        correction = self._raise_to(self.maximum if keeps else maximum)
+        correction = self.raise_to(self.maximum_with(logits))
         weights = self.weights(logits)
-        self.sum = cute.math.fma(self.sum, correction, reduce_as_tree(weights, lambda a, b: a + b))
+        self.sum = cute.math.fma(self.sum, correction, add_up(weights))
         return weights, correction
+
+    def maximum_with(self, logits: list) -> Float32:
+        return max(self.max_across_lanes(reduce_as_tree(logits, max)), self.maximum)
 
     def weights(self, logits: list) -> list:
         """Relative to the maximum as it stands. One instruction scales a logit and subtracts the power. But a bias may
@@ -62,7 +66,7 @@ class RowSoftmax:
         maximum = max(self.maximum, LOWEST)
         return [arch.exp2(cute.math.fma(x - maximum, self.factor, Float32(self.headroom))) for x in logits]
 
-    def _raise_to(self, maximum: Float32) -> Float32:
+    def raise_to(self, maximum: Float32) -> Float32:
         """Gives the correction. The power is rounded, and for a huge one that error alone would overflow a weight. Such
         a row's logits are far apart or equal, so its factor can be rounded up to a power of two, which is exact."""
         previous, self.maximum = self.maximum, maximum
@@ -74,9 +78,9 @@ class RowSoftmax:
         self.power = max(cute.math.fma(maximum, self.own_factor, Float32(-self.headroom)), LOWEST)
         return arch.exp2(previous - self.power)
 
-    def finish(self, sink: Float32 | None = None) -> tuple:
+    def finish(self, sink: Float32 | None = None, excess: Float32 | None = None) -> tuple:
         """Returns what to multiply the row's accumulators by, and its log-sum-exp. If the row has seen no key and has
-        no sink, they are 0 and minus infinity."""
+        no sink, they are 0 and minus infinity. `excess` is what this lane adds to the sum that divides the row."""
         total = self.sum_across_lanes(self.sum)
         log_total = cute.math.log2(total, fastmath=True)
         if self.is_whole:
@@ -84,7 +88,8 @@ class RowSoftmax:
         else:
             is_huge = abs(self.power) >= HUGE
             lse = (self.maximum * self.factor if is_huge else self.power + log_total) * (1 / LOG2_E)
-        multiplier = arch.rcp_approx(total) if total != 0 else Float32(0)
+        divisor = total if excess is None else self.sum_across_lanes(self.sum + excess)
+        multiplier = arch.rcp_approx(divisor) if total != 0 else Float32(0)
         if sink is None:
             return multiplier, lse
         larger = max(lse, sink, LOWEST)

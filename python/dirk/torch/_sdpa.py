@@ -45,9 +45,13 @@ def _check(route: Route, inputs: tuple[Tensor, ...], bias: Tensor | None, dropou
         raise Pass("PyTorch has an error for these arguments")
     if not q.numel() or not k.numel() or not v.numel():
         raise Pass("the attention is empty")
-    if route.follows_rule and (
-        reason := _rule.against_gpu(q.get_device())
-        or _rule.against_attention(q.shape[2], k.shape[2], q.shape[3], bias is not None, is_backward)
+    if (
+        route.follows_rule
+        and not route.is_batch_invariant
+        and (
+            reason := _rule.against_gpu(q.get_device())
+            or _rule.against_attention(q.shape[2], k.shape[2], q.shape[3], bias is not None, is_backward)
+        )
     ):
         raise Pass(reason)
 
@@ -58,6 +62,7 @@ def _forward(
     """The function takes q, k, v, the bias, and the `lse` of dirk.attention, and returns what that does."""
     _check(route, inputs, bias, dropout, False)
     options.update(out=_maker(layout, inputs[0], inputs[2].shape[3]), stream=route.stream)
+    options.update(batch_invariant=route.is_batch_invariant)
 
     def forward(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, lse: Any) -> Any:
         results = attention(readable(q), readable(k), readable(v), bias=bias, lse=lse, **options)

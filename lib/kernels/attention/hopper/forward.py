@@ -1,29 +1,35 @@
-"""Attention's forward pass on Hopper."""
+"""Attention's forward pass on Hopper.
+
+The kernel is persistent and warp-specialised, like the GEMM. A thread block computes one tile of queries after another.
+In its first warpgroup, one warp chooses the tiles and loads their queries, and another loads blocks of keys and values
+into rings of stages. Each other warpgroup, a consumer, has 64 of the tile's queries.
+
+    orders.py     which tiles a thread block computes
+    work.py       a tile, and the queue that hands it to every warp
+    tiles.py      the stages, and how TMA fills them
+    consumer.py   the main loop
+    products.py   its two products, Q K' and P V
+    weights.py    the softmax between them, and the results
+    widen.py      what FP8 values go through first"""
 
 from __future__ import annotations
 
 import dirk
-from dirk import Boolean, Float16, Int32, Int64, Uint64, cute, pipeline, utils
+from dirk import Float16, Int32, Int64, Uint64, cute, pipeline, utils
 from dirk.cute import arch
-from dirk.cute.nvgpu import warpgroup
 
 from ...common import rings
 from ...common.calls import compile_call
-from ...common.warpgroups import WARPGROUP_THREADS, WARPGROUP_WARPS, WarpRoles, consumer_of, warp_in_warpgroup
+from ...common.warpgroups import WARPGROUP_WARPS, WarpRoles, consumer_of
 from ...common.wgmma import MMA_M
 from ..problem import Problem, Sequence
-from ..softmax import QUAD
+from .consumer import Consumer
 from .orders import order_class
 from .plan import Plan
 from .products import Products
-from .store import store_tile
 from .tiles import Stages, TileLoader
-from .weights import Weigher, by_row, interleaved
 from .widen import WIDENING_THREADS, widen_block
 from .work import SLOTS, Work, WorkQueue, make_work
-
-WARP_ROWS = 16
-NARROW_STAGES = 2
 
 
 class Forward:
@@ -70,7 +76,8 @@ class Forward:
                 self.widen_values()
         else:
             self.roles.become_consumer()
-            Consumer(self, warp).run()
+            products = Products(self.plan, self.q, self.k, self.v, consumer_of(warp))
+            Consumer(products, self.queue, (self.q_ring, self.k_ring, self.v_ring), warp).run()
 
     def allocate(self, smem: utils.SmemAllocator) -> None:
         """The whole cluster waits here, until all its mbarriers are ready."""
@@ -167,131 +174,6 @@ class Forward:
             target.advance()
 
         self.each_block(widen)
-
-
-class Turns:
-    """The consumers issue their wgmmas in turn, so that each one's softmax runs under another's products."""
-
-    def __init__(self, consumer: Int32, consumers: int, is_on: bool) -> None:
-        self.is_on, self.consumer = is_on, consumer
-        self.own = pipeline.NamedBarrier(1 + consumer, 2 * WARPGROUP_THREADS)
-        self.next = pipeline.NamedBarrier(1 + (consumer + 1) % consumers, 2 * WARPGROUP_THREADS)
-        if consumer == consumers - 1:
-            self.end()
-
-    def begin(self) -> None:
-        if self.is_on:
-            self.own.arrive_and_wait()
-
-    def end(self) -> None:
-        if self.is_on:
-            self.next.arrive()
-
-    def finish(self) -> None:
-        """The last turn was passed on too."""
-        if self.consumer == 0:
-            self.begin()
-
-
-class Consumer:
-    """A warpgroup, which computes 64 queries of each tile."""
-
-    def __init__(self, kernel: Forward, warp: Int32) -> None:
-        plan, consumer = kernel.plan, consumer_of(warp)
-        self.kernel, self.plan, self.warp = kernel, plan, warp_in_warpgroup(warp)
-        self.row = consumer * MMA_M + self.warp * WARP_ROWS + arch.lane_idx() // QUAD
-        self.products = Products(plan, kernel.q, kernel.k, kernel.v, consumer)
-        self.turns = Turns(consumer, plan.consumers, plan.takes_turns)
-        self.q_position = pipeline.PipelineState(plan.consumers, Int32(0), consumer, Int32(0))
-        self.k_position = rings.consumer_position(plan.stages)
-        self.v_position = rings.consumer_position(plan.stages)
-
-    @cute.jit
-    def run(self) -> None:
-        queue, products, plan = self.kernel.queue, self.products, self.plan
-        position = rings.consumer_position(SLOTS)
-        arch.griddepcontrol_wait()
-        work = queue.wait(position)
-        if work.exists():
-            self.take_queries()
-            self.multiply(scores=True)
-        while work.exists():
-            weigher = Weigher(work, self.row, plan, self.kernel.v.dtype)
-            last = work.end_block - 1
-            if not plan.holds_q and last == work.first_block:
-                self.release_queries()
-            products.set_weights(weigher.weigh_first(weigher.logits(products.scores, last)))
-
-            for done in dirk.range(last - work.first_block, unroll=1):
-                block = last - 1 - done
-                self.issue(True, done > 0)
-                self.wait_for_scores(1)
-                if not plan.holds_q and block == work.first_block:
-                    self.release_queries()
-                if not plan.overlaps:
-                    self.wait_for_values()
-                weights, needs_correction, corrections = weigher.weigh(weigher.logits(products.scores, block))
-                if len(weights) == 2:
-                    products.scores.store(cute.TensorSSA(interleaved(weights), products.scores.shape, dirk.Float32))
-                if plan.overlaps:
-                    self.kernel.v_ring.consumer_wait(self.v_position)
-                    self.wait_for_values()
-                products.set_weights(
-                    weigher._packed(by_row(products.scores.load().values)) if len(weights) == 2 else weights
-                )
-                if needs_correction:
-                    products.correct(corrections)
-
-            accumulates, following = last > work.first_block, position.clone()
-            following.advance()
-            work = queue.wait(following)
-            if work.exists():
-                self.take_queries()
-                self.multiply(True, accumulates)
-            else:
-                self.multiply(False, accumulates)
-            store_tile(queue.read(position), weigher, products.out)
-            queue.release(position)
-        self.turns.finish()
-
-    def take_queries(self) -> None:
-        self.kernel.q_ring.consumer_wait(self.q_position)
-        if self.plan.holds_q:
-            self.products.read_q(self.warp)
-            self.release_queries()
-
-    def release_queries(self) -> None:
-        self.kernel.q_ring.consumer_release(self.q_position)
-        self.q_position.phase ^= 1
-
-    def issue(self, scores: bool, accumulates: Boolean | None) -> None:
-        if scores:
-            self.kernel.k_ring.consumer_wait(self.k_position)
-        if accumulates is not None:
-            self.kernel.v_ring.consumer_wait(self.v_position)
-        self.turns.begin()
-        if scores:
-            self.products.issue_scores(self.k_position.index)
-        if accumulates is not None:
-            self.products.issue_values(self.v_position.index, accumulates)
-        self.turns.end()
-
-    def wait_for_scores(self, later_groups: int) -> None:
-        warpgroup.wait_group(later_groups)
-        self.kernel.k_ring.consumer_release(self.k_position)
-        self.k_position.advance()
-
-    def wait_for_values(self) -> None:
-        warpgroup.wait_group(0)
-        self.kernel.v_ring.consumer_release(self.v_position)
-        self.v_position.advance()
-
-    def multiply(self, scores: bool, accumulates: Boolean | None = None) -> None:
-        self.issue(scores, accumulates)
-        if scores:
-            self.wait_for_scores(int(accumulates is not None))
-        if accumulates is not None:
-            self.wait_for_values()
 
 
 def specialise(plan: Plan) -> object:

@@ -83,8 +83,8 @@ class CausalOrder(PlainOrder):
 
 
 class RaggedOrder(PlainOrder):
-    """For lengths that only the device knows. Each 32 sequences go from the longest to the shortest, and so do the tiles
-    of each section of their columns."""
+    """For lengths that only the device knows. Each 32 sequences go from the longest to the shortest, and so do the
+    tiles of each section of their columns."""
 
     @cute.jit
     def each(self, cluster: Int32, visit: object) -> None:

@@ -18,7 +18,3 @@ class Plan:
     holds_q: bool  # Q waits in registers, so that wgmma reads only K from shared memory
     producer_registers: int
     consumer_registers: int
-    overlaps: bool
-    takes_turns: bool
-    softmax: int
-    emulated: int

@@ -10,6 +10,7 @@ from dirk.cute.nvgpu.warpgroup import OperandSource
 from dirk.utils import hopper_helpers as sm90
 
 from ...common.wgmma import MMA_M, issue_wgmmas, values_per_thread
+from ..rows import half_of
 from .plan import Plan
 from .tiles import PANEL_BYTES, Stages
 
@@ -36,6 +37,7 @@ class Products:
     def __init__(self, plan: Plan, q: Stages, k: Stages, v: Stages, consumer: Int32) -> None:
         form = plan.form
         self.q_stages, self.consumer, self.holds_q = q, consumer, plan.holds_q
+        self.block_keys = plan.block_keys
         self.steps = cute.ceil_div(form.head_size * q.dtype.bytes, STEP_BYTES)
         self.qk = _mma(q.dtype, plan.block_keys, OperandMajorMode.K, plan.holds_q)
         self.k = self.qk.make_fragment_B(self.qk.get_slice(0).partition_B(k.tensor))
@@ -81,5 +83,5 @@ class Products:
         warpgroup.commit_group()
 
     def correct(self, corrections: tuple) -> None:
-        values = [x * corrections[i // 2 % 2] for i, x in enumerate(self.out.load().values)]
+        values = [x * corrections[half_of(i)] for i, x in enumerate(self.out.load().values)]
         self.out.store(cute.TensorSSA(values, self.out.shape, Float32))

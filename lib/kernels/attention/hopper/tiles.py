@@ -15,7 +15,7 @@ SWIZZLE_ROWS = 8
 
 
 class Stages:
-    """Buffers of `rows` x `size` elements. Each is cut into swizzled panels of 128 bytes a row, and padded to whole ones."""
+    """Buffers of `rows` x `size` elements, each padded to whole swizzled panels of 128 bytes a row."""
 
     def __init__(self, dtype: type, rows: int, size: int, count: int) -> None:
         self.dtype, self.rows, self.count = dtype, rows, count

@@ -1,106 +1,125 @@
-"""Takes a consumer's dot products with one block of keys to the weights that multiply the values."""
+"""Takes a consumer's dot products with each block of keys to the weights that multiply the values.
+
+A softmax subtracts a row's maximum only to keep the weights in range, and any number near it would do. So a row keeps
+the maximum of its first block for as long as its weights fit their type, which their sum shows. Nearly every block then
+costs only a multiply-add, an exp2 and an addition for each weight, and the accumulators need no correction.
+
+That has one drawback. A weight that rules its row is no longer exactly 1, and the error of rounding it to 16 bits would
+go straight into the result. So where such a weight may be, the row is divided by the sum of the rounded weights."""
 
 from __future__ import annotations
 
-import _core
-from dirk import Boolean, Float32, Int32, Uint32, cute
+from dirk import BFloat16, Boolean, Float16, Float32, Int32, cute
 from dirk.cute import Tensor, arch
 
 from ..masks import Window
+from ..rows import by_row, column_of, first_own_column, half_of, interleaved, own_rows, pack, store_rows
 from ..scores import HIDDEN, Scores
-from ..softmax import QUAD, RowSoftmax, reduce_as_tree
+from ..softmax import QUAD, RowSoftmax, add_up
+from .products import Products
 from .work import Work
 
-ROW_STEP = 8  # from a thread's first row to its second
-MOST_SUM = 2.0**14
-SLACK = 2.0
+MOST_SUM = {Float16: 2.0**15, BFloat16: 2.0**32}  # of a lane's weights in one block
+RULING_RATIO = 8.0  # of that sum to all the earlier ones, beyond which one weight may rule the row
 
 
-def by_row(values: tuple) -> list:
-    """A thread's accumulators alternate between its two rows, two columns at a time."""
-    return [[x for i, x in enumerate(values) if i // 2 % 2 == row] for row in range(2)]
+def _store(tensor: Tensor, rows: list) -> None:
+    """ptxas keeps wgmma's accumulators in place, so values that are stored there cost no further registers."""
+    tensor.store(cute.TensorSSA(interleaved(rows), tensor.shape, Float32))
 
 
-def interleaved(rows: list) -> list:
-    """The inverse of by_row."""
-    return [rows[i // 2 % 2][i // 4 * 2 + i % 2] for i in range(2 * len(rows[0]))]
-
-
-def column_of(value: int) -> int:
-    """Of a row's value, counted from the thread's first."""
-    return value // 2 * 2 * QUAD + value % 2
-
-
-def polynomial_exp2(x: Float32) -> Float32:
-    x = min(max(x, Float32(-127)), Float32(64))
-    shifted = x + 12582912.0
-    f = x - (shifted - 12582912.0)
-    p = cute.math.fma(
-        cute.math.fma(cute.math.fma(f, Float32(0.05517), Float32(0.24261)), f, Float32(0.69326)), f, Float32(1)
-    )
-    return Uint32(p.bitcast(Uint32) + (shifted.bitcast(Uint32) << 23)).bitcast(Float32)
+def _any(conditions: list) -> Boolean:
+    return arch.vote_any_sync(conditions[0] | conditions[1])
 
 
 class Weigher:
-    """The softmax of a thread's two rows of one tile. The first is the tile's `row`."""
+    """The softmax of a thread's two rows of one tile, whose warp has the queries from `first_query` on.
 
-    def __init__(self, work: Work, row: Int32, plan: object, dtype: type) -> None:
-        self.work, self.block_keys, self.dtype, self.plan = work, plan.block_keys, dtype, plan
-        self.query = work.tile_start + row
+    A row's bits never depend on another row, though a whole warp takes each branch."""
+
+    def __init__(self, work: Work, first_query: Int32, products: Products) -> None:
+        self.work, self.products, self.dtype = work, products, products.weights.dtype
+        self.queries = own_rows(first_query)
         self.scores = Scores(work, work.head)
         self.rows = [RowSoftmax(self.scores), RowSoftmax(self.scores)]
+        self.excess = [Float32(0), Float32(0)]  # of this lane's rounded weights over its exact ones, where it counts
 
-    def logits(self, products: Tensor, block: Int32) -> list:
-        """Those of each row."""
-        scores, work = self.scores, self.work
-        first_key = block * self.block_keys + arch.lane_idx() % QUAD * 2
-        queries = [self.query, self.query + ROW_STEP]
+    def weigh_first(self, block: Int32) -> None:
+        self._set_weights([row.update(logits)[0] for row, logits in zip(self.rows, self._logits(block))])
+
+    def weigh(self, block: Int32) -> None:
+        """For each later block. The accumulators must be free to correct."""
+        logits = self._logits(block)
+        if self.rows[0].is_whole:  # a bias may hide the first block behind any finite number
+            weights, corrections = zip(*[row.update(each) for row, each in zip(self.rows, logits)])
+            self._set_weights(weights)
+            self.products.correct(corrections)
+            return
+        most = MOST_SUM[self.dtype]
+        sums = self._try(logits)
+        may_rule = [total > min(RULING_RATIO * max(row.sum, 1.0), most) for row, total in zip(self.rows, sums)]
+        if _any(may_rule):
+            overflows = [row.max_across_lanes(total) > most for row, total in zip(self.rows, sums)]
+            excess = [-total for total in sums]
+            for i, rounded in enumerate(self.products.weights.load().values):
+                excess[half_of(i)] += Float32(rounded)
+            for half in range(2):
+                self.excess[half] += excess[half] if may_rule[half] & ~overflows[half] else 0.0
+            if _any(overflows):
+                self._raise_maximums(logits, overflows)
+                sums = self._try(logits)
+        for row, total in zip(self.rows, sums):
+            row.sum += total
+
+    def _try(self, logits: list) -> list:
+        """Sets the weights by the maximums as they stand, and gives this lane's sums."""
+        weights = [row.weights(each) for row, each in zip(self.rows, logits)]
+        self._set_weights(weights)
+        return [add_up(each) for each in weights]
+
+    def _set_weights(self, weights: list) -> None:
+        self.products.set_weights(pack(interleaved(weights), self.dtype))
+
+    def _raise_maximums(self, logits: list, is_wanted: list) -> None:
+        corrections = []
+        for half, row in enumerate(self.rows):
+            maximum = row.maximum_with(logits[half])
+            corrections.append(row.raise_to(maximum if is_wanted[half] else row.maximum))
+            row.sum *= corrections[half]
+            self.excess[half] *= corrections[half]
+        self.products.correct(corrections)
+
+    def _logits(self, block: Int32) -> list:
+        scores, work, products = self.scores, self.work, self.products.scores
+        first_key = block * self.products.block_keys + first_own_column()
+        values = products.load().values
+        keys = by_row([first_key + column_of(i) for i in range(len(values))])
         rows = [
-            [scores.logit(scores.capped(x), query, first_key + column_of(i)) for i, x in enumerate(row)]
-            for query, row in zip(queries, by_row(products.load().values))
+            [scores.logit(scores.capped(x), query, key) for x, key in zip(row, keys[0])]
+            for query, row in zip(self.queries, by_row(values))
         ]
-        is_whole = block < work.end_whole
-        if scores.form.limits_before:
-            is_whole &= block >= work.first_whole
-        products.store(cute.TensorSSA(interleaved(rows), products.shape, Float32))
-        if not is_whole:
-            rows = [self._masked(row, Window(work).keys_of(query), first_key) for query, row in zip(queries, rows)]
-            products.store(cute.TensorSSA(interleaved(rows), products.shape, Float32))
+        _store(products, rows)
+        if work.needs_mask(block):
+            window = Window(work)
+            _store(products, [self._masked(row, window.keys_of(i), first_key) for i, row in zip(self.queries, rows)])
         return by_row(products.load().values)
 
     def _masked(self, row: list, seen: tuple, first_key: Int32) -> list:
         first, end = seen[0] - first_key, seen[1] - first_key
+        columns = by_row([column_of(i) for i in range(2 * len(row))])[0]
         if self.scores.form.limits_before:
-            row = [x if first <= column_of(i) else Float32(HIDDEN) for i, x in enumerate(row)]
-        return [x if end > column_of(i) else Float32(HIDDEN) for i, x in enumerate(row)]
+            row = [x if first <= column else Float32(HIDDEN) for x, column in zip(row, columns)]
+        return [x if end > column else Float32(HIDDEN) for x, column in zip(row, columns)]
 
-    def _packed(self, weights: list) -> tuple:
-        values = interleaved(weights)
-        return _core.repack(cute.TensorSSA(values, len(values), Float32).to(self.dtype).values, Uint32)
-
-    def weigh_first(self, logits: list) -> tuple:
-        return self._packed([row.update(values)[0] for row, values in zip(self.rows, logits)])
-
-    def weigh(self, logits: list) -> tuple:
-        """Gives the weights, whether any row's earlier ones need a correction, and the corrections."""
-        if self.plan.softmax < 2 or self.rows[0].is_whole:
-            slack = SLACK if self.plan.softmax else None
-            weights, corrections = zip(*[row.update(values, slack=slack) for row, values in zip(self.rows, logits)])
-            needs = arch.vote_any_sync((corrections[0] != 1) | (corrections[1] != 1)) if slack else True
-            return weights, needs, corrections
-        weights = [row.weights(values) for row, values in zip(self.rows, logits)]
-        for row, values, own in zip(self.rows, logits, weights):
-            for i in range(len(own)):
-                if self.plan.emulated and i % self.plan.emulated == 0:
-                    own[i] = polynomial_exp2(cute.math.fma(values[i], row.own_factor, -row.power))
-        sums = [reduce_as_tree(each, lambda a, b: a + b) for each in weights]
-        words, corrections = self._packed(weights), (Float32(1), Float32(1))
-        needs = arch.vote_any_sync(max(sums[0], sums[1]) > MOST_SUM)
-        if needs:
-            keeps = [row.max_across_lanes(total) <= MOST_SUM for row, total in zip(self.rows, sums)]
-            weights, corrections = zip(*[row.update(x, keeps=keep) for row, x, keep in zip(self.rows, logits, keeps)])
-            words = self._packed(weights)
-        else:
-            for row, total in zip(self.rows, sums):
-                row.sum += total
-        return words, needs, corrections
+    def store(self, work: Work) -> None:
+        """Writes out and lse straight from the registers, which leaves all the shared memory to the keys."""
+        problem, sink, rows = work.problem, self.scores.sink(), by_row(self.products.out.load().values)
+        are_inside = [query < work.queries for query in self.queries]
+        for half, (row, query) in enumerate(zip(self.rows, self.queries)):
+            multiplier, lse = row.finish(sink, None if row.is_whole else self.excess[half])
+            multiplier *= self.scores.value_scale
+            rows[half] = [x * multiplier for x in rows[half]]
+            if problem.lse and are_inside[half] & (arch.lane_idx() % QUAD == 0):
+                work.query_at(problem.lse, work.head, query).store(lse)
+        starts = [work.query_at(problem.out, work.head, query) for query in self.queries]
+        store_rows(interleaved(rows), starts, are_inside, problem.form.value_size)

@@ -10,16 +10,16 @@ from ..masks import Window
 from ..problem import Problem, Sequence
 
 FIELDS = (
-    *("first_block", "first_whole", "end_whole", "end_block"),
-    *("index", "head", "tile_start", "queries"),
-    *("first_query", "first_key", "keys", "kv_head"),
+    *("first_block", "end_block", "tile_start", "queries"),
+    *("index", "head", "first_query", "keys"),
+    *("kv_head", "first_key"),
 )
-SLOTS = 4
+SLOTS, SLOT_WORDS = 4, 12
 
 
 class Work(Sequence):
     """The queries from `tile_start` on, of one head of a sequence. They visit the blocks of keys from `first_block` up
-    to `end_block`, of which those from `first_whole` up to `end_whole` need no mask."""
+    to `end_block`."""
 
     def __init__(self, problem: Problem, values: tuple) -> None:
         form = problem.form
@@ -37,6 +37,21 @@ class Work(Sequence):
     def exists(self) -> Boolean:
         return self.end_block > 0
 
+    def narrow_to(self, first_row: Int32, rows: int, block_keys: int, most_skipped: int) -> None:
+        """For a consumer, which has only some rows of the tile. It leaves out the last `skipped` blocks, of which
+        they see nothing."""
+        first_query = self.tile_start + first_row
+        self.own_blocks = Window(self).key_blocks(first_query, rows, block_keys)
+        self.skipped = 0
+        if self.problem.form.limits_after:
+            end = max(self.own_blocks.end if first_query < self.queries else 0, self.first_block + 1)
+            self.skipped = arch.make_warp_uniform(min(max(self.end_block - end, 0), most_skipped))
+            self.end_block -= self.skipped
+
+    def needs_mask(self, block: Int32) -> Boolean:
+        is_early = self.problem.form.limits_before and block < self.own_blocks.first_whole
+        return is_early | (block >= self.own_blocks.end_whole)
+
     def values(self) -> list:
         return [Int32(getattr(self, name)) for name in FIELDS]
 
@@ -45,23 +60,23 @@ def make_work(sequence: Sequence, head: Int32, tile_start: Int32, span: tuple, b
     """`span` has the first and the number of the queries that visit the keys together. Even if they see no key, they
     visit one block, so that every tile takes the same path."""
     blocks = Window(sequence).key_blocks(*span, block_keys)
-    bounds = blocks.first, blocks.first_whole, blocks.end_whole, max(blocks.end, blocks.first + 1)
-    place = sequence.index, head, tile_start, sequence.queries, sequence.first_query, sequence.first_key, sequence.keys
-    return Work(sequence.problem, (*bounds, *place, sequence.problem.kv_head_of(head)))
+    own = {"first_block": blocks.first, "end_block": max(blocks.end, blocks.first + 1), "tile_start": tile_start}
+    own |= {"head": head, "kv_head": sequence.problem.kv_head_of(head)}
+    return Work(sequence.problem, [own[name] if name in own else getattr(sequence, name) for name in FIELDS])
 
 
 class WorkQueue:
-    """The whole block makes it, and must then synchronise. One warp writes it, and `readers` threads read every item."""
+    """The whole block makes it, and then synchronises. One warp writes it, and `readers` threads read every item."""
 
     def __init__(self, problem: Problem, smem: utils.SmemAllocator, readers: int) -> None:
         self.problem = problem
-        self.slots = smem.allocate_array(Int32, SLOTS * len(FIELDS), 16)
+        self.slots = smem.allocate_array(Int32, SLOTS * SLOT_WORDS, 16)
         groups = [pipeline.CooperativeGroup(pipeline.Agent.Thread, count) for count in (1, readers)]
         barriers = smem.allocate_array(Int64, rings.BARRIERS_PER_STAGE * SLOTS)
         self.ring = pipeline.PipelineAsync.create(SLOTS, *groups, barriers, defer_sync=True)
 
     def _slot(self, position: pipeline.PipelineState) -> cute.Pointer:
-        return self.slots + position.index * len(FIELDS)
+        return self.slots + position.index * SLOT_WORDS
 
     def put(self, position: pipeline.PipelineState, work: Work | None) -> None:
         """None ends the queue."""

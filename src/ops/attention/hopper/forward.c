@@ -5,7 +5,9 @@ enum {
     CONSUMER_QUERIES = 64,
     PANEL_BYTES = 128,
     BARRIER_BYTES = 1024, /* with the queue of work */
-    MOST_STAGES = 4
+    KEY_STEP = 16,
+    LEAST_BLOCK_KEYS = 64,
+    MOST_STAGES = 6
 };
 
 /* plan.py describes the fields. */
@@ -14,8 +16,6 @@ typedef struct {
     int consumers, block_keys, stages, cluster_heads, cluster_tiles;
     bool holds_q;
     int producer_registers, consumer_registers;
-    bool overlaps, takes_turns;
-    int softmax, emulated;
 } ForwardPlan;
 
 static const RecordField plan_fields[] = {
@@ -28,10 +28,6 @@ static const RecordField plan_fields[] = {
     PLAIN_FIELD(ForwardPlan, holds_q),
     PLAIN_FIELD(ForwardPlan, producer_registers),
     PLAIN_FIELD(ForwardPlan, consumer_registers),
-    PLAIN_FIELD(ForwardPlan, overlaps),
-    PLAIN_FIELD(ForwardPlan, takes_turns),
-    PLAIN_FIELD(ForwardPlan, softmax),
-    PLAIN_FIELD(ForwardPlan, emulated),
 };
 static const RecordType plan_type = RECORD_TYPE("dirk.kernels.attention.hopper.forward", "Plan", plan_fields);
 
@@ -55,18 +51,39 @@ static int stages_that_fit(const Launcher *launcher, const Attention *a, const F
     return MIN(room / (key * plan->block_keys), MOST_STAGES);
 }
 
+/* A way to share an SM's registers out. More consumers keep the exp2 units busier, which is what bounds a small head.
+ */
+typedef struct {
+    int consumers, producer_registers, consumer_registers;
+    int fragment_registers; /* that a consumer can give to its accumulators and operands without spilling */
+    int most_block_keys;
+} Roles;
+
+static const Roles roles_table[] = {{2, 24, 240, 192, 128}, {3, 32, 160, 120, 96}, {4, 24, 112, 80, 64}};
+
+/* Its block_keys is as large as fits, and under LEAST_BLOCK_KEYS if the roles do not suit the problem. */
+static ForwardPlan plan_for(const Launcher *launcher, const Attention *a, const Roles *roles) {
+    ForwardPlan plan = {.consumers = roles->consumers,
+                        .cluster_heads = 1,
+                        .cluster_tiles = 1,
+                        .producer_registers = roles->producer_registers,
+                        .consumer_registers = roles->consumer_registers};
+    int room = roles->fragment_registers - (int)a->value_size / 2;
+    plan.block_keys = MIN(roles->most_block_keys, room * 4 / 3 / KEY_STEP * KEY_STEP); /* scores and weights */
+    while (plan.block_keys > 0 && (plan.stages = stages_that_fit(launcher, a, &plan)) < 2)
+        plan.block_keys -= KEY_STEP;
+    int q_registers = (int)(a->head_size * element_bytes(a->q.type) + 31) / 32 * 4;
+    plan.holds_q = plan.block_keys * 3 / 4 + q_registers <= room && !a->bias.type && !a->function;
+    return plan;
+}
+
 static dirk_status launch(const Launcher *launcher, const void *problem, void *state) {
     (void)state;
     const Attention *a = problem;
     AttentionForm form;
-    ForwardPlan plan = {&form, 2, 128, 0, 1, 1, false, 40, 232, true, true, 1, 0};
-    if (a->value_size > 128)
-        plan.block_keys = 80;
-    plan.producer_registers = plan.consumers == 3 ? 32 : 24, plan.consumer_registers = plan.consumers == 3   ? 160
-                                                                                       : plan.consumers == 4 ? 112
-                                                                                                             : 240;
-    while ((plan.stages = stages_that_fit(launcher, a, &plan)) < 2)
-        plan.block_keys -= 16;
+    ForwardPlan plan = plan_for(
+        launcher, a, &roles_table[a->value_size <= 64 && a->head_size <= 64 && !a->bias.type && !a->function ? 2 : 0]);
+    plan.form = &form;
     KernelCall call;
     call_start(&call, &plan_type, &plan);
     bind_attention(&call, a, &form);
