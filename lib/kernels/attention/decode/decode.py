@@ -56,7 +56,7 @@ class Decode:
         self.loader.allocate(smem)
         self.consumers.allocate(smem)
         barriers = smem.allocate_array(Int64, rings.BARRIERS_PER_STAGE * self.plan.stages)
-        counts = WARPGROUP_THREADS, self.consumers.releasing_warps
+        counts = self.loader.warps * arch.WARP_SIZE, self.consumers.releasing_warps
         groups = [pipeline.CooperativeGroup(pipeline.Agent.Thread, count) for count in counts]
         ring = PipelineAsync.create(self.plan.stages, *groups, barriers)
 
@@ -64,11 +64,14 @@ class Decode:
         if self.overlaps:
             arch.griddepcontrol_launch_dependents()
             self.prefetch_tables()
+            if warp == 0:
+                self.loader.prefetch_maps()
             arch.griddepcontrol_wait()
 
         if warp < WARPGROUP_WARPS:
             self.consumers.become_producer()
-            self.produce(ring, warp)
+            if warp < self.loader.warps:
+                self.produce(ring, warp)
         else:
             self.consumers.run(ring, warp - WARPGROUP_WARPS)
 

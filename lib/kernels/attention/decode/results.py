@@ -15,7 +15,6 @@ from .schedule import Piece, RowTile, Schedule, Unit, quotient
 
 STATE = SECTOR // 4  # the f32 that a row's state takes in the workspace, after its accumulators
 MERGING_WARPS = 4  # of a block
-PARTS_IN_FLIGHT = 8  # that a lane loads together
 
 
 class Results:
@@ -25,6 +24,8 @@ class Results:
     def __init__(self, schedule: Schedule) -> None:
         self.schedule, self.problem, self.plan = schedule, schedule.problem, schedule.plan
         self.columns = self.plan.form.value_size
+        self.lane_vectors = cute.ceil_div(self.columns, arch.WARP_SIZE * VECTOR)  # of each part, for a merging lane
+        self.parts_in_flight = 8 if self.lane_vectors == 1 else 4
         self.partials = pointer(Float32, argument(Int64, "partials", SECTOR))
         self.notes = pointer(Int32, argument(Int64, "notes", 16))
         self.note_count = argument(Int32, "note_count")  # for each tile of rows
@@ -82,7 +83,7 @@ class Results:
             self.merge_parts().launch(grid, threads, stream=stream, min_blocks_per_mp=4, use_pdl=use_pdl)
 
     def warps_per_row(self) -> Int32:
-        return quotient(self.columns // VECTOR + self.column_lanes - 1, self.column_lanes)
+        return quotient(cute.ceil_div(self.columns, VECTOR * self.lane_vectors) + self.column_lanes - 1, self.column_lanes)
 
     @cute.kernel
     def merge_parts(self) -> None:
@@ -92,7 +93,8 @@ class Results:
         row_tile = RowTile(self.problem, self.plan.rows, arch.block_idx()[2])
         warp = block * MERGING_WARPS + arch.warp_idx()
         index = quotient(warp, self.warps_per_row())
-        column = ((warp - index * self.warps_per_row()) * lanes + (lane & lanes - 1)) * VECTOR
+        first_vector = (warp - index * self.warps_per_row()) * self.lane_vectors * lanes + (lane & lanes - 1)
+        columns = [(first_vector + i * lanes) * VECTOR for i in range(self.lane_vectors)]
         team, teams = quotient(lane, lanes), quotient(arch.WARP_SIZE, lanes)
         if _core.target_has("dependent_launch"):
             arch.griddepcontrol_launch_dependents()
@@ -110,19 +112,20 @@ class Results:
         def load(part: Int32) -> tuple:
             slot = first_slot + min(part, parts - 1)
             state = self.partial_at(row, slot, self.columns).read(range(VECTOR))
-            values = self.partial_at(row, slot, min(column, self.columns - VECTOR)).read(range(VECTOR))
+            starts = [self.partial_at(row, slot, min(column, self.columns - VECTOR)) for column in columns]
+            values = [x for start in starts for x in start.read(range(VECTOR))]
             return state_or_empty(state, part < parts), [x if part < parts else Float32(0) for x in values]
 
-        total = Total(row, VECTOR)
-        for first in dirk.range(0, parts, teams * PARTS_IN_FLIGHT, unroll=1):
-            loaded = [load(first + i * teams + team) for i in range(PARTS_IN_FLIGHT)]
+        total = Total(row, len(columns) * VECTOR)
+        for first in dirk.range(0, parts, teams * self.parts_in_flight, unroll=1):
+            loaded = [load(first + i * teams + team) for i in range(self.parts_in_flight)]
             for together in [[part] for part in loaded] if self.plan.is_invariant else [loaded]:
                 total.add(together)
         while lanes < arch.WARP_SIZE:
             total.add([[[arch.shuffle_sync_bfly(x, lanes) for x in own] for own in (state_of(total), total.values)]])
             lanes *= 2
         if team == 0:
-            self.write_output(row, total, [column])
+            self.write_output(row, total, columns)
 
 
 def runs_of(values: list, columns: list) -> list:

@@ -24,7 +24,6 @@ from .rows import VECTOR, Row, Total, own_columns, state_of
 from .schedule import Piece
 
 MOST_COLUMNS = 256  # of one warpgroup
-MESSAGES = 2  # that may be on their way at once
 BARRIER = 1  # the scorer's. 0 is the whole block's
 REGISTERS = {"producer": 64, "scorer": 96, "values": 176}  # of a thread, where there are four warpgroups
 
@@ -45,17 +44,16 @@ class Warpgroups:
     def allocate(self, smem: utils.SmemAllocator) -> None:
         """The whole block calls this, and waits here."""
         self.queries.allocate(smem)
-        self.weights = smem.allocate_array(Uint32, MESSAGES * self.weight_vectors * WARPGROUP_THREADS * VECTOR, 16)
-        self.corrections = smem.allocate_array(Float32, MESSAGES * WARPGROUP_THREADS * 2, 8)
-        barriers = smem.allocate_array(Int64, rings.BARRIERS_PER_STAGE * MESSAGES)
-        self.mail = rings.make_thread_ring(barriers, MESSAGES, self.releasing_warps)
+        self.weights = smem.allocate_array(Uint32, self.weight_vectors * WARPGROUP_THREADS * VECTOR, 16)
+        self.corrections = smem.allocate_array(Float32, WARPGROUP_THREADS * 2, 8)
+        barriers = smem.allocate_array(Int64, rings.BARRIERS_PER_STAGE)
+        self.mail = rings.make_thread_ring(barriers, 1, self.releasing_warps)
 
-    def vector_at(self, message: PipelineState, vector: int) -> cute.Pointer:
-        index = (message.index * self.weight_vectors + vector) * WARPGROUP_THREADS + thread_in_warpgroup()
-        return self.weights + index * VECTOR
+    def vector_at(self, vector: int) -> cute.Pointer:
+        return self.weights + (vector * WARPGROUP_THREADS + thread_in_warpgroup()) * VECTOR
 
-    def corrections_at(self, message: PipelineState) -> cute.Pointer:
-        return self.corrections + (message.index * WARPGROUP_THREADS + thread_in_warpgroup()) * 2
+    def own_corrections(self) -> cute.Pointer:
+        return self.corrections + thread_in_warpgroup() * 2
 
     def become_producer(self) -> None:
         if self.value_groups > 1:
@@ -68,12 +66,12 @@ class Warpgroups:
         if warp < WARPGROUP_WARPS:
             if self.value_groups > 1:
                 arch.setmaxregister_decrease(REGISTERS["scorer"])
-            message = rings.producer_position(MESSAGES)
+            message = rings.producer_position(1)
             schedule.for_each_piece(lambda piece: self.score(piece, ring, position, message))
         else:
             if self.value_groups > 1:
                 arch.setmaxregister_increase(REGISTERS["values"])
-            message = rings.consumer_position(MESSAGES)
+            message = rings.consumer_position(1)
             group = warp // WARPGROUP_WARPS - 1
             schedule.for_each_piece(lambda piece: self.add_values(piece, ring, position, message, group))
 
@@ -123,16 +121,16 @@ class Warpgroups:
     def send(self, message: PipelineState, words: list, corrections: tuple | None) -> None:
         self.mail.producer_acquire(message)
         for first in range(0, len(words), VECTOR):
-            self.vector_at(message, first // VECTOR).write(range(VECTOR), words[first : first + VECTOR])
+            self.vector_at(first // VECTOR).write(range(VECTOR), words[first : first + VECTOR])
         if corrections:
-            self.corrections_at(message).write(range(2), corrections)
+            self.own_corrections().write(range(2), corrections)
         self.mail.producer_commit(message)
         message.advance()
 
     def receive(self, message: PipelineState, vectors: int) -> tuple:
         self.mail.consumer_wait(message)
-        words = [word for i in range(vectors) for word in self.vector_at(message, i).read(range(VECTOR))]
-        corrections = self.corrections_at(message).read(range(2))
+        words = [word for i in range(vectors) for word in self.vector_at(i).read(range(VECTOR))]
+        corrections = self.own_corrections().read(range(2))
         self.mail.consumer_release(message)
         message.advance()
         return words, corrections

@@ -1,5 +1,6 @@
 """The consumers that multiply by mma.sync. A warp takes 16 rows, some of each tile's keys, and some of the values'
-columns. It has a softmax of its own, so the warps meet only at the end of a piece, to add up their results."""
+columns. It has a softmax of its own, so warps that share out the keys meet only at the end of a piece, to add up their
+results. Those that share out the columns share out the keys' elements too, and add up their products for every tile."""
 
 from __future__ import annotations
 
@@ -25,6 +26,10 @@ STEP_BYTES = 2 * CHUNK  # of each of 16 keys, which one ldmatrix reads
 BARRIER = 1  # 0 is the whole block's
 
 
+def add_up(vectors: list) -> list:
+    return [sum(terms[1:], terms[0]) for terms in zip(*vectors)]
+
+
 def widen(word: Uint32) -> list:
     """Four e4m3 as two words of f16."""
     if _core.target_has("fp8"):
@@ -48,10 +53,10 @@ class Warps:
         self.warps = self.releasing_warps = plan.key_warps * self.row_warps * plan.column_warps
         self.warp_keys = plan.tile_keys // plan.key_warps
         self.step_elements = STEP_BYTES // self.keys.dtype.bytes
-        self.key_steps = cute.ceil_div(plan.form.head_size, self.step_elements)
+        self.key_steps = cute.ceil_div(plan.form.head_size, self.step_elements * plan.column_warps)
         self.value_steps = cute.ceil_div(plan.form.value_size, self.step_elements * plan.column_warps)
         self.warp_columns = self.value_steps * self.step_elements
-        assert plan.column_warps == 1 or self.value_steps * STEP_BYTES % PANEL_BYTES == 0, "warps share out panels"
+        assert plan.column_warps == 1 or (plan.column_warps, self.row_warps) == (PANEL_BYTES // STEP_BYTES, 1)
         self.state_column = self.warp_columns * plan.column_warps
         self.pitch = self.state_column + 2 * VECTOR  # of a row of the buffer, whose rows then start in different banks
 
@@ -59,6 +64,8 @@ class Warps:
         """The buffer has the rows of each key warp, and in an invariant plan those of the unit's pieces so far."""
         layers = self.plan.key_warps + self.plan.is_invariant
         self.buffer = smem.allocate_array(Float32, layers * self.plan.rows * self.pitch, 16)
+        if self.plan.column_warps > 1:  # two tiles' products, so that one barrier is enough for each
+            self.traded = smem.allocate_array(Float32, 2 * self.warps * self.plan.rows * self.plan.tile_keys, 16)
 
     def buffer_at(self, layer: Int32, row: Int32, column: Int32) -> cute.Pointer:
         return self.buffer + (layer * self.plan.rows + row) * self.pitch + column
@@ -70,7 +77,7 @@ class Warps:
         """`warp` counts from the first consumer."""
         self.warp = warp
         shape = (self.plan.key_warps, self.row_warps, self.plan.column_warps)
-        self.key_warp, self.row_warp, self.column_warp = cute.idx2crd(warp, shape)
+        self.key_warp, self.row_warp, self.column_warp = [x if n > 1 else 0 for x, n in zip(cute.idx2crd(warp, shape), shape)]
         position = consumer_position(self.plan.stages)
         self.results.schedule.for_each_piece(lambda piece: self.consume(piece, ring, position))
 
@@ -78,16 +85,18 @@ class Warps:
         rows = [Row(piece.unit, index) for index in own_rows(self.row_warp * WARP_ROWS)[: self.halves]]
         queries, query_scales = zip(*[self.load_query(row) for row in rows])
         softmaxes = [RowSoftmax(row.scores) for row in rows]
-        accumulators = [[Float32(0)] * (self.warp_columns // QUAD) for _ in rows]
+        accumulators = [[Float32(0)] * (self.warp_columns // QUAD) for _ in range(2)]
 
         for tile in dirk.range(piece.first, piece.end, unroll=1):
             ring.consumer_wait(position)
             first_key = tile * self.plan.tile_keys + self.key_warp * self.warp_keys
             products = self.multiply_keys(queries, position.index)
+            products = [own if scale is None else [x * scale for x in own] for own, scale in zip(products, query_scales)]
+            if self.plan.column_warps > 1:
+                products = self.add_across_warps(products, position.count % 2)
             weights = []
             for half in range(self.halves):
-                scaled = [x * query_scales[half] for x in products[half]] if query_scales[half] is not None else None
-                own, correction = softmaxes[half].update(rows[half].logits(scaled or products[half], first_key))
+                own, correction = softmaxes[half].update(rows[half].logits(products[half], first_key))
                 weights.append(pack(own, self.dtype))
                 accumulators[half] = [x * correction for x in accumulators[half]]
             accumulators = self.multiply_values(weights, accumulators, position.index)
@@ -106,17 +115,19 @@ class Warps:
     def meet(self) -> None:
         arch.barrier(BARRIER, self.warps * arch.WARP_SIZE)
 
+    def first_chunk(self, step: int) -> Int32:
+        """Of the two chunks of a key that one of this warp's steps takes. Column warps each have a step of every panel."""
+        return 2 * (step * self.plan.column_warps + self.column_warp)
+
     def load_query(self, row: Row) -> tuple:
         """Gives the lane's words of A for a row, two for each 16 elements, and what to multiply their products by, or
         None. A lane's elements are those that ldmatrix gives it of a key: four bytes of every 16."""
         dtype = self.problem.q.dtype
         run, period = 4 // self.keys.dtype.bytes, CHUNK // self.keys.dtype.bytes
         elements = []
-        for first in range(0, self.key_steps * self.step_elements, period):
-            element = first + arch.lane_idx() % QUAD * run
-            is_inside = row.is_valid & (
-                first + period <= self.plan.form.head_size or element < self.plan.form.head_size
-            )
+        for chunk in range(2 * self.key_steps):
+            element = (self.first_chunk(chunk // 2) + chunk % 2) * period + arch.lane_idx() % QUAD * run
+            is_inside = row.is_valid & (element < self.plan.form.head_size)
             words = load_or_zero(row.at(self.problem.q, element).address, run * dtype.bytes, is_inside)
             elements += unpack_words(words, 4, dtype)
         if dtype is self.dtype:
@@ -131,21 +142,22 @@ class Warps:
         return pack([x * inverse for x in values], self.dtype), scale
 
     def multiply_into(self, sums: list, first: int, a: list, k_block: int, b: list) -> None:
-        """`sums` and `a` have a list for each of the lane's rows. This adds to two of the sums, from `first` on."""
+        """`sums` has a list for each of the lane's two rows, and `a` for each that is in use. This adds to two of each
+        row's sums, from `first` on."""
         words = [a[half][2 * k_block + i] if half < self.halves else Uint32(0) for i in range(2) for half in range(2)]
-        old = [sums[half][first + i] if half < self.halves else Float32(0) for half in range(2) for i in range(2)]
-        new = multiply(words, b, old, self.dtype)
-        for half in range(self.halves):
-            sums[half][first], sums[half][first + 1] = new[2 * half], new[2 * half + 1]
+        new = multiply(words, b, sums[0][first : first + 2] + sums[1][first : first + 2], self.dtype)
+        sums[0][first : first + 2], sums[1][first : first + 2] = new[:2], new[2:]
 
     def multiply_keys(self, queries: list, stage: Int32) -> list:
-        lane = arch.lane_idx()
-        row = self.key_warp * self.warp_keys + lane // 16 * 8 + lane % 8
-        products = [[Float32(0)] * (self.warp_keys // QUAD) for _ in range(self.halves)]
+        """Each MMA waits for the one that it adds to. So with few keys, the odd steps have sums of their own."""
+        lane, keys = arch.lane_idx(), self.warp_keys
+        row = self.key_warp * keys + lane // 16 * 8 + lane % 8
+        chains = [[[Float32(0)] * (keys // QUAD) for _ in range(2)] for _ in range(2 if keys == MMA_K else 1)]
         for step in range(self.key_steps):
-            panel, chunk = divmod(2 * step, PANEL_CHUNKS)
-            address = self.keys.vector_address(stage, panel, row, chunk + lane // 8 % 2)
-            for key in range(0, self.warp_keys, MMA_K):
+            panel, chunk = divmod(2 * step * self.plan.column_warps, PANEL_CHUNKS)
+            address = self.keys.vector_address(stage, panel, row, chunk + self.first_chunk(0) + lane // 8 % 2)
+            products = chains[step % len(chains)]
+            for key in range(0, keys, MMA_K):
                 words = load_matrices(address + key * PANEL_BYTES, transposes=False)
                 for first, pair in ((key // QUAD, words[:2]), (key // QUAD + 2, words[2:])):
                     if self.is_narrow:
@@ -153,7 +165,24 @@ class Warps:
                         self.multiply_into(products, first, queries, 2 * step + 1, widen(pair[1]))
                     else:
                         self.multiply_into(products, first, queries, step, pair)
-        return products
+        return [add_up(halves) for halves in zip(*chains)]
+
+    def add_across_warps(self, products: list, side: Int32) -> list:
+        """Every warp gets the same sums."""
+        length = len(products[0])
+
+        def at(warp: Int32, half: int, first: int) -> cute.Pointer:
+            before = ((side * self.warps + warp) * self.halves + half) * length + first
+            return self.traded + before * arch.WARP_SIZE + arch.lane_idx() * VECTOR
+
+        def read(warp: int, half: int) -> list:
+            return [x for first in range(0, length, VECTOR) for x in at(warp, half, first).read(range(VECTOR))]
+
+        for half, own in enumerate(products):
+            for first in range(0, length, VECTOR):
+                at(self.warp, half, first).write(range(VECTOR), own[first : first + VECTOR])
+        self.meet()
+        return [add_up([read(warp, half) for warp in range(self.warps)]) for half in range(self.halves)]
 
     def multiply_values(self, weights: list, accumulators: list, stage: Int32) -> list:
         lane = arch.lane_idx()

@@ -9,12 +9,12 @@ enum {
     STATE_FLOATS = 8,            /* that follow a row's accumulators in the workspace */
     NOTE_BYTES = 16,
     WARP = 32,
-    PARTS_IN_FLIGHT = 8 /* of a lane of the merging kernel */
+    MOST_SHARING_ROW_TILES = 4
 };
 
 /* The run-time arguments of schedule.py and results.py. */
 typedef struct {
-    int64_t workers, row_tiles, least_stretch, piece_tiles, most_parts, slots, note_count, column_lanes;
+    int64_t workers, row_tiles, slack_shift, least_stretch, piece_tiles, most_parts, slots, note_count, column_lanes;
     DeviceAddress partials, notes;
 } Sharing;
 
@@ -43,12 +43,10 @@ static int64_t most_tiles(const Attention *a, const DecodePlan *plan) {
 
 /* Splitting costs a second kernel. If the lengths are known, whole units may keep memory as busy without it. */
 static bool gains_by_splitting(const Attention *a, const Sharing *sharing, int64_t tiles) {
-    const double least_busy_share = 0.85; /* of the workers, over all their turns */
     if (sharing->workers == 1 || tiles <= sharing->least_stretch)
         return false;
-    double turns = (double)units_of(a) / (double)sharing->workers;
-    return a->key_lengths || a->key_starts ||
-           turns < least_busy_share * (double)ceil_div(units_of(a), sharing->workers);
+    int64_t units = units_of(a), dealt = ceil_div(units, sharing->workers) * sharing->workers;
+    return a->key_lengths || a->key_starts || dealt > units + (units >> sharing->slack_shift);
 }
 
 /* Leaves the slots at 0 if the workspace has no room. */
@@ -66,20 +64,23 @@ static void take_slots(Workspace *workspace, const Attention *a, const DecodePla
     sharing->notes = sharing->partials + (size_t)partial_bytes;
     /* The fewer the units, the more parts each has, and the more teams of a merging warp share them out. */
     int64_t parts = plan->is_invariant ? 1 : ceil_div(sharing->workers, notes) + 1;
-    while (sharing->column_lanes > 2 && WARP / sharing->column_lanes * PARTS_IN_FLIGHT < parts)
+    int64_t parts_in_flight = a->value_size <= 128 ? 8 : 4; /* of a team */
+    while (sharing->column_lanes > 2 && WARP / sharing->column_lanes * parts_in_flight < parts)
         sharing->column_lanes /= 2;
 }
 
 static Sharing share_out(const Launcher *launcher, const Attention *a, const DecodePlan *plan) {
     int64_t sms = launcher->partition.sm_count, tiles = most_tiles(a, plan);
     Sharing sharing = {.row_tiles = ceil_div(unit_rows(a), plan->rows),
-                       .least_stretch = 2,
+                       .slack_shift = plan->uses_wgmma ? 3 : 2,
+ .least_stretch = plan->uses_wgmma ? 2 : 1,
                        .piece_tiles = INVARIANT_PIECE_KEYS / plan->tile_keys,
                        .column_lanes = WARP};
     sharing.most_parts = ceil_div(tiles, sharing.piece_tiles) + 1;
     /* All the tiles of rows run at once if they can, so that the keys come from memory only for the first. */
     sharing.workers = MAX(sms / sharing.row_tiles, 1);
-    if (a->queries > MOST_FEW_QUERIES && sharing.workers < units_of(a))
+    bool is_prompt = a->queries > MOST_FEW_QUERIES && (a->query_starts || sharing.row_tiles > MOST_SHARING_ROW_TILES);
+    if (is_prompt && sharing.row_tiles > 1 && sharing.workers < units_of(a))
         sharing.workers = MIN(units_of(a), sms);
     else if (gains_by_splitting(a, &sharing, tiles))
         take_slots(launcher->workspace, a, plan, &sharing);
@@ -101,9 +102,12 @@ static dirk_status launch(const Launcher *launcher, const void *problem, void *s
     KernelCall call;
     call_start(&call, &decode_plan_type, &plan);
     bind_attention(&call, a, &form);
+    bind_integer(&call, "turns", ceil_div(units_of(a), sharing.workers));
+    bind_integer(&call, "reads_once", sharing.row_tiles == 1);
 #define BIND_SHARING(name) bind_integer(&call, #name, sharing.name)
     BIND_SHARING(workers);
     BIND_SHARING(row_tiles);
+    BIND_SHARING(slack_shift);
     BIND_SHARING(least_stretch);
     BIND_SHARING(piece_tiles);
     BIND_SHARING(most_parts);

@@ -6,7 +6,7 @@
 /* plan.py describes the fields. */
 typedef struct {
     const AttentionForm *form;
-    bool values_are_keys, is_invariant, uses_wgmma;
+    bool values_are_keys, is_invariant, uses_tma, uses_wgmma;
     int rows, tile_keys, key_warps, column_warps, stages;
 } DecodePlan;
 

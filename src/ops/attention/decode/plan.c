@@ -9,17 +9,19 @@ enum {
     MMA_KEYS = 16,
     WGMMA_ROWS = 64,
     MOST_CONSUMER_WARPS = 8,
-    LATENT_COLUMN_WARPS = 4,
+    LEAST_CONSUMER_WARPS = 4,
     BARRIER_BYTES = 512,
-    LEAST_STAGES = 3,
-    MOST_STAGES = 16
+    WIDEST_TILE = 128,      /* keys */
+    STAGE_BYTES = 32 << 10, /* a warp's step has a fixed cost, which a smaller stage does not cover */
+    RING_BYTES = 96 << 10,  /* enough to keep memory busy. With more, some SMs get ahead of the others */
+    LEAST_STAGES = 2
 };
 
 static const RecordField plan_fields[] = {
     NESTED_FIELD(DecodePlan, form, attention_form_type),
     PLAIN_FIELD(DecodePlan, values_are_keys),
     PLAIN_FIELD(DecodePlan, is_invariant),
-    PLAIN_FIELD(DecodePlan, uses_wgmma),
+    PLAIN_FIELD(DecodePlan, uses_tma), PLAIN_FIELD(DecodePlan, uses_wgmma),
     PLAIN_FIELD(DecodePlan, rows),
     PLAIN_FIELD(DecodePlan, tile_keys),
     PLAIN_FIELD(DecodePlan, key_warps),
@@ -39,49 +41,54 @@ static int64_t key_bytes(const Attention *a, const DecodePlan *plan) {
 
 /* The shared memory that the consumers' `allocate` takes. */
 static int64_t consumer_bytes(const Attention *a, const DecodePlan *plan) {
-    const int64_t messages = 2, threads = 128, state_floats = 8;
+    const int64_t threads = 128, state_floats = 8;
     if (plan->uses_wgmma)
-        return WGMMA_ROWS * row_bytes(a->head_size, a->q.type) + messages * threads * (plan->tile_keys + 8);
+        return WGMMA_ROWS * row_bytes(a->head_size, a->q.type) + threads * (plan->tile_keys + 8);
     int64_t pitch = (int64_t)round_up((uint64_t)a->value_size, 32) + state_floats;
-    return (plan->key_warps + plan->is_invariant) * plan->rows * pitch * (int64_t)sizeof(float);
+    int64_t traded = plan->column_warps > 1 ? 2 * plan->column_warps * plan->tile_keys : 0;
+    return ((plan->key_warps + plan->is_invariant) * pitch + traded) * plan->rows * (int64_t)sizeof(float);
 }
 
 static int stages_that_fit(const DeviceInfo *device, const Attention *a, const DecodePlan *plan) {
     int64_t room = (int64_t)device->shared_limit - BARRIER_BYTES - consumer_bytes(a, plan);
-    return (int)MIN(room / (plan->tile_keys * key_bytes(a, plan)), MOST_STAGES);
+    return (int)(room / (plan->tile_keys * key_bytes(a, plan)));
 }
 
 /* The order of the sums depends on the keys of a tile and a warp. So those are chosen first, whatever the rows. */
 static void plan_warps(const DeviceInfo *device, const Attention *a, DecodePlan *plan) {
     bool is_latent = a->head_size == LATENT_HEAD_SIZE;
-    plan->column_warps = is_latent ? LATENT_COLUMN_WARPS : 1;
+    plan->column_warps = is_latent ? LEAST_CONSUMER_WARPS : 1;
     plan->rows = HALF_ROWS;
-    for (plan->key_warps = is_latent ? 1 : 4;; plan->key_warps /= 2) {
-        plan->tile_keys = plan->key_warps * MMA_KEYS;
-        if (plan->key_warps == 1 || stages_that_fit(device, a, plan) >= LEAST_STAGES)
+    plan->tile_keys = !is_latent && WIDEST_TILE * key_bytes(a, plan) <= STAGE_BYTES ? WIDEST_TILE : WIDEST_TILE / 2;
+    for (;; plan->tile_keys /= 2) {
+        plan->key_warps = is_latent ? 1 : MIN(plan->tile_keys / MMA_KEYS, LEAST_CONSUMER_WARPS);
+        if (plan->tile_keys == MMA_KEYS || stages_that_fit(device, a, plan) >= LEAST_STAGES)
             break;
     }
     /* More than four warps have too few registers for large heads. */
-    int most_warps = a->head_size + 2 * a->value_size > 3 * 128 ? 4 : MOST_CONSUMER_WARPS;
+    int most_warps = a->head_size + 2 * a->value_size > 3 * 128 ? LEAST_CONSUMER_WARPS : MOST_CONSUMER_WARPS;
     while (plan->rows < unit_rows(a)) {
         DecodePlan larger = *plan;
         larger.rows *= 2;
         if (larger.rows / MMA_ROWS * plan->key_warps * plan->column_warps > most_warps ||
-            stages_that_fit(device, a, &larger) < LEAST_STAGES - 1)
+            stages_that_fit(device, a, &larger) < LEAST_STAGES)
             break;
         *plan = larger;
     }
 }
 
 void decode_plan(const DeviceInfo *device, const Attention *a, DecodePlan *plan) {
-    *plan = (DecodePlan){.values_are_keys = values_are_keys(a), .is_invariant = a->is_batch_invariant};
+    *plan = (DecodePlan){.values_are_keys = values_are_keys(a),
+                         .is_invariant = a->is_batch_invariant,
+                         .uses_tma = arch_has(device->arch, HAS_TMA) && a->k.data};
     plan_warps(device, a, plan);
     bool may_use_wgmma = arch_has(device->arch, HAS_WGMMA) && element_bytes(a->k.type) == 2 && !plan->is_invariant;
     if (may_use_wgmma && unit_rows(a) > plan->rows) {
         plan->uses_wgmma = true;
         plan->rows = WGMMA_ROWS;
-        plan->tile_keys = key_bytes(a, plan) > 512 ? 32 : 64;
+        plan->tile_keys = WIDEST_TILE * key_bytes(a, plan) <= 2 * STAGE_BYTES ? WIDEST_TILE : WIDEST_TILE / 2;
         plan->key_warps = plan->column_warps = 1;
     }
-    plan->stages = stages_that_fit(device, a, plan);
+    int wanted = (int)(RING_BYTES / (plan->tile_keys * key_bytes(a, plan)));
+    plan->stages = MIN(MAX(wanted, LEAST_STAGES + 1), stages_that_fit(device, a, plan));
 }
