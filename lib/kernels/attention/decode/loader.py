@@ -68,7 +68,9 @@ class Cache(CopiedStages):
         batch, head, token = place
         for step in range(0, RUN, ROWS_AT_ONCE):
             key = step + arch.lane_idx() // PANEL_CHUNKS
-            self.copy_row(stage, row + key, self.source.at(batch, head, token + key).address, (key >= first) & (key < end))
+            self.copy_row(
+                stage, row + key, self.source.at(batch, head, token + key).address, (key >= first) & (key < end)
+            )
 
 
 class Loader:

@@ -83,7 +83,9 @@ class Results:
             self.merge_parts().launch(grid, threads, stream=stream, min_blocks_per_mp=4, use_pdl=use_pdl)
 
     def warps_per_row(self) -> Int32:
-        return quotient(cute.ceil_div(self.columns, VECTOR * self.lane_vectors) + self.column_lanes - 1, self.column_lanes)
+        return quotient(
+            cute.ceil_div(self.columns, VECTOR * self.lane_vectors) + self.column_lanes - 1, self.column_lanes
+        )
 
     @cute.kernel
     def merge_parts(self) -> None:

@@ -77,7 +77,9 @@ class Warps:
         """`warp` counts from the first consumer."""
         self.warp = warp
         shape = (self.plan.key_warps, self.row_warps, self.plan.column_warps)
-        self.key_warp, self.row_warp, self.column_warp = [x if n > 1 else 0 for x, n in zip(cute.idx2crd(warp, shape), shape)]
+        self.key_warp, self.row_warp, self.column_warp = [
+            x if n > 1 else 0 for x, n in zip(cute.idx2crd(warp, shape), shape)
+        ]
         position = consumer_position(self.plan.stages)
         self.results.schedule.for_each_piece(lambda piece: self.consume(piece, ring, position))
 
@@ -91,7 +93,9 @@ class Warps:
             ring.consumer_wait(position)
             first_key = tile * self.plan.tile_keys + self.key_warp * self.warp_keys
             products = self.multiply_keys(queries, position.index)
-            products = [own if scale is None else [x * scale for x in own] for own, scale in zip(products, query_scales)]
+            products = [
+                own if scale is None else [x * scale for x in own] for own, scale in zip(products, query_scales)
+            ]
             if self.plan.column_warps > 1:
                 products = self.add_across_warps(products, position.count % 2)
             weights = []

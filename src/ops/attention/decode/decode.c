@@ -73,7 +73,7 @@ static Sharing share_out(const Launcher *launcher, const Attention *a, const Dec
     int64_t sms = launcher->partition.sm_count, tiles = most_tiles(a, plan);
     Sharing sharing = {.row_tiles = ceil_div(unit_rows(a), plan->rows),
                        .slack_shift = plan->uses_wgmma ? 3 : 2,
- .least_stretch = plan->uses_wgmma ? 2 : 1,
+                       .least_stretch = plan->uses_wgmma ? 2 : 1,
                        .piece_tiles = INVARIANT_PIECE_KEYS / plan->tile_keys,
                        .column_lanes = WARP};
     sharing.most_parts = ceil_div(tiles, sharing.piece_tiles) + 1;
