@@ -24,6 +24,14 @@ static void pad_to_boxes(const Builder *b, Index *index) {
         pad_first_digit(index, ceil_to(index->digits[0].extent, b->lowering->box));
 }
 
+/* With the channels first, an element's nearest neighbours in a view are those of the next pixels. */
+static bool has_nearest_pixels(const Builder *b, const Tensor *tensor, const View *view) {
+    enum { LONGEST_STEP = 3 };
+    int64_t step = view->outer.digits[0].stride;
+    return step && step <= LONGEST_STEP && tensor->channel_stride > LONGEST_STEP && !tensor->is_interleaved &&
+           !b->lowering->is_depthwise;
+}
+
 /* A row for each pixel, and a column for each channel of each tap. Taps that slide count as one. */
 static View patches(const Builder *b, const Tensor *tensor, int64_t channels, const PhaseAxis *axes) {
     View view = {.inner = channels_index(tensor, channels), .rank = b->conv->rank};
@@ -36,10 +44,7 @@ static View patches(const Builder *b, const Tensor *tensor, int64_t channels, co
         index_add(&view.inner, slides ? 1 : axes[i].taps, read->tap_step * tensor->strides[i]);
     }
     index_add(&view.outer, b->n, tensor->outer_stride);
-    /* With the channels first, the nearest neighbours of an element are in the next pixels. */
-    int64_t pixel_stride = view.outer.digits[0].stride;
-    view.is_outer_major = !b->lowering->box && pixel_stride && pixel_stride <= 2 && tensor->channel_stride > 2 &&
-                          !tensor->is_interleaved && !b->lowering->is_depthwise;
+    view.is_outer_major = !b->lowering->box && has_nearest_pixels(b, tensor, &view);
     return view;
 }
 
@@ -122,6 +127,7 @@ static View written_pixels(const Builder *b, const Tensor *tensor, int64_t chann
     }
     index_add(&view.outer, b->n, tensor->outer_stride);
     pad_first_digit(&view.outer, b->axes[0].pixels + b->halo);
+    view.is_outer_major = has_nearest_pixels(b, tensor, &view);
     return view;
 }
 
@@ -148,6 +154,7 @@ static View written_cells(const Builder *b, const Tensor *tensor) {
         index_add(&view.outer, along.cells, axis->stride * tensor->strides[i]);
     }
     index_add(&view.outer, b->n, tensor->outer_stride);
+    view.is_outer_major = has_nearest_pixels(b, tensor, &view);
     return view;
 }
 
