@@ -22,7 +22,8 @@ def read_safetensors(path):
     start = 8 + int(data[:8].view("<u8")[0])
     header = json.loads(bytes(data[8:start]))
     header.pop("__metadata__", None)
-    return {name: data[start:][slice(*x["data_offsets"])].view("f4").reshape(x["shape"]) for name, x in header.items()}
+    body = np.array(data[start:])  # a copy, which is aligned
+    return {name: body[slice(*x["data_offsets"])].view("f4").reshape(x["shape"]) for name, x in header.items()}
 
 
 def on_device(array):

@@ -77,6 +77,19 @@ def test_experts_as_gpt_oss_stores_them():
     assert_close(package.gemm(x, packed), x.double() @ values)
 
 
+def test_an_expert_layer():
+    (_, up_tensors, up), (_, down_tensors, down) = (stored(Weights("q4_0", n, k, 3)) for n, k in ((64, 96), (96, 32)))
+    layers = [package.pack("q4_0", **tensors) for tensors in (up_tensors, down_tensors)]
+    x, weights, bias = drawn(1, 4, 96, dtype=torch.float16), drawn(1, 4, 2, dtype=torch.float32), drawn(3, 96)
+    choices = torch.tensor([[[0, 2], [2, 1], [2, 0], [0, 2]]], device=TORCH_DEVICE)
+    gates, ups = torch.einsum("btk,btckn->btcn", x.double(), up[choices]).chunk(2, -1)
+    outputs = torch.einsum("btck,btckn->btcn", gates * gates.sigmoid() * ups, down[choices]) + bias[choices]
+    got = package.torch.experts(x, choices, weights, *layers, down_bias=bias)
+    assert_close(got, (outputs * weights[..., None]).sum(2))
+    with pytest.raises(package.UnsupportedError, match="packed weights have no gradients"):
+        package.torch.experts(x.requires_grad_(), choices, weights, *layers)
+
+
 def test_each_expert_has_its_own_global_scale():
     _, tensors, values = stored(Weights("nvfp4", 24, 64, 2, scale_rows=0))
     x = drawn(2, 3, 64)

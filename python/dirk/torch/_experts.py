@@ -12,6 +12,7 @@ from .. import _native
 from .._errors import ArgumentError, UnsupportedError, wrong_type
 from .._operations import Activation
 from .._operations.grouped_gemm import grouped_gemm
+from .._operations.pack import Packed
 from ._functions import _ACTIVATIONS, _operands, _refuse_tangents
 from ._operators import Gradients, _operator, as_matrices, math_of, register_fake
 
@@ -238,12 +239,39 @@ def _check_layer(x: Tensor, choices: Tensor, weights: Tensor, up: Tensor, down: 
     _check_shape("down", down, up.shape[0], down.shape[1], inputs)
 
 
+def _packed_experts(
+    x: Tensor, choices: Tensor, weights: Tensor, layers: list[tuple[Any, Tensor | None]], activation: Any
+) -> Tensor:
+    """`layers` has the weights and the bias of the up and of the down projection."""
+    (up, up_bias), (down, down_bias) = layers
+    if not (isinstance(up, Packed) and isinstance(down, Packed)):
+        raise ArgumentError("up and down must both be packed weights, or both be tensors")
+    x = _operands(x, x)[0]
+    if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in (x, weights, up_bias, down_bias)):
+        raise UnsupportedError("packed weights have no gradients; call this under torch.no_grad()")
+    stand_ins = [torch.empty(each.shape, device="meta").mT for each in (up, down)]
+    _check_layer(x, choices, weights, stand_ins[0], stand_ins[1], activation)
+    _check_shape("up_bias", up_bias, *stand_ins[0].shape[:2])
+    _check_shape("down_bias", down_bias, *stand_ins[1].shape[:2])
+    leading = x.shape[:-1]
+    x, choices, weights = (each.reshape(leading.numel(), each.shape[-1]) for each in (x, choices, weights))
+
+    slot_rows, ends, _ = route(choices, up.shape[0])
+    fused = "identity" if callable(activation) else activation
+    hidden = grouped_gemm(spread(x, slot_rows, None, None)[0], up, ends, bias=_packed(up_bias), activation=fused)
+    if callable(activation):
+        hidden = as_matrices(activation(hidden).to(x.dtype))
+        _check_shape("the activation's result", hidden, choices.numel(), down.shape[1])
+    y: Tensor = combine(grouped_gemm(hidden, down, ends, bias=_packed(down_bias)), slot_rows, weights)
+    return y.view(*leading, down.shape[2])
+
+
 def experts(
     x: Tensor,
     choices: Tensor,
     weights: Tensor,
-    up: Tensor,
-    down: Tensor,
+    up: Tensor | Packed,
+    down: Tensor | Packed,
     *,
     up_bias: Tensor | None = None,
     down_bias: Tensor | None = None,
@@ -253,7 +281,10 @@ def experts(
 
     choices and weights are (..., top_k), and a choice that is no expert's number is left out. With SwiGLU, up has each
     expert's gate projection and then its up projection. A named activation is fused, and a function of the rows is not.
+    For inference, up and down may be quantised weights from dirk.pack.
     """
+    if isinstance(up, Packed) or isinstance(down, Packed):
+        return _packed_experts(x, choices, weights, [(up, up_bias), (down, down_bias)], activation)
     x, up, up_bias, down_bias = _operands(x, up, up_bias, down_bias)
     down = _operands(x, down)[1]
     _refuse_tangents(weights)

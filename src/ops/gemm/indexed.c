@@ -12,8 +12,10 @@ dirk_status check_a_rows(const dirk_gemm_args *args) {
                        args->a_stored_rows, args->m);
     if ((uintptr_t)args->a_rows % sizeof(int32_t))
         return INVALID("a_rows %p is not aligned to its 4-byte elements", (const void *)args->a_rows);
+    if (args->b_packing)
+        return UNSUPPORTED("a_rows cannot go with packed weights; gather the rows first");
     if (!is_half(args->a.type) || args->b.type != args->a.type || args->a.layout != DIRK_ROW_MAJOR ||
-        args->a_options.imaginary || args->a_metadata || args->b_packing)
+        args->a_options.imaginary || args->a_metadata)
         return UNSUPPORTED("with a_rows, A must be row-major and dense, and A and B both real f16 or both bf16");
     if (args->group_sizes || (args->group_ends && args->group_axis != DIRK_AXIS_M))
         return UNSUPPORTED("with a_rows, groups can only be ranges of m");
