@@ -27,7 +27,7 @@ static const char *help_for(const Column *column, const ProfiledOperation *opera
     for (int i = 0; column->names && column->names[i] && used < HELP_BYTES; i++)
         used += (size_t)snprintf(help + used, HELP_BYTES - used, "%s%s", i ? ", " : used ? ": " : "", column->names[i]);
     bool has_usual = column->role == ROLE_VALUE && !is_tensor_column(column);
-    if (has_usual && used < HELP_BYTES && *cell_text(column, &operation->usual).text != '-')
+    if (has_usual && used < HELP_BYTES && !strchr("-", *cell_text(column, &operation->usual).text)) /* nor empty */
         snprintf(help + used, HELP_BYTES - used, " (%s)", cell_text(column, &operation->usual).text);
     return help;
 }
@@ -43,9 +43,11 @@ typedef struct {
 
 /* Operations may give one name to different columns. The first holds the flag's value. */
 static void add_column_flags(ColumnFlags *all, const ProfiledOperation *operation, bool is_in_help) {
-    static const char *const takes[] = {[AS_SIZE] = "SIZES",   [AS_SCALAR] = "NUMBERS",    [AS_NAME] = "NAMES",
-                                        [AS_TYPE] = "TYPES",   [AS_MATRIX] = "TENSORS",    [AS_TENSOR] = "TENSORS",
-                                        [AS_BATCH] = "COUNTS", [AS_ACCUMULATOR] = "TYPES", [AS_METADATA] = "TENSORS"};
+    static const char *const takes[] = {
+        [AS_SIZE] = "SIZES",        [AS_SCALAR] = "NUMBERS",        [AS_NAME] = "NAMES",
+        [AS_TYPE] = "TYPES",        [AS_MATRIX] = "TENSORS",        [AS_TENSOR] = "TENSORS",
+        [AS_BATCH] = "COUNTS",      [AS_ACCUMULATOR] = "TYPES",     [AS_METADATA] = "TENSORS",
+        [AS_GROUP_SIZES] = "SIZES", [AS_GROUP_SIZES_FILE] = "FILES"};
     const ColumnList list = columns_of(operation, true);
     for (int i = 0; i < list.count; i++) {
         const Column *column = list.items[i];

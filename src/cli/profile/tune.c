@@ -118,7 +118,8 @@ static void select_products(void *context) {
         job->request.operation = &profiled_gemm;
     for (const GivenFlag *flag = job->request.flags; flag->column; flag++) {
         const Column *column = flag->column;
-        if (column->role == ROLE_TILE || column == COLUMN(SPLITS) || column == COLUMN(RASTER))
+        if (column->role == ROLE_TILE || column == COLUMN(SPLITS) || column == COLUMN(RASTER) ||
+            column == COLUMN(SWIZZLE))
             usage_error("--%s selects kernels, and dirk tune races them all", column->name);
     }
     select_step(job);

@@ -77,7 +77,7 @@ static void describe_kernel(Trial *trial) {
     outcome->splits = MAX(chosen->tiling.splits, 1);
     if (problem->splits > 1 && outcome->splits != problem->splits)
         add_remark(trial, "ran with split_k_slices=%d", outcome->splits);
-    if (problem->raster != RASTER_HEURISTIC && !chosen->is_specialised)
+    if ((problem->raster != RASTER_HEURISTIC || problem->swizzle > 1) && !chosen->is_specialised)
         add_remark(trial, "ran in the kernel's own raster order");
     if (problem->kernel && chosen->repacks)
         add_remark(trial, "ran after a kernel that brings an operand into the form that wgmma reads");

@@ -62,6 +62,8 @@ dirk_status workload_describe(Workload *workload, const Bench *bench, const Prob
 /* `named` holds what the result points to. */
 static dirk_status overrides_for(const Problem *problem, const Overrides *given, NamedPlan *named) {
     int band = problem->raster == RASTER_ALONG_M ? INT16_MAX : problem->raster == RASTER_ALONG_N;
+    if (problem->swizzle > 1)
+        band = (int)MIN(problem->swizzle, INT16_MAX) * (problem->raster == RASTER_ALONG_M ? -1 : 1);
     if (problem->kernel)
         return plan_from_name(problem->kernel, problem->splits, band, named);
     named->overrides = given ? *given : (Overrides){0};
@@ -119,9 +121,10 @@ dirk_status workload_plan(Workload *workload) {
     }
     snprintf(workload->kernel_name, KERNEL_NAME_BYTES, "%s", kernel ? kernel->name : "none");
     bool has_other_splits = problem->splits > 1 && problem->splits != workload->chosen.tiling.splits;
-    if (kernel == problem->kernel || (!has_other_splits && problem->raster == RASTER_HEURISTIC))
+    if (kernel == problem->kernel ||
+        (!has_other_splits && problem->raster == RASTER_HEURISTIC && problem->swizzle <= 1))
         return DIRK_OK;
-    workload->problem.kernel = kernel; /* the public call takes neither setting, so its choice runs by name */
+    workload->problem.kernel = kernel; /* the public call takes none of these, so its choice runs by name */
     return workload_plan(workload);
 }
 

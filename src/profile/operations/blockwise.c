@@ -66,7 +66,7 @@ const ProfiledOperation profiled_blockwise_gemm = {
     .columns = COLUMN_LIST(COLUMN(GEMM_KIND), COLUMN(M), COLUMN(N), COLUMN(K), COLUMN(SCALE_M), COLUMN(SCALE_N),
                            COLUMN(SCALE_K), COLUMN(A), COLUMN(B), COLUMN(C), COLUMN(D), COLUMN(ALPHA), COLUMN(BETA),
                            COLUMN(SPLIT_MODE), COLUMN(SPLITS), COLUMN(BATCH), COLUMN(RASTER)),
-    .extras = COLUMN_LIST(COLUMN(BROADCAST), COLUMN(INVARIANT)),
+    .extras = COLUMN_LIST(COLUMN(BROADCAST), COLUMN(INVARIANT), COLUMN(SWIZZLE), CUTLASS_4_HINTS),
     .usual = {USUAL_MATRICES, .scale_sizes = {1, USUAL_BLOCK, USUAL_BLOCK}},
     .steps = &steps,
     .peer = &cublaslt_peer,

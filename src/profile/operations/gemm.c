@@ -244,7 +244,8 @@ const ProfiledOperation profiled_gemm = {
     .columns =
         COLUMN_LIST(COLUMN(GEMM_KIND), COLUMN(M), COLUMN(N), COLUMN(K), COLUMN(A), COLUMN(B), COLUMN(C), COLUMN(D),
                     COLUMN(ALPHA), COLUMN(BETA), COLUMN(SPLIT_MODE), COLUMN(SPLITS), COLUMN(BATCH), COLUMN(RASTER)),
-    .extras = COLUMN_LIST(COLUMN(SCALES), COLUMN(BROADCAST), COLUMN(MATH), COLUMN(INVARIANT)),
+    .extras = COLUMN_LIST(COLUMN(SCALES), COLUMN(BROADCAST), COLUMN(MATH), COLUMN(INVARIANT), COLUMN(SWIZZLE),
+                          CUTLASS_4_HINTS),
     .usual = {USUAL_MATRICES},
     .steps = &steps,
     .peer = &cublaslt_peer,

@@ -17,4 +17,7 @@ dirk_block_scales block_scales_of(const Workload *workload, int side, int copy);
 dirk_status describe_scale_tiles(Workload *workload);
 void draw_scale_tiles(Workload *workload);
 dirk_block_scales scale_tiles_of(const Workload *workload, int side, int copy);
+
+/* grouped_gemm.c. Whether the problem gives each group its own sizes. */
+bool has_uneven_groups(const Problem *problem);
 #endif

@@ -93,6 +93,8 @@ static dirk_status make_plan(void *library, const Workload *workload, int most, 
     const Problem *problem = &workload->problem;
     if (problem->variant.scales || problem->a.element->type == DIRK_E2M1 || problem->b.element->type == DIRK_E2M1)
         return error_set(DIRK_UNSUPPORTED, "cuBLASLt is not compared on FP4 or with block scales");
+    if (has_uneven_groups(&workload->problem))
+        return error_set(DIRK_UNSUPPORTED, "cuBLASLt is not compared on groups that have their own sizes");
     if (is_planar(workload->problem.variant))
         return error_set(DIRK_UNSUPPORTED, "cuBLASLt is not compared on planar complex matrices");
     if (workload->problem.math == DIRK_MATH_GAUSSIAN &&

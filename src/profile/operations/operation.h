@@ -20,6 +20,7 @@
     X(trsm)           \
     X(packed_gemm)    \
     X(attention)      \
+    X(grouped_gemm)   \
     X(rms_norm)
 
 typedef struct {
@@ -64,13 +65,15 @@ struct ProfiledOperation {
     bool may_be_memory_bound;     /* so it shows both */
     const Steps *steps;
     const Peer *peer;
+    const ProfiledOperation *kernels_of; /* if its named kernels are those of another operation's that have its kind */
 };
 
 #define COLUMN_LIST(...) ((const Column *const[]){__VA_ARGS__, NULL})
 #define TENSOR_LIST(...) ((const TensorRole[]){__VA_ARGS__, {0}})
 #define UNSAID \
     { .layout = LAYOUT_UNSAID }
-#define USUAL_PROBLEM .set = "", .alpha = 1, .splits = 1, .a = UNSAID, .b = UNSAID, .c = UNSAID, .d = UNSAID
+#define USUAL_PROBLEM \
+    .set = "", .alpha = 1, .splits = 1, .swizzle = 1, .a = UNSAID, .b = UNSAID, .c = UNSAID, .d = UNSAID
 #define USUAL_MATRICES USUAL_PROBLEM, .m = 1024, .n = 1024, .k = 1024
 
 #define AS_DECLARATION(name) extern const ProfiledOperation profiled_##name;
@@ -85,6 +88,11 @@ extern const ProfiledOperation *const operations[PROFILED_OPERATIONS];
 int operation_index(const ProfiledOperation *operation);
 
 static inline bool has_named_kernels(const ProfiledOperation *operation) { return operation->steps->check_fit; }
+
+/* The index by which a named kernel says that it is this operation's. */
+static inline int kernels_index(const ProfiledOperation *operation) {
+    return operation_index(operation->kernels_of ? operation->kernels_of : operation);
+}
 
 /* By name or title, in either case; otherwise NULL. */
 const ProfiledOperation *operation_named(const char *name);

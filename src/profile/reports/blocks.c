@@ -16,12 +16,14 @@ static void add_arguments(Text *text, const Problem *problem) {
     const ColumnList list = columns_of(problem->operation, false);
     size_t line_start = text->length;
     for (int i = 0; i < list.count; i++) {
+        if (!*cell_text(list.items[i], problem).text)
+            continue;
         if (text->length - line_start > ARGUMENTS_WIDTH) {
             text_add(text, "  \\\n                  ");
             line_start = text->length;
         }
         text_format(text, "%s--%s=%s", text->length > line_start ? " " : "", list.items[i]->name,
-                    cell_text(list.items[i], problem).text);
+                    whole_cell_text(list.items[i], problem, &(CellText){0}));
     }
 }
 

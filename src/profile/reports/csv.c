@@ -33,7 +33,7 @@ void add_csv_row(Text *text, const Results *results, const Row *row) {
     text_format(text, "%u,%s,%s,%s,%s,%s,", row->problem.number, row->provider, row->problem.operation->name,
                 row->kernel, verdict->csv, verdict->status_csv);
     for (int i = 0; i < list.count; i++)
-        add_field(text, cell_text(list.items[i], &row->problem).text);
+        add_field(text, whole_cell_text(list.items[i], &row->problem, &(CellText){0}));
     text_format(text, "%.0f,%.0f,%.0f,%g,", row->counts.bytes, row->counts.flops, floor(intensity(&row->counts)),
                 seconds * 1e3);
     if (seconds > 0)

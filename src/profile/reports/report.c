@@ -81,7 +81,7 @@ void add_summary(Text *text, const Summary *summary, const char *peer_name) {
 
 bool column_is_telling(const Column *column, const Problem *problem) {
     if (column->is_own)
-        return true;
+        return *cell_text(column, problem).text;
     ColumnId id = (ColumnId)(column - columns);
     if (column->role == ROLE_TILE || (problem->kernel && column->role == ROLE_TYPE)) /* its name says these */
         return false;

@@ -13,6 +13,7 @@ NAMES(scales_names, "none", "mx", "nvfp4");
 NAMES(split_names, "serial", "parallel");
 NAMES(raster_names, "heuristic", "along_m", "along_n");
 NAMES(gemm_kind_names, "universal", "planar_complex", "planar_complex_array", "grouped", "spgemm");
+NAMES(runtime_type_names, "invalid", "static"); /* as cutlass_profiler prints them for a kernel with fixed types */
 NAMES(universal_names, "universal");
 NAMES(side_names, "left", "right");
 NAMES(fill_names, "lower", "upper");
@@ -90,6 +91,10 @@ bool cell_parse(Unit *unit, const Column *column, const char *text, Cell *cell, 
     case AS_SIZE: *wanted = "sizes and ranges, such as 64,128:512:128"; return parse_size(text, &cell->number);
     case AS_SCALAR: *wanted = "numbers, such as 0,1,2.5"; return parse_scalar(text, &cell->scalar);
     case AS_BATCH: *wanted = BATCH_SYNTAX; return parse_batch(text, &cell->batch);
+    case AS_GROUP_SIZES:
+        *wanted = "sizes such as [16x32x64][8x32x128]";
+        return parse_group_sizes(unit, text, &cell->group_sizes);
+    case AS_GROUP_SIZES_FILE: cell->group_sizes = group_sizes_in_file(unit, text); return true;
     case AS_TYPE:
         *wanted = "a type such as f16 or bf16";
         cell->tensor.element = element_type_named(text);
@@ -117,6 +122,8 @@ void cell_apply(const Column *column, const Cell *cell, Problem *problem) {
     case AS_NAME: FIELD(int) = (int)cell->number; break;
     case AS_TYPE: FIELD(dirk_type) = cell->tensor.element->type; break;
     case AS_ACCUMULATOR: FIELD(dirk_type) = accumulator_type((int)cell->number); break;
+    case AS_GROUP_SIZES:
+    case AS_GROUP_SIZES_FILE: FIELD(const GroupSizes *) = cell->group_sizes; break;
     case AS_METADATA: break;
     default: FIELD(TensorKind) = cell->tensor;
     }
@@ -171,8 +178,20 @@ static const char *tensor_layout_name(const Column *column, const TensorKind *ki
     return tensor_layout_names[2 * (kind->layout == DIRK_COLUMN_MAJOR) + (problem->operation == &profiled_conv3d)];
 }
 
+const char *whole_cell_text(const Column *column, const Problem *problem, CellText *room) {
+    if (column->form == AS_GROUP_SIZES && FIELD(const GroupSizes *))
+        return FIELD(const GroupSizes *)->text;
+    *room = cell_text(column, problem);
+    return room->text;
+}
+
 CellText cell_text(const Column *column, const Problem *problem) {
     switch (column->form) {
+    case AS_GROUP_SIZES_FILE: return text_of("%s", "");
+    case AS_GROUP_SIZES: {
+        const char *text = FIELD(const GroupSizes *) ? FIELD(const GroupSizes *)->text : "";
+        return text_of("%.40s%s", text, strlen(text) > 40 ? "..." : "");
+    }
     case AS_SIZE: return text_of("%" PRId64, FIELD(const int64_t));
     case AS_SCALAR: return scalar_text(FIELD(const double));
     case AS_NAME: return text_of("%s", column->names[FIELD(const int)]);

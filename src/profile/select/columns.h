@@ -6,15 +6,17 @@
 
 /* By the type of the column's field. */
 typedef enum {
-    AS_SIZE,        /* int64_t */
-    AS_SCALAR,      /* double */
-    AS_NAME,        /* int, an index into the column's names */
-    AS_TYPE,        /* dirk_type */
-    AS_MATRIX,      /* TensorKind */
-    AS_TENSOR,      /* TensorKind, with a convolution's layouts */
-    AS_BATCH,       /* Batch */
-    AS_ACCUMULATOR, /* dirk_type, or 0 for the usual one */
-    AS_METADATA     /* none: it follows from A's type */
+    AS_SIZE,             /* int64_t */
+    AS_SCALAR,           /* double */
+    AS_NAME,             /* int, an index into the column's names */
+    AS_TYPE,             /* dirk_type */
+    AS_MATRIX,           /* TensorKind */
+    AS_TENSOR,           /* TensorKind, with a convolution's layouts */
+    AS_BATCH,            /* Batch */
+    AS_ACCUMULATOR,      /* dirk_type, or 0 for the usual one */
+    AS_GROUP_SIZES,      /* const GroupSizes *, or NULL */
+    AS_GROUP_SIZES_FILE, /* likewise */
+    AS_METADATA          /* none: it follows from A's type */
 } ColumnForm;
 
 typedef enum {
@@ -31,6 +33,14 @@ typedef enum {
     X(ID##_M, name "_m", alias "::m", AS_SIZE, ROLE_TILE, configuration.field[0], NULL, help) \
     X(ID##_N, name "_n", alias "::n", AS_SIZE, ROLE_TILE, configuration.field[1], NULL, help) \
     X(ID##_K, name "_k", alias "::k", AS_SIZE, ROLE_TILE, configuration.field[2], NULL, help)
+#define FALLBACK(X, ID, axis, index)                                                                    \
+    X(FALLBACK_##ID, "cluster_" axis "_fallback", "cluster-shape-fallback::" axis, AS_SIZE, ROLE_VALUE, \
+      hints.fallback_cluster[index], NULL, "a hint")
+
+/* The flags of CUTLASS 4's Arguments line that choose nothing here. */
+#define CUTLASS_4_HINTS                                                                              \
+    COLUMN(USE_PDL), COLUMN(SHUFFLE_TEST), COLUMN(RUNTIME_A), COLUMN(RUNTIME_B), COLUMN(FALLBACK_M), \
+        COLUMN(FALLBACK_N), COLUMN(FALLBACK_K)
 
 /* clang-format off */
 /*    id, name, alias, form, role, field, names, help */
@@ -56,6 +66,15 @@ typedef enum {
     X(SPLIT_MODE, "split_k_mode", "split-k-mode", AS_NAME, ROLE_VALUE, splits_in_parallel, split_names, "") \
     X(SPLITS, "split_k_slices", "split-k-slices", AS_SIZE, ROLE_VALUE, splits, NULL, "parts into which k is cut") \
     X(RASTER, "raster_order", "raster-order", AS_NAME, ROLE_VALUE, raster, raster_names, "") \
+    X(SWIZZLE, "swizzle_size", "swizzle-size", AS_SIZE, ROLE_VALUE, swizzle, NULL, "tiles across a band of the raster") \
+    X(USE_PDL, "use_pdl", "use-pdl", AS_NAME, ROLE_VALUE, hints.uses_pdl, boolean_names, "a hint") \
+    X(SHUFFLE_TEST, "enable_sm90_mixed_dtype_shuffle_test", "enable-sm90-mixed-dtype-shuffle-test", AS_NAME, \
+      ROLE_VALUE, hints.tests_shuffle, boolean_names, "a hint") \
+    X(RUNTIME_A, "runtime_input_datatype_a", "runtime-input-datatype::a", AS_NAME, ROLE_VALUE, \
+      hints.runtime_types[0], runtime_type_names, "give --A the type instead") \
+    X(RUNTIME_B, "runtime_input_datatype_b", "runtime-input-datatype::b", AS_NAME, ROLE_VALUE, \
+      hints.runtime_types[1], runtime_type_names, "give --B the type instead") \
+    FALLBACK(X, M, "m", 0) FALLBACK(X, N, "n", 1) FALLBACK(X, K, "k", 2) \
     X(GEMM_KIND, "gemm_kind", NULL, AS_NAME, ROLE_TYPE, variant.gemm_kind, gemm_kind_names, "") \
     X(RANK_K_KIND, "rank_k_kind", NULL, AS_NAME, ROLE_TYPE, variant.gemm_kind, universal_names, "") \
     X(TRMM_KIND, "trmm_kind", NULL, AS_NAME, ROLE_TYPE, variant.gemm_kind, universal_names, "") \
@@ -144,6 +163,7 @@ typedef struct {
     double scalar;
     Batch batch;
     TensorKind tensor;
+    const GroupSizes *group_sizes;
     bool is_any_type, is_any_layout;
 } Cell;
 
@@ -156,4 +176,7 @@ typedef struct {
     char text[48];
 } CellText;
 CellText cell_text(const Column *column, const Problem *problem); /* of a settled problem */
+
+/* The same, where a text that is too long for a CellText must not be cut short. It is valid as long as `room` is. */
+const char *whole_cell_text(const Column *column, const Problem *problem, CellText *room);
 #endif

@@ -46,7 +46,7 @@ void problem_take_kernel(Problem *problem, const NamedKernel *kernel) {
 
 NamedKernel kernel_for_choice(const Problem *given, const Chosen *chosen, Arch arch) {
     NamedKernel kernel = {
-        .operation = (OperationKind)operation_index(given->operation),
+        .operation = (OperationKind)kernels_index(given->operation),
         .variant = given->variant,
         .arch = arch,
         .uses_tensor_cores = chosen->instruction[0] > 1,

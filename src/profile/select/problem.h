@@ -42,6 +42,11 @@ typedef struct {
     ConvShape conv;
     int64_t splits; /* of k; 1 leaves them to the kernel */
     int splits_in_parallel, raster, is_batch_invariant;
+    int64_t swizzle; /* the rows or columns of tiles in a band; 1 leaves them to the kernel */
+    struct {
+        int uses_pdl, tests_shuffle, runtime_types[2];
+        int64_t fallback_cluster[3];
+    } hints;
     Configuration configuration;
     void *own; /* the operation's own struct, if its columns are not those above */
 } Problem;

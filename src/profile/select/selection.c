@@ -251,7 +251,9 @@ static void add_kernels(Selector *selector, const Point *point, const Problem *v
     Loss loss = {0};
     for (uint32_t i = 0; i < selector->kernels.count; i++) {
         const NamedKernel *kernel = selector->kernels.items[i];
-        if (operations[kernel->operation] != point->operation)
+        const ProfiledOperation *operation = point->operation;
+        if ((int)kernel->operation != kernels_index(operation) ||
+            (operation->kernels_of && kernel->variant.gemm_kind != operation->usual.variant.gemm_kind))
             continue;
         Problem problem = *values;
         problem_take_kernel(&problem, kernel);
@@ -412,7 +414,8 @@ static Points points_of_operations(Selector *selector) {
         require_named_kernels(selector, request->operation);
     for (int i = 0; i < PROFILED_OPERATIONS; i++) {
         const ProfiledOperation *operation = operations[i];
-        if (request->operation ? operation != request->operation : names_kernels && !has_named_kernels(operation))
+        bool has_own_kernels = has_named_kernels(operation) && !operation->kernels_of;
+        if (request->operation ? operation != request->operation : names_kernels && !has_own_kernels)
             continue;
         const char *flag =
             foreign_flag(request, operation, names_kernels && !request->operation ? ROLE_TYPE : ROLE_VALUE);

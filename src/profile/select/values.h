@@ -41,4 +41,17 @@ dirk_type accumulator_type(int index);
 typedef VECTOR(const char *) Notes;
 typedef VECTOR(char *) Words;
 Words split_words(Unit *unit, const char *text, char separator); /* gives at least one */
+
+/* group_sizes.c */
+typedef struct {
+    const char *text; /* as --problem-sizes takes them */
+    const int32_t (*items)[3];
+    int64_t count;
+} GroupSizes;
+
+/* Reads [MxNxK] for each group. An empty text gives NULL. */
+bool parse_group_sizes(Unit *unit, const char *text, const GroupSizes **sizes);
+
+/* From a file with a line MxNxK for each. */
+const GroupSizes *group_sizes_in_file(Unit *unit, const char *path);
 #endif
