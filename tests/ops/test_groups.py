@@ -124,6 +124,12 @@ def test_a_group_never_sees_its_neighbours_values(hopper, axis):
     memory.release()
 
 
+def test_long_ranges_of_k_go_first(hopper, ampere):
+    sizes = [1] * 33 + [9, 0, 90, 2, 20, 1, 41]  # of every rank, beyond the first 32 groups
+    for handle in (hopper, ampere):
+        check_ranges(handle, ranges("k", np.cumsum(sizes).tolist(), sum(sizes), (24, 40)))
+
+
 def test_no_terms_leave_the_epilogue(hopper):
     check_ranges(hopper, ranges("k", (0, 0), 0, (24, 40), beta=2.0))
     check_ranges(hopper, ranges("m", (3, 9), 12, (24, 40), alpha=0.0, beta=2.0))

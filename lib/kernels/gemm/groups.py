@@ -13,6 +13,7 @@ from ..common.memory import CACHE_LINE, pointer
 from .problem import Problem, Range
 
 WINDOW = arch.WARP_SIZE  # groups
+TOP_RANK = 3  # of a range of k, which has rank r if it is at least 2^r times as long as the mean
 
 
 def _scan(value: Int32, combine: object) -> Int32:
@@ -43,13 +44,18 @@ class GroupFinder:
     """Numbers the tiles of all the groups in turn, and finds those that a warp asks for, in rising order.
 
     The warp looks at a window of 32 groups, one in each lane. So a group that is empty, or belongs to other blocks,
-    costs a fraction of a load. A whole warp makes the finder and calls its methods, after any griddepcontrol_wait."""
+    costs a fraction of a load. A whole warp makes the finder and calls its methods, after any griddepcontrol_wait.
+
+    Tiles are dealt out in turn, which is fair only if neighbours take about as long. So ranges of k are gone through
+    once for each rank, starting with the longest."""
 
     def __init__(self, problem: Problem, tile: tuple, is_wanted: object = None) -> None:
         """With `is_wanted`, a function of a group's number, it passes over the other groups."""
         self.problem = problem
         self.is_wanted = is_wanted or (lambda group: True)
         self.tile = tile
+        self.has_ranks = problem.has_ranges and problem.ranged_side is None
+        self.rank = Int32(TOP_RANK) if self.has_ranks else 0
         if problem.has_ranges:  # the later windows then come from L1
             entry = min(arch.lane_idx() * (CACHE_LINE // 4), problem.count - 1)
             _core.asm("prefetch.global.L1 [$0];", (self._ends() + entry).address)
@@ -58,8 +64,12 @@ class GroupFinder:
     def has_tile(self, number: Int32) -> Boolean:
         """Moves the window on to that tile's group, or else to the last."""
         tiles = arch.shuffle_sync(self.tile_ends, WINDOW - 1)
-        while (number >= tiles) & (self.problem.count - self.first_group > WINDOW):
-            self._look_at(self.first_group + WINDOW, tiles, arch.shuffle_sync(self.ends, WINDOW - 1))
+        while (number >= tiles) & (self._has_next_window() | (self.rank > 0)):
+            first_group, end_before = self.first_group + WINDOW, arch.shuffle_sync(self.ends, WINDOW - 1)
+            if self.has_ranks and not self._has_next_window():
+                first_group, end_before = Int32(0), Int32(0)
+                self.rank -= 1
+            self._look_at(first_group, tiles, end_before)
             tiles = arch.shuffle_sync(self.tile_ends, WINDOW - 1)
         return number < tiles
 
@@ -71,6 +81,13 @@ class GroupFinder:
             first = _before_lane(self.ends, lane, self.end_before)
             group = Range(group, first, arch.shuffle_sync(self.ends, lane) - first)
         return group, number - _before_lane(self.tile_ends, lane, self.tiles_before)
+
+    def _has_next_window(self) -> Boolean:
+        return self.problem.count - self.first_group > WINDOW
+
+    def _is_due(self, group: Range) -> Boolean:
+        mean = max(self.problem.ranged_extent // self.problem.count, 1)
+        return sum([Int32(group.size >> rank >= mean) for rank in range(1, TOP_RANK + 1)]) == self.rank
 
     def _ends(self) -> cute.Pointer:
         return pointer(Int32, self.problem.addresses["group_ends"])
@@ -92,6 +109,5 @@ class GroupFinder:
             first = _before_lane(self.ends, lane, end_before)
             group = Range(group, first, self.ends - first)
         tiles = Int32(cute.size(cute.ceil_div(problem.shape_of(group)[:2], self.tile)))
-        self.tile_ends = tiles_before + _scan(
-            tiles if (lane <= last_lane) & self.is_wanted(group) else Int32(0), lambda a, b: a + b
-        )
+        has_tiles = (lane <= last_lane) & self.is_wanted(group) & (not self.has_ranks or self._is_due(group))
+        self.tile_ends = tiles_before + _scan(tiles if has_tiles else Int32(0), lambda a, b: a + b)

@@ -3,7 +3,7 @@
 #include "ops/gemm/hopper/hopper.h"
 
 /* Multiples of the mean, in rising order. */
-static const double spread[] = {0.3, 0.55, 0.75, 0.95, 1.1, 1.25, 1.4, 1.7};
+static const double spread[] = {0.2, 0.4, 0.55, 0.75, 0.95, 1.15, 1.4, 2.6};
 
 static int64_t *ranged_extent(HopperShape *shape) {
     int64_t *extents[] = {[DIRK_AXIS_M] = &shape->m, [DIRK_AXIS_N] = &shape->n, [DIRK_AXIS_K] = &shape->k};
@@ -25,6 +25,16 @@ void describe_groups(const Gemm *gemm, HopperShape *shape) {
             shape->distinct_matrices[side] = estimate.groups;
 }
 
+/* What the dense model misses, as measured on an H200. In a multicast, the zeros beyond a group's end hold up both
+ * blocks. Odd tiles fit the spread above by chance, and have fewer stages. */
+static double penalty(const HopperShape *shape, const Tiling *tiling) {
+    const double multicast_rows = 24, odd_tile = 1.05;
+    bool multicasts = tiling->cluster_m * tiling->cluster_n > 1 && shape->group_axis != DIRK_AXIS_K;
+    int area = tiling->tile_m * tiling->tile_n;
+    bool is_odd = shape->loop == LOOP_PLAIN && area & (area - 1);
+    return (1 + multicasts * multicast_rows / (double)shape->mean_group) * (is_odd ? odd_tile : 1);
+}
+
 double estimated_group_time(const double *costs, const HopperShape *shape, const Tiling *tiling) {
     const size_t samples = COUNT_OF(spread);
     HopperShape sample = *shape;
@@ -34,5 +44,5 @@ double estimated_group_time(const double *costs, const HopperShape *shape, const
         *ranged_extent(&sample) = size_at(shape, i);
         total += estimated_time(costs, &sample, tiling);
     }
-    return total / (double)samples;
+    return total / (double)samples * penalty(shape, tiling);
 }

@@ -22,7 +22,8 @@ static void describe_epilogue(const Gemm *gemm, HopperShape *shape) {
         (operations[gemm->activation] << gemm->takes_gradient) + (gemm->function ? OPERATIONS_IN_A_FUNCTION : 0);
     shape->vectors[0] = !!gemm->row_scale.type + !!gemm->row_bias.type;
     shape->vectors[1] = !!gemm->column_scale.type + !!gemm->column_bias.type;
-    shape->has_long_epilogue = gemm->function || gemm->takes_gradient || gemm->activation == DIRK_GELU;
+    shape->has_long_epilogue =
+        gemm->function || gemm->activation == DIRK_GELU || (gemm->takes_gradient && gemm->activation == DIRK_GELU_TANH);
 
     /* A subtile has 32 columns if D has 32 bits, and otherwise up to 64. Each thread has two rows of a quarter of those
      * columns, in pairs of neighbours. A 16-bit pair takes one register if it can be loaded as one. */

@@ -53,30 +53,9 @@ def _copy_tile(matrix: Tensor, corner: tuple, stage: Tensor, copy_bytes: int) ->
             )
 
 
-class LateCommits:
-    """For a loader that copies by cp.async. A thread can only wait for its own copies, so it commits each stage
-    `in_flight` k-tiles after it began to fill it. `oldest` is the first stage that has not been committed."""
+class CpAsyncLoader(Loader):
+    """A thread can only wait for its own copies, so it commits each stage a few k-tiles after it began to fill it."""
 
-    def commit_landed(self, position: PipelineState) -> None:
-        if position.count > self.in_flight:
-            self.commit_oldest(self.in_flight)
-
-    def finish(self, position: PipelineState) -> None:
-        while self.oldest.count < position.count:
-            self.commit_oldest(0)
-        super().finish(position)
-
-    def commit_oldest(self, still_in_flight: int) -> None:
-        arch.cp_async_wait_group(still_in_flight)
-        arch.fence_view_async_shared()  # between these writes and wgmma's reads
-        self.commit(self.oldest)
-        self.oldest.advance()
-
-    def commit(self, position: PipelineState) -> None:
-        self.ring.producer_commit(position)
-
-
-class CpAsyncLoader(LateCommits, Loader):
     @classmethod
     def stage_operand(cls, problem: Problem, plan: Plan, matrix: Matrix, side: int) -> StagedOperand:
         operand = super().stage_operand(problem, plan, matrix, side)
@@ -98,7 +77,7 @@ class CpAsyncLoader(LateCommits, Loader):
 
     def start(self, ring: PipelineAsync, stages: list) -> None:
         super().start(ring, stages)
-        self.oldest = producer_position(self.plan.stages)
+        self.oldest = producer_position(self.plan.stages)  # the first stage that has not been committed
         arch.griddepcontrol_wait()
 
     def start_tile(self, work: Work, position: PipelineState) -> list:
@@ -110,3 +89,17 @@ class CpAsyncLoader(LateCommits, Loader):
             corner = (row_tile * operand.tile[0], k_tile * operand.tile[1])
             _copy_tile(matrix, corner, buffers[None, None, position.index], self.plan.copy_bytes)
         arch.cp_async_commit_group()
+
+    def commit_landed(self, position: PipelineState) -> None:
+        if position.count > self.in_flight:
+            self.commit_oldest(self.in_flight)
+
+    def finish(self, position: PipelineState) -> None:
+        while self.oldest.count < position.count:
+            self.commit_oldest(0)
+
+    def commit_oldest(self, still_in_flight: int) -> None:
+        arch.cp_async_wait_group(still_in_flight)
+        arch.fence_view_async_shared()  # between these writes and wgmma's reads
+        self.ring.producer_commit(self.oldest)
+        self.oldest.advance()

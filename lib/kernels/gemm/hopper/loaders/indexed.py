@@ -6,18 +6,16 @@ from __future__ import annotations
 from dirk import Boolean, Int32, cute
 from dirk.cute import Tensor, arch
 from dirk.kernels.common.bounds import copy_or_zero
-from dirk.kernels.common.rings import make_tma_ring, producer_position
+from dirk.kernels.common.rings import make_tma_ring
 from dirk.kernels.common.tma import TmaSource
-from dirk.kernels.common.warpgroups import WARPGROUP_WARPS
+from dirk.kernels.common.warpgroups import WARPGROUP_THREADS, WARPGROUP_WARPS
 from dirk.kernels.gemm.indexed import ABSENT, IndexedRows
 from dirk.pipeline import PipelineAsync, PipelineState
 
 from ..schedulers import Work
-from .cp_async import LateCommits
 from .tma import TmaLoader
 
 COPY_BYTES = 16
-MOST_IN_FLIGHT = 6  # k-tiles
 
 
 class RowCopies:
@@ -53,32 +51,31 @@ class RowCopies:
             destination = cute.domain_offset(where, self.buffers).iterator._swizzled_address()
             source = self.matrix.row_address(stored_row) + k * self.buffers.dtype.bytes
             copy_or_zero(destination, source, COPY_BYTES, (stored_row != ABSENT) & (k < Int32(self.matrix.shape[1])))
-        arch.cp_async_commit_group()
 
 
-class IndexedLoader(LateCommits, TmaLoader):
+class IndexedLoader(TmaLoader):
     def make_tensor_maps(self) -> None:
         self.side = int(self.plan.transposes)  # of the indexed operand
-        self.in_flight = min(self.plan.stages - 2, MOST_IN_FLIGHT)
         other = self.operands[1 - self.side]
         policy = self.cache_policies[other.side]
         self.sources = [[], []]
         self.sources[other.side] = [TmaSource(other, i, self.cluster, policy) for i in range(len(other.sources))]
 
     def make_ring(self, barriers: cute.Pointer, releasing_warps: int) -> PipelineAsync:
-        """Each warp arrives twice: as it acquires the stage, to expect its share of TMA's bytes, and to commit it."""
+        """Each warp arrives as it acquires the stage, to expect its share of TMA's bytes. Each thread arrives when its
+        own copies have landed."""
         if arch.warp_idx() == WARPGROUP_WARPS:
             self.prefetch_tensor_maps()
         share = self.operands[1 - self.side].stage_bytes // WARPGROUP_WARPS
-        return make_tma_ring(barriers, self.plan.stages, share, releasing_warps, self.plan.cluster, 2 * WARPGROUP_WARPS)
+        arrivals = WARPGROUP_WARPS + WARPGROUP_THREADS
+        return make_tma_ring(barriers, self.plan.stages, share, releasing_warps, self.plan.cluster, arrivals)
 
     def is_loading_warp(self, warp: Int32) -> Boolean:
-        self.is_first_warp = warp == 0
         return True
 
     def start(self, ring: PipelineAsync, stages: list) -> None:
         super().start(ring, stages)
-        self.oldest = producer_position(self.plan.stages)
+        self.is_first_warp = arch.make_warp_uniform(arch.warp_idx()) == 0
 
     def start_tile(self, work: Work, position: PipelineState) -> tuple:
         tma_copies = super().start_tile(work, position)
@@ -91,8 +88,9 @@ class IndexedLoader(LateCommits, TmaLoader):
         if self.is_first_warp:
             super().load(tma_copies, k_tile, position)
         row_copies.issue(k_tile, position.index)
+        arch.cp_async_mbarrier_arrive_noinc(self.ring.producer_get_barrier(position))
 
-    def commit(self, position: PipelineState) -> None:
-        arch.sync_warp()
-        with arch.elect_one():
-            arch.mbarrier_arrive(self.ring.producer_get_barrier(position))
+    def finish(self, position: PipelineState) -> None:
+        arch.cp_async_commit_group()
+        arch.cp_async_wait_group(0)
+        super().finish(position)
