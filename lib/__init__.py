@@ -46,6 +46,7 @@ __version__ = _core.version()
 __deferred__ = {
     "cute": "",
     "cute.narrow": "Float4E2M1FN Float8E8M0FNU Int4",
+    "cute.six_bits": "Float6E2M3FN Float6E3M2FN",
     "kernels": "",
     "utils": "",
     "pipeline": "",

@@ -3,7 +3,6 @@
 For each module, its names. The members of one follow it after a colon. Remove a name once it is built."""
 
 BLACKWELL = {
-    "dirk": "Float6E2M3FN Float6E3M2FN",
     "dirk.cute.nvgpu.tcgen05": """
         LdRed16x32bx2Op LdRed32x32bOp SM103MmaMXF4NVF4Op SM103MmaMXF4Op TmemLoadRedOp:MAX,MAXABS,MIN,MINABS
         make_umma_smem_desc

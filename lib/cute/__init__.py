@@ -154,6 +154,7 @@ __deferred__ = {
     "options": "EnableAssertions EnableTVMFFI GPUArch GenerateLineInfo KeepCUBIN KeepPTX KeepSASS NvdisasmOptions "
     "OptLevel PtxasOptions",
     "narrow": "Float4E2M1FN Float8E8M0FNU Int4",
+    "six_bits": "Float6E2M3FN Float6E3M2FN",
     "printing": "pretty_str print_tensor printf",
     "storage": "native_struct struct",
     "typing": "Coord Int IntTuple Shape Stride Tile Tiler XTuple",

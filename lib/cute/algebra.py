@@ -160,6 +160,8 @@ def recast_layout(new_type_bits: int, old_type_bits: int, src_layout: Layout) ->
             )
         outer = recast_layout(new_type_bits, old_type_bits, src_layout.outer)
         return ComposedLayout(rescaled(swizzle, old_type_bits, new_type_bits), offset, outer)
+    if new_type_bits % old_type_bits and old_type_bits % new_type_bits:  # as with 6 and 8
+        return recast_layout(new_type_bits, 1, recast_layout(1, old_type_bits, src_layout))
     if new_type_bits >= old_type_bits:
         return upcast(new_type_bits // old_type_bits, src_layout)
     factor = old_type_bits // new_type_bits

@@ -6,7 +6,7 @@ from __future__ import annotations
 import _core
 
 from .control import Constexpr
-from .numeric import Int32, Int64, Numeric, Uint64
+from .numeric import Int32, Int64, Numeric, Uint64, whole_bytes
 from .pointer import Pointer
 from .tensor import Tensor, make_tensor
 from .tuples import flatten_to_tuple, is_tuple, repeat_like, unflatten
@@ -134,30 +134,32 @@ def _leaf(example: int, multiple: int | None, is_extent: bool) -> Constant | Num
 
 
 class _InBytes:
-    """An extent or a stride of a tensor of 4-bit numbers, which crosses as a count of bytes."""
+    """An extent or a stride of a tensor of numbers under a byte, which crosses as a count of bytes."""
 
-    def __init__(self, leaf: Number) -> None:
-        self.number = Number(
-            leaf.dtype, leaf.multiple // 2 if leaf.multiple % 2 == 0 else leaf.multiple, leaf.is_extent
-        )
+    def __init__(self, leaf: Number, dtype: type) -> None:
+        self.group, self.group_bytes = whole_bytes(dtype)
+        groups = leaf.multiple // min(leaf.multiple & -leaf.multiple, self.group)
+        self.number = Number(leaf.dtype, groups * self.group_bytes, leaf.is_extent)
 
     def receive(self, name: str) -> Numeric:
-        return self.number.receive(name) * 2
+        return self.number.receive(name) // self.group_bytes * self.group
 
     def send(self, value: object, numbers: list) -> bool:
-        return value % 2 == 0 and self.number.send(value // 2, numbers)
+        return value % self.group == 0 and self.number.send(value // self.group * self.group_bytes, numbers)
 
     def __repr__(self) -> str:
-        return f"twice {self.number}"
+        return f"twice {self.number}" if self.group == 2 else f"4/3 of {self.number}"
 
 
-def _halved(leaves: list, rank: int) -> list:
+def _in_bytes(leaves: list, rank: int, dtype: type) -> list:
     """The contiguous mode's extent counts bytes, and so do the other modes' strides."""
     contiguous = [i for i in range(rank) if isinstance(leaves[rank + i], Constant) and leaves[rank + i].value == 1]
     if not contiguous:
-        _core.fail("layout", "a tensor of 4-bit numbers needs a mode whose stride is 1")
-    is_halved = [i == contiguous[-1] for i in range(rank)] + [i != contiguous[-1] for i in range(rank)]
-    return [_InBytes(leaf) if halves and isinstance(leaf, Number) else leaf for leaf, halves in zip(leaves, is_halved)]
+        _core.fail("layout", f"a tensor of {dtype.width}-bit numbers needs a mode whose stride is 1")
+    are_scaled = [i == contiguous[-1] for i in range(rank)] + [i != contiguous[-1] for i in range(rank)]
+    return [
+        _InBytes(x, dtype) if is_scaled and isinstance(x, Number) else x for x, is_scaled in zip(leaves, are_scaled)
+    ]
 
 
 def _is_large(extents: tuple, strides: tuple) -> bool:
@@ -182,7 +184,7 @@ class Array:
         rank = len(leaves) // 2
         self.is_large = _is_large(leaves[:rank], leaves[rank:])
         leaves = [_leaf(leaves[i], multiples[i], i < rank) for i in range(2 * rank)]
-        self.leaves = Items(tuple, leaves if tensor.dtype.width >= 8 else _halved(leaves, rank))
+        self.leaves = Items(tuple, leaves if tensor.dtype.width >= 8 else _in_bytes(leaves, rank, tensor.dtype))
 
     def receive(self, name: str) -> Tensor:
         leaves = self.leaves.items

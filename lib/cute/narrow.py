@@ -7,6 +7,7 @@ from __future__ import annotations
 import operator
 
 import _core
+from dirk import cute
 
 from .numeric import BY_NAME, Float, Float32, Int8, Int32, Integer, Uint8, Uint32, typed
 from .pointer import Pointer
@@ -129,7 +130,9 @@ def repack(values: tuple, dtype: type) -> tuple:
     source = type(typed(values[0])) if values else dtype
     if source.is_coded and dtype.is_coded and source.width == dtype.width:
         return tuple([dtype.from_code(value.code) for value in values])
-    if source.width == 4:
+    if source.width == 6:
+        values = cute.six_bits.to_bytes(values)
+    elif source.width == 4:
         if len(values) % 2:
             raise TypeError(f"{len(values)} values of 4 bits do not make whole bytes")
         values = list(map(_joined, values[::2], values[1::2]))
@@ -138,6 +141,8 @@ def repack(values: tuple, dtype: type) -> tuple:
     if not dtype.is_coded:
         return _core.repack(values, dtype)
     codes = _core.repack(values, Uint8)
+    if dtype.width == 6:
+        return cute.six_bits.from_bytes(codes, dtype)
     return tuple(map(dtype.from_code, codes if dtype.width == 8 else [x for c in codes for x in (c & 15, c >> 4)]))
 
 
@@ -171,6 +176,8 @@ def _byte_offsets(runs: list) -> list:
 
 def read(pointer: Pointer, offsets: tuple) -> tuple:
     dtype, memory = pointer.dtype, _bytes_at(pointer)
+    if dtype.width == 6:
+        return cute.six_bits.read(pointer, offsets)
     if dtype.width == 8:
         return tuple([dtype.from_code(Uint8(code)) for code in memory.read(offsets)])
     runs, codes = _runs(pointer, offsets), []
@@ -180,6 +187,9 @@ def read(pointer: Pointer, offsets: tuple) -> tuple:
 
 
 def write(pointer: Pointer, offsets: tuple, values: tuple) -> None:
+    if pointer.dtype.width == 6:
+        cute.six_bits.write(pointer, offsets, values)
+        return
     values, memory = list(map(pointer.dtype, values)), _bytes_at(pointer)
     if pointer.dtype.width == 8:
         memory.write(offsets, [value.code for value in values])

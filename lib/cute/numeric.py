@@ -106,7 +106,7 @@ Float8E5M2 = _define("Float8E5M2", "e5m2", 8)
 
 def dtype(name: str) -> type:
     """The type that has this name, such as "Float32"."""
-    if name not in BY_NAME and name not in cute.narrow.BY_NAME:  # which adds its own as it loads
+    if name not in BY_NAME and name not in cute.six_bits.BY_NAME:  # which adds the narrow types as it loads
         raise TypeError(f"there is no type {name!r}; choose from {', '.join(BY_NAME)}")
     return BY_NAME[name]
 
@@ -114,7 +114,7 @@ def dtype(name: str) -> type:
 def numeric_named(ptx: str) -> type:
     """The type that PTX calls "f32", say. Its untyped bits, such as "b32", are unsigned."""
     ptx = "u" + ptx[1:] if ptx[1:].isdigit() and ptx[0] == "b" else ptx
-    for cls in (cute.narrow.BY_NAME if ptx in ("s4", "e2m1", "ue8m0") else BY_NAME).values():
+    for cls in (cute.six_bits.BY_NAME if ptx in ("s4", "e2m1", "e2m3", "e3m2", "ue8m0") else BY_NAME).values():
         if cls.ptx == ptx:
             return cls
     raise TypeError(f"there is no type {ptx!r}")
@@ -138,7 +138,12 @@ def bytes_of(dtype: type) -> int:
 
 def bytes_for(count: int, dtype: type) -> int:
     """Of so many elements side by side."""
-    return count * bytes_of(dtype) if getattr(dtype, "width", 8) >= 8 else (count + 1) // 2
+    return count * bytes_of(dtype) if getattr(dtype, "width", 8) >= 8 else (count * dtype.width + 7) // 8
+
+
+def whole_bytes(dtype: type) -> tuple:
+    """Of a type under a byte: the fewest elements that fill whole bytes, and those bytes."""
+    return (4, 3) if dtype.width == 6 else (2, 1)
 
 
 def repack(values: tuple, dtype: type) -> tuple:

@@ -38,7 +38,7 @@ class Pointer:
 
     __printf__ = True  # printf shows more of it than its text does
     part = 0  # in tensor memory, whose addresses count words: the element of the word that it points to
-    half = 0  # 1 if it points to the upper half of its byte, as one to 4-bit numbers may
+    half = 0  # for a type under a byte: which of the elements that share the bytes at its address it points to
 
     def __init__(
         self, dtype: type, address: int, space: str, swizzle: Swizzle | None = None, anchor: int | None = None
@@ -76,9 +76,9 @@ class Pointer:
             return self._in_tensor_memory(Int32(offset) + self.part)
         if self.dtype.width >= 8:
             return self.at(self.address + type(self.address)(offset) * self.dtype.bytes)
-        halves = type(self.address)(offset) + self.half
-        moved = self.at(self.address + halves // 2)
-        moved.half = 0 if _core.divisor(halves) % 2 == 0 else Int32(halves % 2)
+        place, (group, group_bytes) = type(self.address)(offset) + self.half, cute.numeric.whole_bytes(self.dtype)
+        moved = self.at(self.address + place // group * group_bytes)
+        moved.half = 0 if _core.divisor(place) % group == 0 else Int32(place % group)
         return moved
 
     __radd__ = __add__

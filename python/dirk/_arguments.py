@@ -261,7 +261,7 @@ def express(script: Script, spec: Spec) -> str:
 def formals(name: str, spec: Spec) -> Iterator[tuple[Any, ...]]:
     """What the extension checks each leaf against."""
     if spec[0] == "tensor":
-        layout = _narrow.in_bytes(*spec[3:]) if _narrow.WIDTHS.get(spec[1]) == 4 else spec[3:]
+        layout = _narrow.in_bytes(width, *spec[3:]) if (width := _narrow.WIDTHS.get(spec[1], 8)) < 8 else spec[3:]
         yield name, _narrow.passed_as(spec[1]), spec[2], *layout
     elif spec[0] in ("number", "pointer"):
         yield name, "s64" if spec[0] == "pointer" else spec[1]

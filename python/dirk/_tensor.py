@@ -110,7 +110,7 @@ class Tensor(Expressible):
 
     @property
     def element_type(self) -> Any:
-        """May be set to another type of the same width. Bytes may also become 4-bit numbers, filling half of them."""
+        """May be set to another type of the same width. Bytes may also become narrower numbers, from their start."""
         return numeric(self._ptx)
 
     @element_type.setter
@@ -120,8 +120,8 @@ class Tensor(Expressible):
         if dtype.bytes != self.element_type.bytes or (_narrow.holds_pairs(self._source) and dtype.width != 4):
             raise ArgumentError(f"a tensor of {self.element_type} cannot be read as {dtype}, whose width differs")
         self._ptx, self._known = dtype.ptx, None
-        if dtype.width == 4:
-            self._leaf = _narrow.bytes_under(self._source, self.shape, self.stride)
+        if dtype.width < 8:
+            self._leaf = _narrow.bytes_under(self._source, dtype.width, self.shape, self.stride)
         else:
             self._leaf = self._source, _narrow.passed_as(dtype.ptx)
 
@@ -143,8 +143,8 @@ class Tensor(Expressible):
 
     def _elements(self) -> Any:
         """The framework's tensor, with this view's element type."""
-        if _narrow.WIDTHS.get(self._ptx) == 4:
-            raise UnsupportedError("outside compiled code, a tensor of 4-bit numbers cannot be indexed")
+        if (width := _narrow.WIDTHS.get(self._ptx, 8)) < 8:
+            raise UnsupportedError(f"outside compiled code, a tensor of {width}-bit numbers cannot be indexed")
         if self._leaf is self._source or self._leaf[1] == _native.inspect(self._source)[0]:
             return self._source
         if "torch" not in sys.modules or not isinstance(self._source, sys.modules["torch"].Tensor):

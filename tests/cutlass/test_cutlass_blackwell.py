@@ -29,6 +29,8 @@ B200 = [
     "dense_blockscaled_gemm_persistent --mnkl 256,256,256,1 --mma_tiler_mn 256,256 --cluster_shape_mn 2,1",
     f"dense_blockscaled_gemm_persistent --mnkl 512,384,256,1 {MIXED} --mma_tiler_mn 256,192 --cluster_shape_mn 2,2",
     f"dense_blockscaled_gemm_persistent --mnkl 256,512,512,1 {MX} --mma_tiler_mn 128,256 --cluster_shape_mn 2,1",
+    f"dense_blockscaled_gemm_persistent --mnkl 128,128,256,1 --a_dtype Float6E2M3FN --b_dtype Float6E3M2FN {MX}",
+    f"dense_blockscaled_gemm_persistent --mnkl 128,128,128,2 --a_dtype Float8E4M3FN --b_dtype Float6E2M3FN {MX}",
     "dense_blockscaled_gemm_persistent_amax --mnkl 128,128,256,1",
     "dense_blockscaled_gemm_persistent_prefetch --mnkl 128,128,256,1",
     "blockwise_gemm --mnkl 128,128,256,1",

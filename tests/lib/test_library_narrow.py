@@ -119,3 +119,33 @@ def test_the_named_conversions(run):
     expected = [*signed[4:8], *signed[2:4], *signed[4:8], *INT4[codes], *INT4[codes[[0, 2, 1, 3, 4, 6, 5, 7]]]]
     expected += [*E2M1[codes], *INT4[BYTES[4:8] & 15], 256, 256, 2050]
     assert run(source, data=BYTES, out=np.zeros(len(expected), "f4")).out.tolist() == expected
+
+
+@pytest.mark.parametrize(("name", "fraction_bits", "bias"), [("Float6E2M3FN", 3, 1), ("Float6E3M2FN", 2, 3)])
+def test_six_bits(run, name, fraction_bits, bias):
+    source = """
+        @launch(block=32)
+        def kernel(data, decoded, x, encoded):
+            numbers = cute.recast_tensor(data, dirk.dtype(name))
+            for i in range(thread(), cute.size(numbers), 32):
+                decoded[i] = Float32(numbers[i])
+            held = cute.make_rmem_tensor(8, numbers.dtype)
+            held.fill(0)
+            for i in (5, 2, 7, 0, 3, 6, 1, 4):
+                held[i] = x[thread() * 8 + i]
+            cute.local_tile(cute.recast_tensor(encoded, numbers.dtype), (8,), (thread(),)).store(held.load())
+    """
+
+    def codes_in(data):
+        return np.unpackbits(data, bitorder="little").reshape(-1, 6) @ 2 ** np.arange(6)
+
+    exponent, fraction = np.divmod(np.arange(32), 2**fraction_bits)
+    sizes = ((exponent > 0) + fraction / 2**fraction_bits) * 2.0 ** (np.maximum(exponent, 1) - bias)
+    ties = (sizes[1:] + sizes[:-1]) / 2
+    x = np.resize(np.concatenate([sizes, -ties, ties * 1.001, ties * -0.999, [1e9, -np.inf, np.nan]]), 256).astype("f4")
+    given = {"data": BYTES[:192], "decoded": np.zeros(256, "f4"), "x": x, "encoded": np.zeros(192, "u1")}
+    result = run(source, name=name, **given)
+    np.testing.assert_array_equal(result.decoded, np.concatenate([sizes, -sizes])[codes_in(BYTES[:192])])
+    evens_first = np.array([*range(0, 32, 2), *range(1, 32, 2)])
+    nearest = evens_first[np.abs(np.minimum(np.abs(x), sizes[-1])[:, None] - sizes[evens_first]).argmin(axis=1)]
+    np.testing.assert_array_equal(codes_in(result.encoded), np.where(np.isnan(x), 31, nearest + 32 * np.signbit(x)))

@@ -63,3 +63,12 @@ def test_a_library_function_shows_nothing_of_the_evaluator():
     """Programs hash their functions by what those refer to, and refuse an object that they do not know."""
     found = inspect.getclosurevars(dirk.const_expr)
     assert all(isinstance(each, str | type) for each in [*found.globals.values(), *found.nonlocals.values()])
+
+
+@pytest.mark.parametrize("dtype", [dirk.Float6E2M3FN, dirk.Float6E3M2FN])
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_six_bits_from_pytorch(dtype, is_dynamic):
+    from dirk.torch._cutlass import cute_tensor_like
+
+    values = E2M1[data(3, 6)[1]]  # both types hold every number of FP4
+    assert torch.equal(widened(cute_tensor_like(values, dtype, is_dynamic)[0], (3, 12)), values)

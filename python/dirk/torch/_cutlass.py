@@ -2,12 +2,14 @@
 
 import dataclasses
 import enum
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
+from .. import _narrow
 from .._alias import CUstream
 from .._devices import is_simulated
 from .._errors import wrong_type
@@ -113,43 +115,62 @@ def typed_view(tensor: Tensor) -> torch.Tensor:
     return source.view(dtype(tensor.element_type))
 
 
-_FP4_MAGNITUDES = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)
+_PACKED_FLOATS = {"e2m1": (2, 1), "e2m3": (2, 3), "e3m2": (3, 2)}  # the bits of their exponents and fractions
 
 
-def _nibbles(tensor: Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """The bytes under a tensor of 4-bit numbers, a copy of their halves, and that copy in the tensor's layout."""
+def _magnitudes(ptx: str, device: torch.device) -> torch.Tensor:
+    """Of each code without a sign."""
+    exponent_bits, fraction_bits = _PACKED_FLOATS[ptx]
+    codes = torch.arange(2 ** (exponent_bits + fraction_bits), device=device)
+    exponents, fractions = codes >> fraction_bits, codes % 2**fraction_bits / 2**fraction_bits
+    return ((exponents > 0) + fractions) * torch.exp2(exponents.clamp(min=1) + 1 - 2 ** (exponent_bits - 1))
+
+
+def _regrouped(items: torch.Tensor, old_bits: int, new_bits: int) -> torch.Tensor:
+    """The same bits, lowest first, as items of another width."""
+    group_bits = math.lcm(old_bits, new_bits)
+    old, new = [
+        torch.arange(0, group_bits, bits, device=items.device, dtype=torch.int32) for bits in (old_bits, new_bits)
+    ]
+    groups = (items.view(-1, len(old)).int() << old).sum(1, keepdim=True, dtype=torch.int32)
+    return (groups >> new & 2**new_bits - 1).to(torch.uint8).flatten()
+
+
+def _codes(tensor: Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """The bytes under a tensor of FP4 or FP6, a copy with a byte for each code, and that in the tensor's layout."""
     source, shape, strides = tensor._source, tuple(tensor.shape), tuple(tensor.stride)
     count = 1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
-    packed = source.view(torch.uint8).as_strided(((count + 1) // 2,), (1,))
-    halves = torch.stack((packed & 15, packed >> 4), dim=1)
-    return packed, halves, halves.as_strided(shape, strides)
+    group, group_bytes = _narrow.whole_bytes(tensor.element_type.width)
+    packed = source.view(torch.uint8).as_strided((-(-count // group) * group_bytes,), (1,))
+    codes = _regrouped(packed, 8, tensor.element_type.width)
+    return packed, codes, codes.as_strided(shape, strides)
 
 
-def _write_fp4(values: torch.Tensor, tensor: Tensor) -> None:
+def _write_packed(values: torch.Tensor, tensor: Tensor) -> None:
     """Rounds to nearest, with ties to the even code, and saturates."""
-    packed, halves, codes = _nibbles(tensor)
-    magnitudes = torch.tensor(_FP4_MAGNITUDES, device=values.device)
+    packed, flat, codes = _codes(tensor)
+    magnitudes = _magnitudes(tensor.element_type.ptx, values.device)
     sizes, ties = values.float().abs().contiguous(), (magnitudes[1:] + magnitudes[:-1]) / 2
     down, up = torch.bucketize(sizes, ties), torch.bucketize(sizes, ties, right=True)
-    codes.copy_(torch.where(down % 2 == 0, down, up) + 8 * values.float().signbit())
-    packed.copy_(halves[:, 0] | halves[:, 1] << 4)
+    codes.copy_(torch.where(down % 2 == 0, down, up) + len(magnitudes) * values.float().signbit())
+    packed.copy_(_regrouped(flat, tensor.element_type.width, 8))
 
 
 def values_of(tensor: Tensor) -> torch.Tensor:
-    if tensor.element_type.ptx != "e2m1":
+    if tensor.element_type.ptx not in _PACKED_FLOATS:
         return typed_view(tensor)
-    codes = _nibbles(tensor)[2]
-    magnitudes = torch.tensor(_FP4_MAGNITUDES, device=codes.device)
+    codes = _codes(tensor)[2]
+    magnitudes = _magnitudes(tensor.element_type.ptx, codes.device)
     return torch.cat((magnitudes, -magnitudes))[codes.long()]
 
 
 def convert_cute_tensor(
     f32_torch_tensor: torch.Tensor, cute_tensor: Tensor, dtype: Any, is_dynamic_layout: bool = True
 ) -> Tensor:
-    """Fills cute_tensor with the values, as dtype. FP8 and FP4 saturate. is_dynamic_layout is a hint."""
+    """Fills cute_tensor with the values, as dtype. FP8, FP6 and FP4 saturate. is_dynamic_layout is a hint."""
     cute_tensor.element_type = dtype
-    if dtype.ptx == "e2m1":
-        _write_fp4(f32_torch_tensor, cute_tensor)
+    if dtype.ptx in _PACKED_FLOATS:
+        _write_packed(f32_torch_tensor, cute_tensor)
         return cute_tensor
     target, values = typed_view(cute_tensor), f32_torch_tensor
     if _is_fp8(target.dtype):
@@ -161,8 +182,8 @@ def convert_cute_tensor(
 def cute_tensor_like(
     data_ref: torch.Tensor, cutlass_dtype: Any, is_dynamic_layout: bool, assumed_align: int | None = None
 ) -> tuple[Tensor, torch.Tensor]:
-    """A copy on the device, as both kinds of tensor. PyTorch's holds FP8 and FP4 as bytes."""
-    kind = torch.int8 if _is_fp8(dtype(cutlass_dtype)) else dtype(cutlass_dtype)
+    """A copy on the device, as both kinds of tensor. PyTorch's holds those of 8 bits or fewer as bytes."""
+    kind = torch.int8 if cutlass_dtype.ptx in _PACKED_FLOATS or _is_fp8(dtype(cutlass_dtype)) else dtype(cutlass_dtype)
     storage = torch.empty_like(data_ref, dtype=kind, device="cpu" if is_simulated() else "cuda")
     view = convert_cute_tensor(data_ref, Tensor(storage, assumed_align), cutlass_dtype)
     return view.mark_layout_dynamic() if is_dynamic_layout else view, storage

@@ -23,7 +23,7 @@ from ...layout import (
     plain,
     size,
 )
-from ...numeric import Int32, Int64, Uint16, Uint64, bytes_of, expect
+from ...numeric import Int32, Int64, Uint16, Uint64, bytes_of, expect, whole_bytes
 from ...pointer import Coordinates, Pointer
 from ...tensor import Tensor, domain_offset
 from ...tuples import flatten_to_tuple, is_constant, unflatten, wrap
@@ -53,7 +53,7 @@ MAP_TYPES = {
     "e2m1": 0,
     "s4": 0,
 }
-_PADDED_NIBBLES = 14  # the map type that gives each 16 elements of 4 bits 16 bytes of shared memory
+_PADDED = {4: 14, 6: 15}  # by their bits, the map types that give each 16 elements 16 bytes of shared memory
 _WIDE_ATOMS = (2, 5, 2)  # the 128-byte swizzle that keeps 32 bytes together
 
 
@@ -258,8 +258,10 @@ def _count_merged(dimensions: list, most: int) -> int:
 
 def _map_type(dtype: type, internal_type: type | None) -> tuple:
     """The map's type, and how many elements it takes as one."""
-    if dtype.width == 4 and internal_type is not None and internal_type.width == 8:
-        return _PADDED_NIBBLES, 1
+    if dtype.width < 8 and internal_type is not None and internal_type.width == 8:
+        return _PADDED[dtype.width], 1
+    if dtype.width == 6:
+        raise TypeError(f"TMA moves {dtype.__name__} only padded to bytes, which internal_type=Int8 asks for")
     internal_type = internal_type or dtype
     if internal_type.width < dtype.width:
         raise TypeError(f"internal_type must be at least as wide as {dtype.__name__}; recast the tensor instead")
@@ -301,8 +303,9 @@ def pitch_of(stride: int, dtype: type) -> Int64:
     """A stride in bytes."""
     if dtype.width >= 8:
         return Int64(stride) * bytes_of(dtype)
-    assert stride % 2 == 0 or stride == 1, "TMA needs strides that are whole bytes"
-    return Int64(stride) // 2
+    group, group_bytes = whole_bytes(dtype)
+    assert stride % group == 0 or stride == 1, "TMA needs strides that are whole bytes"
+    return Int64(stride) // group * group_bytes
 
 
 def _pitch(extent: int, pitch: Int64) -> Int64:

@@ -19,7 +19,7 @@ from .descriptors import descriptor_tensor
 from .memory import NEEDS, CtaGroup, make_fragment, pointer_into
 
 # For each kind of instruction: its K, and the codes of its inputs' types.
-_NARROW = {"e4m3": 0, "e5m2": 1, "e2m1": 5}
+_NARROW = {"e4m3": 0, "e5m2": 1, "e2m3": 3, "e3m2": 4, "e2m1": 5}
 _KINDS = {
     "f16": (16, {"f16": 0, "bf16": 1}),
     "tf32": (8, {"tf32": 2}),

@@ -9,6 +9,7 @@ from ...layout import append_ones, make_layout, size
 from ...mma_atom import MmaAtom, MmaOp
 from ...narrow import Float4E2M1FN, Float8E8M0FNU
 from ...numeric import Float8E4M3FN, Float8E5M2, Float32, Int8, Uint8, Uint32, expect, repack
+from ...six_bits import Float6E2M3FN, Float6E3M2FN
 from ...tensor import Tensor, make_rmem_tensor_like, recast_tensor
 from . import input_layout
 
@@ -32,14 +33,14 @@ class _BlockScaledOp(MmaOp):
 
     def __init__(self, kind: str, inputs: tuple, acc_dtype: type, sf_dtype: type, sf_vec_size: int) -> None:
         is_packed = kind != "mxf8f6f4"
-        known_inputs = (Float4E2M1FN,) if is_packed else (Float4E2M1FN, *_FP8)
+        known_inputs = (Float4E2M1FN,) if is_packed else (Float4E2M1FN, Float6E2M3FN, Float6E3M2FN, *_FP8)
         known_scales = (Float8E8M0FNU, Float8E4M3FN) if sf_vec_size == 16 else (Float8E8M0FNU,)
         if not all([t in known_inputs for t in inputs]) or acc_dtype is not Float32 or sf_dtype not in known_scales:
             a, b, total, scales = [dtype.__name__ for dtype in (*inputs, acc_dtype, sf_dtype)]
             raise TypeError(f"{type(self).__name__} does not multiply {a} by {b} into {total} with scales of {scales}")
         (self.a_dtype, self.b_dtype), self.acc_dtype = inputs, acc_dtype
         self.sf_dtype, self.sf_vec_size = sf_dtype, sf_vec_size
-        # Unless it is packed, FP4 takes a byte of a register, and lies in bits 2 to 5 of that.
+        # Unless it is packed, FP4 takes a byte of a register, and lies in bits 2 to 5 of that. FP6 has 0 to 5.
         self._stored = {name: Int8 if t.width < 8 and not is_packed else t for name, t in zip("AB", inputs)}
         _, _, k = self.shape_mnk = (16, 8, 64 if is_packed else 32)
         types = f"f32.{self.a_dtype.ptx}.{self.b_dtype.ptx}.f32.{'ue8m0' if sf_dtype is Float8E8M0FNU else 'ue4m3'}"
