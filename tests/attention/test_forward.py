@@ -30,6 +30,12 @@ def test_head_sizes(small, sizes):
     check_forward(small, Problem((70,), (200,), head_size=sizes[0], value_size=sizes[1], causal=True, align_ends=True))
 
 
+@pytest.mark.parametrize(("page_size", "kind"), [(16, "bf16"), (48, "e4m3"), (256, "f16")])
+def test_prompts_over_a_paged_cache(small, page_size, kind):
+    options = {"cache": "paged", "page_size": page_size, "causal": True, "align_ends": True, "layout": "tokens first"}
+    check_forward(small, Problem((150, 1, 70), (290, 130, 0), 2, 1, 128, kind=kind, **options))
+
+
 def test_fp8_with_scales_over_a_ragged_batch(small):
     check_forward(small, Problem((130, 20), (290, 77), 2, 1, 128, kind="e4m3", cache="packed lengths"))
 

@@ -7,6 +7,7 @@ into rings of stages. Each other warpgroup, a consumer, has 64 of the tile's que
     orders.py     which tiles a thread block computes
     work.py       a tile, and the queue that hands it to every warp
     tiles.py      the stages, and how TMA fills them
+    feed.py       the loading of K and V
     consumer.py   the main loop
     products.py   its two products, Q K' and P V
     weights.py    the softmax between them, and the results
@@ -15,7 +16,7 @@ into rings of stages. Each other warpgroup, a consumer, has 64 of the tile's que
 from __future__ import annotations
 
 import dirk
-from dirk import Float16, Int32, Int64, Uint64, cute, pipeline, utils
+from dirk import Int32, Uint64, cute, pipeline, utils
 from dirk.cute import arch
 
 from ...common import rings
@@ -24,12 +25,12 @@ from ...common.warpgroups import WARPGROUP_WARPS, WarpRoles, consumer_of
 from ...common.wgmma import MMA_M
 from ..problem import Problem, Sequence
 from .consumer import Consumer
+from .feed import KeyFeed
 from .orders import order_class
 from .plan import Plan
 from .products import Products
 from .tiles import Stages, TileLoader
-from .widen import WIDENING_THREADS, widen_block
-from .work import SLOTS, Work, WorkQueue, make_work
+from .work import SLOTS, WorkQueue, make_work
 
 
 class Forward:
@@ -44,15 +45,9 @@ class Forward:
         self.span = self.tile_queries * plan.cluster_tiles
         self.order = order_class(problem)(problem, self.span, plan.cluster_heads, resident_clusters)
 
-        self.widens = problem.v.dtype.bytes == 1
         self.q = Stages(problem.q.dtype, MMA_M, form.head_size, plan.consumers)
-        self.k = Stages(problem.k.dtype, plan.block_keys, form.head_size, plan.stages)
-        self.loaded_v = Stages(problem.v.dtype, plan.block_keys, form.value_size, plan.stages)
-        self.v = Stages(Float16, plan.block_keys, form.value_size, plan.stages) if self.widens else self.loaded_v
-        has_ragged_keys = form.has_key_starts or form.has_key_lengths
         self.q_loader = TileLoader(problem.q, form.head_size, self.q, form.has_query_starts)
-        self.k_loader = TileLoader(problem.k, form.head_size, self.k, has_ragged_keys, self.cluster)
-        self.v_loader = TileLoader(problem.v, form.value_size, self.loaded_v, has_ragged_keys, self.cluster)
+        self.feed = KeyFeed(problem, plan, self.cluster)
 
     def launch(self, stream: Uint64) -> None:
         grid, block = self.order.clusters * self.cluster, self.roles.block_threads
@@ -71,37 +66,22 @@ class Forward:
             if warp == 0:
                 self.schedule()
             elif warp == 1:
-                self.load_keys()
-            elif self.widens:
-                self.widen_values()
+                self.feed.load(self.queue)
+            elif self.feed.widening_warps:
+                self.feed.widen(self.queue)
         else:
             self.roles.become_consumer()
-            products = Products(self.plan, self.q, self.k, self.v, consumer_of(warp))
-            Consumer(products, self.queue, (self.q_ring, self.k_ring, self.v_ring), warp).run()
+            products = Products(self.plan, self.q, self.feed.k, self.feed.v, consumer_of(warp))
+            Consumer(products, self.queue, (self.q_ring, self.feed.k_ring, self.feed.v_ring), warp).run()
 
     def allocate(self, smem: utils.SmemAllocator) -> None:
         """The whole cluster waits here, until all its mbarriers are ready."""
-
-        def tma_ring(stages: Stages, releasing_warps: int, sharers: int) -> pipeline.PipelineAsync:
-            barriers = smem.allocate_array(Int64, rings.BARRIERS_PER_STAGE * stages.count)
-            groups = [pipeline.CooperativeGroup(pipeline.Agent.Thread, n) for n in (1, releasing_warps * sharers)]
-            blocks = cute.make_layout((1, sharers, 1, 1))
-            return pipeline.PipelineTmaAsync.create(
-                stages.count, *groups, stages.stage_bytes, barriers, blocks, defer_sync=True
-            )
-
-        for stages in (self.q, self.k, self.v, *[self.loaded_v] * self.widens):
-            stages.allocate(smem)
-        consumer_warps = self.plan.consumers * WARPGROUP_WARPS
-        widening_warps = self.widens * WIDENING_THREADS // arch.WARP_SIZE
-        self.queue = WorkQueue(self.problem, smem, (1 + widening_warps + consumer_warps) * arch.WARP_SIZE)
-        self.q_ring = tma_ring(self.q, WARPGROUP_WARPS, 1)
-        self.k_ring = tma_ring(self.k, consumer_warps, self.cluster)
-        self.v_ring = self.loaded_v_ring = tma_ring(self.loaded_v, widening_warps or consumer_warps, self.cluster)
-        if self.widens:
-            barriers = smem.allocate_array(Int64, rings.BARRIERS_PER_STAGE * self.v.count)
-            groups = [pipeline.CooperativeGroup(pipeline.Agent.Warp, n) for n in (widening_warps, consumer_warps)]
-            self.v_ring = pipeline.PipelineAsync.create(self.v.count, *groups, barriers, defer_sync=True)
+        self.q.allocate(smem)
+        self.feed.allocate(smem)
+        reading_warps = 1 + self.feed.widening_warps + self.plan.consumers * WARPGROUP_WARPS
+        self.queue = WorkQueue(self.problem, smem, reading_warps * arch.WARP_SIZE)
+        self.q_ring = self.q.make_ring(smem, WARPGROUP_WARPS)
+        self.feed.make_rings(smem)
         pipeline.pipeline_init_arrive(self.cluster, is_relaxed=True)
         pipeline.pipeline_init_wait(self.cluster)
 
@@ -129,51 +109,6 @@ class Forward:
         arch.griddepcontrol_wait()
         self.order.each(arch.block_idx()[0] // self.cluster, start_tile)
         self.queue.put(position, None)
-
-    @cute.jit
-    def each_block(self, visit: object) -> None:
-        """Calls visit(work, block) for every block of keys of every tile, in the order of the consumers."""
-        position = rings.consumer_position(SLOTS)
-        work = self.queue.wait(position)
-        while work.exists():
-            self.queue.release(position)
-            for done in dirk.range(work.end_block - work.first_block, unroll=1):
-                visit(work, work.end_block - 1 - done)
-            work = self.queue.wait(position)
-
-    def load_keys(self) -> None:
-        """One warp loads K and V, as far ahead of the consumers as the rings allow."""
-        position = rings.producer_position(self.plan.stages)
-
-        def load(work: Work, block: Int32) -> None:
-            place = work.key_batch, work.kv_head, work.first_key, work.keys
-            for ring, loader in ((self.k_ring, self.k_loader), (self.loaded_v_ring, self.v_loader)):
-                ring.producer_acquire(position)
-                loader.load(place, block * self.plan.block_keys, position.index, ring.producer_get_barrier(position))
-            position.advance()
-
-        self.k_loader.prefetch_map()
-        self.v_loader.prefetch_map()
-        arch.griddepcontrol_wait()
-        self.each_block(load)
-        if self.cluster > 1:  # the other block still arrives on this one's mbarriers
-            self.k_ring.producer_tail(position.clone())
-            self.loaded_v_ring.producer_tail(position)
-
-    def widen_values(self) -> None:
-        source, target = rings.consumer_position(self.plan.stages), rings.producer_position(self.plan.stages)
-
-        def widen(work: Work, block: Int32) -> None:
-            self.loaded_v_ring.consumer_wait(source)
-            self.v_ring.producer_acquire(target)
-            widen_block(self.loaded_v, source.index, self.v, target.index, arch.thread_idx()[0] % WIDENING_THREADS)
-            self.v_ring.producer_commit(target)
-            arch.sync_warp()
-            self.loaded_v_ring.consumer_release(source)
-            source.advance()
-            target.advance()
-
-        self.each_block(widen)
 
 
 def specialise(plan: Plan) -> object:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import _core
-from dirk import Int32, Int64, Uint16, cute, utils
+from dirk import Int32, Int64, Uint16, cute, pipeline, utils
 from dirk.cute import Tensor, arch
 from dirk.cute.nvgpu.cpasync.tma import MAP_TYPES
 from dirk.utils import hopper_helpers as sm90
 
+from ...common.rings import BARRIERS_PER_STAGE
 from ..problem import ALIGNMENT, HeadTensor
 
 PANEL_BYTES = 128  # of a row
@@ -30,6 +31,15 @@ class Stages:
         )
         self.tensor = smem.allocate_tensor(self.dtype, layout.outer, SWIZZLE_ROWS * PANEL_BYTES, layout.inner)
 
+    def make_ring(self, smem: utils.SmemAllocator, releasing_warps: int, sharers: int = 1) -> pipeline.PipelineAsync:
+        """For TMA to fill them by. The whole cluster must then synchronise."""
+        barriers = smem.allocate_array(Int64, BARRIERS_PER_STAGE * self.count)
+        groups = [pipeline.CooperativeGroup(pipeline.Agent.Thread, n) for n in (1, releasing_warps * sharers)]
+        blocks = cute.make_layout((1, sharers, 1, 1))
+        return pipeline.PipelineTmaAsync.create(
+            self.count, *groups, self.stage_bytes, barriers, blocks, defer_sync=True
+        )
+
     def transposed(self) -> Tensor:
         return cute.make_tensor(self.tensor.iterator, cute.select(self.tensor.layout, (1, 0, 2)))
 
@@ -49,9 +59,12 @@ class TileLoader:
     has two dimensions along the tokens. The first is as long as a box, and a box starts so far into it that the
     unwanted rows stick out. The second moves the box back to the right tokens."""
 
-    def __init__(self, tensor: HeadTensor, size: int, stages: Stages, is_ragged: bool, sharers: int = 1) -> None:
+    def __init__(
+        self, tensor: HeadTensor, size: int, stages: Stages, is_ragged: bool, sharers: int = 1, rows: int = 0
+    ) -> None:
+        """`rows` is those of one box, if a stage takes several."""
         self.stages, self.is_ragged, self.sharers = stages, is_ragged, sharers
-        self.rows = stages.rows // sharers
+        self.rows = rows or stages.rows // sharers
         # A map has no stride of 0, so a mode that repeats gets the extent 1.
         self.last_head, self.last_sequence = [tensor.extents[i] - 1 if tensor.strides[i] != 0 else 0 for i in (1, 0)]
         pitches = [max(tensor.strides[i] * tensor.dtype.bytes, Int64(ALIGNMENT)) for i in (2, 1, 0)]
@@ -73,9 +86,9 @@ class TileLoader:
         unwanted = min(max(first + self.rows - length, 0), self.rows)
         return [unwanted, start + first + self.rows - unwanted, *outer]
 
-    def load(self, place: tuple, first: Int32, stage: Int32, barrier: cute.Pointer) -> None:
+    def load(self, place: tuple, first: Int32, stage: Int32, barrier: cute.Pointer, row: Int32 = 0) -> None:
         """A whole warp calls this. `place` has the sequence's batch, head, start and length, and `first` counts from
-        that start."""
+        that start. The box goes to the stage's `row`."""
         own = arch.block_idx_in_cluster() * self.rows if self.sharers > 1 else 0
         coordinates = self._coordinates(place, first + own)
         text = f"cp.async.bulk.tensor.{1 + len(coordinates)}d.shared::cluster.global.mbarrier::complete_tx::bytes"
@@ -83,7 +96,7 @@ class TileLoader:
         receivers = [Uint16(2**self.sharers - 1)] if self.sharers > 1 else []
         with arch.elect_one():
             for panel in range(self.stages.panels):
-                target, column = self.stages.row_address(stage, panel, own), Int32(panel * self.stages.panel_size)
+                target, column = self.stages.row_address(stage, panel, row + own), Int32(panel * self.stages.panel_size)
                 _core.asm(
                     text, target, self.map, [column, *coordinates], barrier.address, *receivers, arch="sm_90", ptx=80
                 )

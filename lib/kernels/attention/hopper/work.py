@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dirk
 from dirk import Boolean, Int32, Int64, cute, pipeline, utils
 from dirk.cute import arch
 
@@ -100,3 +101,14 @@ class WorkQueue:
     def release(self, position: pipeline.PipelineState) -> None:
         self.ring.consumer_release(position)
         position.advance()
+
+    @cute.jit
+    def each_block(self, visit: object) -> None:
+        """Reads the whole queue, and calls visit(work, block) for each block of keys, in the order of the consumers."""
+        position = rings.consumer_position(SLOTS)
+        work = self.wait(position)
+        while work.exists():
+            self.release(position)
+            for done in dirk.range(work.end_block - work.first_block, unroll=1):
+                visit(work, work.end_block - 1 - done)
+            work = self.wait(position)

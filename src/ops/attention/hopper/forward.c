@@ -35,8 +35,14 @@ static bool accepts(const Launcher *launcher, const void *problem, void *state) 
     (void)state;
     const Attention *a = problem;
     Wide tiles = (Wide)a->sequences * a->heads * (a->queries / CONSUMER_QUERIES + 1);
-    return arch_has(launcher->device->arch, HAS_WGMMA) && a->keys && !a->page_table && a->k.type == a->q.type &&
+    return arch_has(launcher->device->arch, HAS_WGMMA) && a->keys && a->k.type == a->q.type &&
            a->head_size <= MOST_HEAD_SIZE && tiles < 1 << 29;
+}
+
+/* A prompt over a paged cache. A batch-invariant one must have the kernel that its later tokens will have. */
+static bool accepts_prefill(const Launcher *launcher, const void *problem, void *state) {
+    const Attention *a = problem;
+    return a->page_table && a->queries >= CONSUMER_QUERIES && !a->is_batch_invariant && accepts(launcher, a, state);
 }
 
 static int row_bytes(int64_t size, int64_t element_bytes) {
@@ -91,3 +97,4 @@ static dirk_status launch(const Launcher *launcher, const void *problem, void *s
 }
 
 const Family hopper_forward_family = {.plan_type = &plan_type, .accepts = accepts, .launch = launch};
+const Family hopper_prefill_family = {.plan_type = &plan_type, .accepts = accepts_prefill, .launch = launch};

@@ -1,0 +1,99 @@
+"""The warps that bring K and V to the consumers: one that loads them, and two that widen values of FP8."""
+
+from __future__ import annotations
+
+import dirk
+from dirk import Float16, Int32, Int64, Uint32, pipeline, utils
+from dirk.cute import arch
+
+from ...common import rings
+from ...common.warpgroups import WARPGROUP_WARPS
+from ..problem import Problem
+from .plan import Plan
+from .tiles import Stages, TileLoader
+from .widen import WIDENING_THREADS, widen_block
+from .work import Work, WorkQueue
+
+PAGE_ROWS = 16  # which divides every size of page
+
+
+class KeyFeed:
+    """Make it in the host function. The consumers read the stages `k` and `v`, by the rings `k_ring` and `v_ring`."""
+
+    def __init__(self, problem: Problem, plan: Plan, sharers: int) -> None:
+        form = plan.form
+        self.problem, self.plan, self.sharers = problem, plan, sharers
+        self.widening_warps = WIDENING_THREADS // arch.WARP_SIZE if problem.v.dtype.bytes == 1 else 0
+        self.k = Stages(problem.k.dtype, plan.block_keys, form.head_size, plan.stages)
+        self.v = self.loaded_v = Stages(problem.v.dtype, plan.block_keys, form.value_size, plan.stages)
+        if self.widening_warps:
+            self.v = Stages(Float16, plan.block_keys, form.value_size, plan.stages)
+        is_ragged = form.has_key_starts or form.has_key_lengths or form.has_page_table
+        boxes = is_ragged, sharers, PAGE_ROWS * form.has_page_table
+        self.k_loader = TileLoader(problem.k, form.head_size, self.k, *boxes)
+        self.v_loader = TileLoader(problem.v, form.value_size, self.loaded_v, *boxes)
+
+    def allocate(self, smem: utils.SmemAllocator) -> None:
+        for stages in (self.k, self.v, self.loaded_v) if self.widening_warps else (self.k, self.v):
+            stages.allocate(smem)
+
+    def make_rings(self, smem: utils.SmemAllocator) -> None:
+        consumer_warps = self.plan.consumers * WARPGROUP_WARPS
+        self.k_ring = self.k.make_ring(smem, consumer_warps, self.sharers)
+        self.loaded_v_ring = self.loaded_v.make_ring(smem, self.widening_warps or consumer_warps, self.sharers)
+        self.v_ring = self.loaded_v_ring
+        if self.widening_warps:
+            barriers = smem.allocate_array(Int64, rings.BARRIERS_PER_STAGE * self.v.count)
+            groups = [pipeline.CooperativeGroup(pipeline.Agent.Warp, n) for n in (self.widening_warps, consumer_warps)]
+            self.v_ring = pipeline.PipelineAsync.create(self.v.count, *groups, barriers, defer_sync=True)
+
+    def load(self, queue: WorkQueue) -> None:
+        """Runs as far ahead of the consumers as the rings allow."""
+        position = rings.producer_position(self.plan.stages)
+
+        def load_block(work: Work, block: Int32) -> None:
+            first = block * self.plan.block_keys
+            pages = self._find_pages(work, first) if self.problem.page_table else None
+            for ring, loader in ((self.k_ring, self.k_loader), (self.loaded_v_ring, self.v_loader)):
+                ring.producer_acquire(position)
+                target = position.index, ring.producer_get_barrier(position)
+                if pages:
+                    self._load_pages(loader, work, first, pages, target)
+                else:
+                    loader.load((work.key_batch, work.kv_head, work.first_key, work.keys), first, *target)
+            position.advance()
+
+        self.k_loader.prefetch_map()
+        self.v_loader.prefetch_map()
+        arch.griddepcontrol_wait()
+        queue.each_block(load_block)
+        if self.sharers > 1:  # the other block still arrives on this one's mbarriers
+            self.k_ring.producer_tail(position.clone())
+            self.loaded_v_ring.producer_tail(position)
+
+    def _find_pages(self, work: Work, first: Int32) -> tuple:
+        """Lane i gets the page of the block's box i, and that page's first key."""
+        key = max(min(first + arch.lane_idx() * PAGE_ROWS, work.keys - 1), 0)
+        number = Int32(Uint32(key) // Uint32(self.problem.page_size))
+        return work.page(number), number * self.problem.page_size
+
+    def _load_pages(self, loader: TileLoader, work: Work, first: Int32, pages: tuple, target: tuple) -> None:
+        for box in dirk.range(self.plan.block_keys // PAGE_ROWS, unroll=1):
+            page, page_start = [arch.shuffle_sync(each, box) for each in pages]
+            row = box * PAGE_ROWS
+            loader.load((page, work.kv_head, -page_start, work.keys), first + row, *target, row)
+
+    def widen(self, queue: WorkQueue) -> None:
+        source, target = rings.consumer_position(self.plan.stages), rings.producer_position(self.plan.stages)
+
+        def widen_one(work: Work, block: Int32) -> None:
+            self.loaded_v_ring.consumer_wait(source)
+            self.v_ring.producer_acquire(target)
+            widen_block(self.loaded_v, source.index, self.v, target.index, arch.thread_idx()[0] % WIDENING_THREADS)
+            self.v_ring.producer_commit(target)
+            arch.sync_warp()
+            self.loaded_v_ring.consumer_release(source)
+            source.advance()
+            target.advance()
+
+        queue.each_block(widen_one)
