@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import dirk
 import dirk.torch
@@ -30,6 +31,11 @@ def microseconds(call: Callable[[], object]) -> float:
     return (time.perf_counter() - start) / CALLS * 1e6
 
 
+def microseconds_under(switch: Callable[[], AbstractContextManager[None]], call: Callable[[], object]) -> float:
+    with switch():
+        return microseconds(call)
+
+
 def compare_under_enable(a: torch.Tensor, b: torch.Tensor) -> None:
     layer = torch.nn.Conv2d(16, 16, 3).to(a).to(memory_format=torch.channels_last)
     images, bias = a.view(4, 32, 32, 16).movedim(3, 1).clone().requires_grad_(), b[0]
@@ -39,10 +45,9 @@ def compare_under_enable(a: torch.Tensor, b: torch.Tensor) -> None:
         "a convolution and its backward": lambda: torch.autograd.grad(layer(images), leaves, gradient),
     }
     for name, call in calls.items():
-        medians = []
-        for switch in (dirk.torch.disable, dirk.torch.enable):
-            with switch():
-                medians.append(statistics.median(microseconds(call) for _ in range(ROUNDS)))
+        switches = dirk.torch.disable, dirk.torch.enable
+        rounds = [[microseconds_under(switch, call) for switch in switches] for _ in range(ROUNDS)]
+        medians = [statistics.median(times) for times in zip(*rounds)]
         print(f"{name:30} {medians[0]:6.1f} µs, and {medians[1]:.1f} µs under enable()")
 
 

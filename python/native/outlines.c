@@ -22,11 +22,18 @@ static bool add_pair(Outline *outline, int64_t kind, int64_t value) {
     return add(outline, (int64_t[]){kind, value}, 2) && (value != -1 || !PyErr_Occurred());
 }
 
+/* The call itself makes the checks of tensor_read, which take longer than all the rest here. */
+static bool read_quickly(Tensor *tensor) {
+    if (tensor->adapter->borrow && tensor->adapter->borrow(tensor->object, &tensor->view))
+        return false;
+    return (tensor->view.strides && tensor->view.code != DL_COMPLEX) || tensor_read(tensor, NULL);
+}
+
 static bool add_tensor(Outline *outline, PyObject *object) {
     Tensor tensor;
     const dirk_tensor *view = &tensor.view;
     bool is_added =
-        tensor_adopt(object, "a tensor", &tensor) && tensor_read(&tensor, NULL) &&
+        tensor_adopt(object, "a tensor", &tensor) && read_quickly(&tensor) &&
         add_pair(outline, TENSOR, view->ndim | view->code << 8 | view->bits << 16 | tensor.is_conjugate << 24) &&
         add_pair(outline, view->device_type, view->device_id) &&
         (!view->ndim ||

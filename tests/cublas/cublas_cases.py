@@ -83,6 +83,20 @@ def copies():
     assert call("GetVector", 5, 4, device, 0, back.ctypes, 2) == INVALID_VALUE
 
 
+def unchecked_mistakes():
+    """NVIDIA's library computes something for these, or fails to launch. Its manual has them as invalid."""
+    a, y = (Matrices(np.arange(16.0).reshape(1, 4, 4) + start, "cf32") for start in (1, 2))
+    handle, one, kind = create("Create_v2"), scalar(1, "cf32"), TYPES["cf32"]
+    for trans, lda, incy in [(7, 4, 1), (0, 3, 1), (0, 4, 0)]:
+        assert call("Cgemv_v2", handle, trans, 4, 4, one, a, lda, a, 1, one, y, incy) == INVALID_VALUE
+    assert call("Cherk_v2", handle, 0, 1, 4, 4, one, a, 4, one, y, 4) == INVALID_VALUE
+    assert call("Csyrk_v2", handle, 0, 2, 4, 4, one, a, 4, one, y, 4) == INVALID_VALUE
+    assert call("Ctrmm_v2", handle, 0, 0, 0, 0, 4, 4, one, a, 4, a, 3, y, 4) == INVALID_VALUE
+    operands = one, a, kind, 4, 0, a, kind, 4, 0, one, y, kind, 4, 16
+    assert call("GemmStridedBatchedEx", handle, 0, 0, 4, 4, 4, *operands, -1, COMPUTE["cf32"], -1) == INVALID_VALUE
+    y.check(y.values)
+
+
 def precision():
     """1 + 2^-10 is an f16 and a TF32, and 1 + 2^-12 is neither."""
     handle = create("Create_v2")

@@ -1,8 +1,10 @@
 """Draws calls, valid and invalid, and holds the library to cuBLAS's documented status and to NumPy's result.
 
 cublas_draws.py FAMILY FIRST COUNT prints each call's name and status. NVIDIA's library may lack a call that Dirk has.
+It also leaves a few mistakes unchecked, with undefined results, and so those are in cublas_cases.py instead.
 """
 
+import os
 import sys
 import traceback
 
@@ -19,6 +21,7 @@ from cublas_calls import (
     Memory,
     call,
     create,
+    cuda,
     layout_of,
     matmul,
     operated,
@@ -43,7 +46,7 @@ MIXED = [
 
 class Draw:
     def __init__(self, seed):
-        self.random = np.random.default_rng(seed)
+        self.seed, self.random = seed, np.random.default_rng(seed)
         self.is_on_device = self.chance(0.3)
         self.spoils = self.chance(0.2)
         self.is_aligned = self.chance(0.3)  # NVIDIA's library has some kernels only for such matrices
@@ -116,7 +119,7 @@ def gemm(draw):
     args |= operand("a", a, form, is_ex) | operand("b", b, form, is_ex) | {"beta": beta_address}
     args |= operand("c", c, form, is_ex) | ({"batches": batches} if form else {})
     bad = {"transa": 5, "transb": -1, "m": -1, "n": -1, "k": -1, **short_lds(a=a, b=b, c=c)} | (
-        {"batches": -1} if form else {}
+        {"batches": -1} if form and not is_ex else {}
     )
     if is_ex:
         name = f"Gemm{form}Ex"
@@ -146,15 +149,18 @@ def gemv(draw):
         draw.vectors(output, batches, n if trans else m),
     )
     (alpha, alpha_address), (beta, beta_address) = (draw.factor("f32" if prefix in mixed else inputs) for _ in "ab")
+    if draw.chance(0.1):  # cuBLAS then repeats the first element, although its manual forbids it
+        x, incx = Matrices(x.values[:, :1] + 0 * x.values, inputs, row_step=0), 0
+    has_negative_size, draw.spoils = draw.spoils, False  # which it takes for none
+    m = -1 if has_negative_size else m
     args = (
         {"trans": trans, "m": m, "n": n, "alpha": alpha_address}
         | operand("a", a, form)
         | operand("x", x, form, ld=incx)
     )
     args |= {"beta": beta_address} | operand("y", y, form, ld=incy) | ({"batches": batches} if form else {})
-    expected = alpha * operated(a.values, trans) @ x.values + beta * y.values if m and n else y.values
-    bad = {"m": -1, "n": -1, "ldx": 0, "ldy": 0, "trans": 7, **short_lds(a=a)}
-    return draw.run(f"{prefix}gemv{form or '_v2'}", args, bad, y, expected)
+    expected = alpha * operated(a.values, trans) @ x.values + beta * y.values if m > 0 and n else y.values
+    return draw.run(f"{prefix}gemv{form or '_v2'}", args, {}, y, expected)
 
 
 def update(draw):
@@ -173,7 +179,7 @@ def update(draw):
     if is_hermitian:
         full = np.where(np.eye(n, dtype=bool), full.real, full)
     written = np.tri(n, dtype=bool).T if uplo else np.tri(n, dtype=bool)
-    bad = {"uplo": 4, "n": -1, "k": -1, "trans": 3 - flip if kind.startswith("c") else 9, **short_lds(a=a, c=c)}
+    bad = {"uplo": 4, "n": -1, "k": -1, "trans": 9, **short_lds(a=a, c=c)}
     return draw.run(
         PREFIXES[kind] + ("he" if is_hermitian else "sy") + form, args, bad, c, np.where(written, full, c.values)
     )
@@ -207,7 +213,7 @@ def structured(draw):
         full = strict + (operated(strict, 2) + diagonal.real if routine == "hemm" else operated(strict, 1) + diagonal)
         args["beta"] = beta_address
     expected = alpha * (b.values @ full if side else full @ b.values) + beta * c.values
-    bad = {"side": 2, "uplo": 4, "m": -1, "n": -1, **short_lds(a=a, b=b, c=c)}
+    bad = {"side": 2, "uplo": 4, "m": -1, "n": -1, **short_lds(a=a, c=c)}
     return draw.run(f"{PREFIXES[kind]}{routine}_v2", args | operand("c", c, ""), bad, c, expected)
 
 
@@ -273,8 +279,8 @@ EPILOGUES = {
 }
 
 
-def light_matmul(draw, turn=iter(range(10**9))):  # noqa: B008 - the epilogues take turns, so that a short run has them all
-    epilogue = list(EPILOGUES)[next(turn) % len(EPILOGUES)]
+def light_matmul(draw):
+    epilogue = list(EPILOGUES)[draw.seed % len(EPILOGUES)]  # they take turns, so that a short run has them all
     words = epilogue.split()
     kinds = [("f32",) * 3, ("f64",) * 3, *MIXED[:5]] + ([] if words else [("cf32",) * 3, ("cf64",) * 3, MIXED[5]])
     inputs, output, scale = draw.pick(*kinds)
@@ -394,6 +400,9 @@ if __name__ == "__main__":
         try:
             print(*family(Draw(seed)))
         except AssertionError:
+            if cuda.cuCtxSynchronize() and not failures:  # A kernel has faulted, so only a new process can go on.
+                print("fault", flush=True)
+                os.execv(sys.executable, [sys.executable, *sys.argv[:2], str(seed + 1), str(first + count - seed - 1)])
             failures += 1
             print("failed")
             print(f"seed {seed}:", traceback.format_exc(limit=-2), file=sys.stderr)

@@ -44,7 +44,8 @@ def run(script, *words, device=DEVICE, **variables):
 
 
 def statuses_in(result):
-    return [line.split()[-1] for line in result.stdout.splitlines()]
+    """NVIDIA's library prints a line of its own for a bad argument."""
+    return [line.split()[-1] for line in result.stdout.splitlines() if "illegal value" not in line]
 
 
 @pytest.mark.parametrize("family", SIMULATED_DRAWS)
@@ -58,15 +59,21 @@ def test_drawn_calls_give_numpys_results(family):
 @needs_real
 @pytest.mark.parametrize("family", GPU_DRAWS)
 def test_nvidias_library_passes_the_same_draws(family):
-    """The script holds both to one status and one result. NVIDIA's asks more of alignment, so it lacks a few calls."""
+    """The script holds both to one status and one result. NVIDIA's asks more of alignment, so it lacks a few calls,
+    and its kernels fault on fewer still."""
     statuses = statuses_in(
         run("cublas_draws.py", family, 0, GPU_DRAWS[family], device=None, LD_LIBRARY_PATH=str(REAL.parent))
     )
-    assert statuses.count("0") > len(statuses) // 3
+    assert statuses.count("0") > len(statuses) // 3 and statuses.count("fault") <= len(statuses) // 100
 
 
 @pytest.mark.parametrize(
-    "cases", ["copies precision unread_matrices graph", "fp8", "vectors_of_factors orders planes_and_pointers"]
+    "cases",
+    [
+        "copies unchecked_mistakes precision unread_matrices graph",
+        "fp8",
+        "vectors_of_factors orders planes_and_pointers",
+    ],
 )
 def test_cases(cases):
     run("cublas_cases.py", *cases.split())

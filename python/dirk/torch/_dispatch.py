@@ -84,12 +84,18 @@ def _plan(handler: Handler, route: Route, args: tuple[Any, ...], kwargs: dict[st
         return _reason_in(refusal)
 
 
+@functools.cache
+def _plans_of(overload: str, key: str) -> list[list[dict[bytes | None, Plan | str]]]:
+    """By whether Dirk is forced, and whether it is batch-invariant. They outlast the kernel, which disable() ends."""
+    return [[{}, {}], [{}, {}]]
+
+
 def _kernel(overload: str, key: str, handler: Handler) -> Callable[..., Any]:
     original, count = _original(overload, key), _counts[_operator_of(overload)]
     outline_of, tensor_type = _native.outline, torch.Tensor
     switches = handler.switches if isinstance(handler, Planner) else ()
     switches += (torch._C._cuda_getDevice,) if key == "CUDA" else ()  # which maker_of looks at
-    plans_by_mode: list[list[dict[bytes | None, Plan | str]]] = [[{}, {}], [{}, {}]]
+    plans_by_mode = _plans_of(overload, key)
 
     def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
         if _is_enabled or _scope.is_inside():

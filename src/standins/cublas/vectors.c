@@ -17,7 +17,9 @@ static Status gemv(Call *call, const Arguments *args) {
     CHECK(open_with(call, args->handle, &settings));
     CHECK(leave_to_real(call, "cuBLAS is faster for vectors"));
     Product product = {.batches = batches_of(args)};
-    REQUIRE(is_operation(args->transa) && args->ldb && args->ldc && product.batches >= 0);
+    if (args->m < 0 || args->n < 0) /* cuBLAS takes this, and an x whose increment is 0, whatever its manual says */
+        return STATUS_SUCCESS;
+    REQUIRE(is_operation(args->transa) && args->ldc && product.batches >= 0);
     CHECK(read_matrix(args->a, args->a_type, OP_N, args->m, args->n, args->lda, &product.a));
     if (is_empty(&product.a) || !product.batches)
         return STATUS_SUCCESS;
