@@ -81,6 +81,7 @@ def test_each_side_fill_and_diagonal(handle, right, upper, unit):
         Case("trsm", "cf64", (7, 19), batches=21, unit=True),
         Case("trsm", "f32", (3, 16), right=True, upper=True, batches=7, broadcasts="a"),
         Case("trsm", "f64", (70, 3), batches=3, broadcasts="b"),
+        Case("trsm", "cf64", (29, 4), "cccc", batches=5, upper=True),
         Case("trsm", "f64", (1, 1)),
     ],
     ids=lambda case: f"{case.kind} {case.shape} x{case.batches}",

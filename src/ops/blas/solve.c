@@ -25,10 +25,11 @@ static const RecordField plan_fields[] = {
 };
 static const RecordType plan_type = RECORD_TYPE("dirk.kernels.blas.substitution", "Plan", plan_fields);
 
-/* Small triangles share a block. Each row fits 48 KiB of shared memory in every type that uses it. */
+/* Small triangles share a block, as do those with few right-hand sides. Each row fits 48 KiB of shared memory in every
+ * type that uses it. */
 static const struct {
     int order, columns, team, teams;
-} shapes[] = {{8, 8, 8, 16}, {16, 16, 16, 4}, {32, 32, 64, 1}, {64, 32, 128, 1}};
+} shapes[] = {{8, 8, 8, 16}, {16, 16, 16, 4}, {32, 4, 32, 4}, {32, 32, 64, 1}, {64, 4, 64, 2}, {64, 32, 128, 1}};
 
 enum { MOST_STRIPS = 1 << 30 }; /* in a launch, which numbers them in 32 bits */
 
@@ -72,6 +73,8 @@ static dirk_status substitute(const Launcher *launcher, const System *system, in
     const Operand *triangle = &system->triangle, *result = &system->result;
     size_t i = 0;
     while (shapes[i].order < MIN(order, largest_order(triangle)))
+        i++;
+    if (i + 1 < COUNT_OF(shapes) && shapes[i + 1].order == shapes[i].order && result->columns > shapes[i].columns)
         i++;
     const SubstitutionPlan plan = {.type = element_name(triangle->type),
                                    .order = shapes[i].order,
