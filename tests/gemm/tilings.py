@@ -87,7 +87,7 @@ class TilingHandle(Handle):
 
     def tilings(self, args):
         """What the cost model sees of a product, and the tilings that it has."""
-        problem, found = ctypes.create_string_buffer(256), (Tiling * MOST_TILINGS)()
+        problem, found = ctypes.create_string_buffer(512), (Tiling * MOST_TILINGS)()
         return problem, found[: self.library.tilings_list(self.pointer, byref(args), problem, found)]
 
     def all_tilings(self, args):

@@ -22,6 +22,7 @@ LOOPS = {
     "scaling": "loops.scaling.ScalingLoop",
     "widening": "loops.converting.WideningLoop",
     "three_product": "loops.converting.ThreeProductLoop",
+    "double": "loops.double.DoubleLoop",
     "decoding": "loops.decoding.DecodingLoop",
     "mma_sync": "blackwell.mma_sync.MmaSyncLoop",
     "tcgen05": "blackwell.tcgen05.Tcgen05Loop",

@@ -141,6 +141,11 @@ static int usual_tile_k(const HopperShape *shape, int width) {
     return (is_deep ? 2 * LINE_BYTES : LINE_BYTES) / shape->bytes[0];
 }
 
+static bool may_be_shallow(const HopperShape *shape) {
+    bool is_gathered = shape->is_view[0] || shape->is_view[1] || shape->has_indexed_a;
+    return shape->loop == LOOP_PLAIN && shape->bytes[0] == 2 && !shape->is_sparse && !shape->is_grouped && !is_gathered;
+}
+
 static void each_width(const Search *search, bool transposes) {
     static const int widths[] = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
     const HopperShape *shape = search->shape;
@@ -157,6 +162,14 @@ static void each_width(const Search *search, bool transposes) {
             continue;
         Tiling tiling = {.tile_n = width, .tile_k = usual_tile_k(shape, width), .splits = 1, .transposes = transposes};
         each_height(search, tiling, m);
+
+        /* TMA is slow to fill a k-tile with zeros, so a short k is also offered a shallower one. */
+        Tiling shallow = tiling;
+        while (may_be_shallow(shape) && shallow.tile_k / 2 >= shape->k &&
+               shallow.tile_k * shape->bytes[0] > LINE_BYTES / 4)
+            shallow.tile_k /= 2;
+        if (shallow.tile_k < tiling.tile_k)
+            each_height(search, shallow, m);
 
         /* The smallest tiles spend their time on barriers, so they are also offered twice as deep. */
         tiling.tile_k *= 2;

@@ -50,6 +50,7 @@ static void describe_operand(const Gemm *gemm, int side, HopperShape *shape) {
     shape->straddles_lines[side] = operand_alignment(x) < LINE_BYTES && !shape->has_own_maps;
     shape->scale_lines[side] = lines_per_scale(gemm, side);
     if (x->view) {
+        shape->is_view[side] = true;
         shape->repeats[side] = x->view->repeats;
         shape->is_im2col[side] = x->view->rank > 0;
         shape->slides[side] = x->view->slides;

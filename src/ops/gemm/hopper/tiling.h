@@ -22,6 +22,7 @@ typedef enum {
     LOOP_WIDENING,      /* 8-bit integers in A, which are converted to B's type in registers */
     LOOP_THREE_PRODUCT, /* 3xTF32 */
     LOOP_DECODING,      /* packed weights in A, which are decoded to B's type in registers */
+    LOOP_DOUBLE,        /* f64, by mma.sync */
     LOOP_MMA_SYNC,      /* for sm_120 */
     LOOP_TCGEN05,       /* for sm_100 */
     LOOP_COUNT
@@ -51,6 +52,7 @@ typedef struct {
     int bytes[2]; /* of an element */
     int is_k_major[2];
     int straddles_lines[2]; /* the operand's rows do not start on cache lines */
+    int is_view[2];         /* of a convolution's tensor */
     int is_im2col[2];
     int repeats[2];     /* how many more times each element recurs, as it does in a convolution's patches */
     int slides[2];      /* the taps of a convolution that share one box, or 0 */

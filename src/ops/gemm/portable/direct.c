@@ -102,33 +102,67 @@ Wide direct_blocks(const PortableShape *shape, const Tiling *tiling) {
     return (Wide)ceil_div(shape->m, tiling->tile_m) * ceil_div(shape->n, tiling->tile_n) * shape->batches;
 }
 
-/* In microseconds. */
-static const double START = 0.6;
-static const double ROUND_TRIP = 0.6;
-static const double INSTRUCTION = 5e-6;
-static const double SHUFFLE = 0.002;
-static const double INPUT_BYTE = 2.4e-7;
-static const double SECOND_KERNEL = 2.5;
+/* In microseconds, on the scale of cost.c's. They were fitted to 373 tilings of 85 products, on an H200. */
+static const double START = 0.63;          /* of the kernel, and its end */
+static const double TURN = 0.478;          /* that a turn of the loop along k waits for its loads */
+static const double ADDITION = 0.0045;     /* to add one sum to another thread's, in a warp or through shared memory */
+static const double INSTRUCTION = 7.08e-6; /* an SM's time for one of a thread's FMAs or conversions */
+static const double LOAD = 3.73e-5;        /* and for one of its loads, with the address */
+static const double LINE = 1.85e-4;        /* an SM's time for each cache line that a warp's load touches */
+static const double INPUT_BYTE = 1.94e-7;  /* the GPU's time to read a byte of A or B from DRAM */
+static const double RUN_BYTES = 19.6;      /* bytes that each contiguous run of a block's loads wastes there */
+static const double OUTPUT_BYTE = 3.15e-7; /* to write a byte of D */
+static const double L2_BYTE = 1.3e-7;      /* for each time that a block loads a byte of A or B */
+static const double SECOND_KERNEL = 0.73;  /* to start and end the kernel that adds up the splits */
+static const double SPLITS_DOUBLED = 0.16; /* more for each doubling of the splits */
+static const double PARTIAL_BYTE = 5.5e-7; /* to write and read a byte of their results */
 
+/* An SM's time for one turn of one warp. `k_lanes` of its lanes share some rows. */
+static double turn_time(const PortableShape *shape, const DirectPlan *plan, int k_lanes) {
+    int bytes = shape->bytes[0], run = plan->thread_tile[2], depth = run * plan->runs;
+    double time =
+        INSTRUCTION * WARP_THREADS * depth * plan->thread_tile[0] * plan->thread_tile[1] * sum_bytes(shape) / 4;
+    for (int side = 0; side < 2; side++) {
+        double rows = plan->thread_tile[side], row_lanes = side ? 1 : (double)WARP_THREADS / k_lanes;
+        double lines = row_lanes * MAX((double)k_lanes * run * bytes / LINE_BYTES, 1);
+        if (!shape->is_k_major[side ^ plan->transposes]) {
+            double step = MIN((double)extent_of(shape, side) * run * bytes / LINE_BYTES, 1); /* from lane to lane */
+            lines = MAX(k_lanes * step, 1) * MAX(row_lanes * rows * bytes / LINE_BYTES, 1);
+        }
+        double converting = bytes < REGISTER_BYTES ? INSTRUCTION * WARP_THREADS : 0;
+        time += depth * rows * ((LOAD * WARP_THREADS + LINE * lines) / plan->vectors[side] + converting);
+    }
+    return time;
+}
+
+/* The SMs' waiting, their instructions and the memory overlap in part. */
 double direct_microseconds(const PortableShape *shape, const Tiling *tiling) {
+    enum { RESIDENT_THREADS = 512 };
     const DirectPlan plan = plan_for(shape, tile_of(shape, tiling, 1));
-    int64_t splits = MAX(tiling->splits, 1);
-    int threads = thread_count(tiling), sums = plan.thread_tile[0] * plan.thread_tile[1];
-    int depth = plan.thread_tile[2] * plan.runs;
-    double blocks_per_sm = ceil((double)direct_blocks(shape, tiling) * (double)splits / shape->sm_count);
+    bool is_k_major = shape->is_k_major[plan.transposes];
+    int threads = thread_count(tiling), k_threads = tiling->tile_k / (plan.thread_tile[2] * plan.runs);
+    int k_lanes = is_k_major ? MIN(k_threads, WARP_THREADS) : MAX(WARP_THREADS * k_threads / threads, 1);
+    int64_t splits = MAX(tiling->splits, 1), k_warps = k_threads / k_lanes;
+    double blocks = (double)direct_blocks(shape, tiling),
+           blocks_per_sm = ceil(blocks * (double)splits / shape->sm_count);
     double turns = (double)ceil_div(ceil_div(shape->k, splits), tiling->tile_k);
-    double shuffles = (double)sums * bits_to_count(tiling->tile_k / depth);
-    double waves = ceil(blocks_per_sm / MIN(768 / threads, 6));
-    double latency = waves * (START + turns * ROUND_TRIP + shuffles * SHUFFLE);
-    double loads =
-        (double)depth * (plan.thread_tile[0] / (double)plan.vectors[0] + plan.thread_tile[1] / (double)plan.vectors[1]);
-    double issue = blocks_per_sm * threads * INSTRUCTION * (turns * (depth * sums + 10 * loads) + 4 * shuffles + 100);
-    int a = plan.transposes;
-    double run_bytes =
-        (shape->is_k_major[a] ? tiling->tile_k / plan.runs : tile_of(shape, tiling, 0)) * shape->bytes[0];
-    double bytes = (double)(shape->m + shape->n) * (double)shape->k * (double)shape->batches * shape->bytes[0];
-    double dram = bytes * INPUT_BYTE * (1 + 16 / run_bytes);
-    return sqrt(latency * latency + issue * issue + dram * dram) + (splits > 1 ? SECOND_KERNEL : 0);
+    double sums = plan.thread_tile[0] * plan.thread_tile[1], shuffles = sums * bits_to_count(k_lanes);
+    double waves = ceil(blocks_per_sm * threads / RESIDENT_THREADS);
+    double waiting = waves * (turns * TURN + (shuffles + sums * (double)(k_warps - 1)) * ADDITION);
+    double issuing = blocks_per_sm * threads *
+                     (turns * turn_time(shape, &plan, k_lanes) / WARP_THREADS + 2 * shuffles * INSTRUCTION);
+
+    double m = (double)shape->m, n = (double)shape->n, line_bytes = (double)shape->k * shape->bytes[0];
+    double run_bytes = (is_k_major ? k_threads * plan.thread_tile[2] : tile_of(shape, tiling, 0)) * shape->bytes[0];
+    double outputs = m * n * (double)shape->batches;
+    double dram = (m + n) * (double)shape->batches * line_bytes * INPUT_BYTE * (1 + RUN_BYTES / run_bytes) +
+                  outputs * shape->bytes[0] * OUTPUT_BYTE;
+    double l2 = blocks * (MIN(m, tiling->tile_m) + MIN(n, tiling->tile_n)) * line_bytes * L2_BYTE;
+    double time = START + sqrt(waiting * waiting + issuing * issuing + MAX(dram, l2) * MAX(dram, l2));
+    if (splits == 1)
+        return time;
+    return time + SECOND_KERNEL + SPLITS_DOUBLED * log2((double)splits) +
+           (double)splits * outputs * sum_bytes(shape) * PARTIAL_BYTE;
 }
 
 dirk_status launch_direct(const Launcher *launcher, const Gemm *gemm, const PortableShape *shape,

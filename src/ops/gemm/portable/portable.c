@@ -151,3 +151,17 @@ const Family portable_gemm_family = {
     .cost = portable_cost,
     .shape_bytes = sizeof(PortableShape),
 };
+
+/* On an H200, a kernel's tensor maps and mbarriers add 0.25 us to its start. */
+static bool is_brief(const Launcher *launcher, const void *problem, void *state) {
+    enum { SHORT_K = 32, SMALL_D = 128 << 10, NARROW_D = 8, VECTORS = 2, SHORT_K_OF_VECTORS = 512 };
+    (void)state;
+    const Gemm *gemm = problem;
+    int64_t width = MIN(gemm->m, gemm->n);
+    if (gemm->k > (width <= VECTORS ? SHORT_K_OF_VECTORS : SHORT_K) || launcher->overrides.tiling ||
+        !may_be_direct(gemm))
+        return false;
+    return width <= NARROW_D || (Wide)gemm->m * gemm->n * batch_count(gemm) <= SMALL_D;
+}
+
+const Family brief_gemm_family = {.plan_type = &portable_plan_type, .accepts = is_brief, .launch = multiply};

@@ -87,7 +87,7 @@ bool may_be_direct(const Gemm *gemm);
 
 /* Whether D is also narrow enough for it to be worth an estimate. */
 static inline bool has_direct_tilings(const PortableShape *shape) {
-    return shape->may_be_direct && MIN(shape->m, shape->n) <= 4;
+    return shape->may_be_direct && MIN(shape->m, shape->n) <= 64;
 }
 
 /* Visits its tilings, without splits. */

@@ -16,7 +16,15 @@ from ..plan import Plan
 from ..schedulers import Scheduler
 from ..tile import Tile
 
-__deferred__ = {"converting": "", "decoding": "", "plain": "", "promoting": "", "scaling": "", "sparse": ""}
+__deferred__ = {
+    "converting": "",
+    "decoding": "",
+    "double": "",
+    "plain": "",
+    "promoting": "",
+    "scaling": "",
+    "sparse": "",
+}
 
 
 class MmaLoop:
