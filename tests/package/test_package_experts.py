@@ -1,9 +1,10 @@
 """dirk.grouped_gemm, the keywords for training, and dirk.torch.experts, against PyTorch in float64."""
 
 import copy
+import re
 
 import pytest
-from environment import DEVICE
+from environment import DEVICE, ROOT
 
 torch = pytest.importorskip("torch")
 import dirk  # noqa: E402
@@ -40,6 +41,13 @@ def spans_of(ends):
 def assert_near(got, exact, roundings=1):
     assert got.shape == exact.shape
     assert (got.double() - exact).norm() <= roundings * ROUNDING[got.dtype] * exact.norm()
+
+
+def test_the_manuals_example(capsys):
+    (source,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/experts.md").read_text(), re.S)
+    with dirk.simulate():  # which restores the state that the example changes
+        exec(source, {})
+    assert capsys.readouterr().out == "True\n"
 
 
 def test_the_three_forms():

@@ -62,5 +62,7 @@ bool defers_store(const HopperShape *shape, const Tiling *tiling, const Schedule
     /* A weight gradient's producer takes registers from the consumers, so even light loads no longer fit for free. */
     if (shape->is_im2col[0] && shape->is_im2col[1])
         epilogue = MAX(epilogue, shape->epilogue_loads);
+    if (shape->has_own_maps) /* each product's addresses and sizes take those registers */
+        epilogue = MAX(epilogue, shape->epilogue_loads);
     return finished_tile + main_loop_registers(shape, tiling) + epilogue <= spare_registers(tiling);
 }
