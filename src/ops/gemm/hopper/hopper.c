@@ -146,8 +146,27 @@ dirk_status hopper_multiply(const Launcher *launcher, const Arrangement *arrange
     return multiply_what_is_left(launcher, arrangement);
 }
 
+/* wgmma takes TF32 only if it is k-major. A large operand that few rows or columns use would take longer to transpose
+ * than the portable kernel takes to multiply it as it lies. */
+static bool is_not_worth_transposing(const Launcher *launcher, const Gemm *gemm) {
+    enum { MOST_USES = 128, LEAST_ELEMENTS = 1 << 20 };
+    if (launcher->overrides.plan || gemm->is_batch_invariant || gemm->group_ends || gemm->math == DIRK_MATH_3XTF32)
+        return false;
+    for (int side = 0; side < 2; side++) {
+        const Operand *x = &gemm->operands[side];
+        bool is_tf32 = x->type == DIRK_TF32 || (x->type == DIRK_F32 && gemm->math == DIRK_MATH_TF32);
+        int64_t matrices = (x->batch_strides[0] ? gemm->batches[0] : 1) * (x->batch_strides[1] ? gemm->batches[1] : 1);
+        Wide uses = (Wide)(side ? gemm->m : gemm->n) * (batch_count(gemm) / MAX(matrices, 1));
+        if (is_tf32 && x->layout != k_major_layout(side) && uses <= MOST_USES &&
+            (Wide)x->rows * x->columns * matrices >= LEAST_ELEMENTS)
+            return true;
+    }
+    return false;
+}
+
 static bool accepts(const Launcher *launcher, const void *gemm, void *arrangement) {
-    return hopper_has_kernel(launcher, gemm) && hopper_arrange(launcher, gemm, arrangement);
+    return hopper_has_kernel(launcher, gemm) && !is_not_worth_transposing(launcher, gemm) &&
+           hopper_arrange(launcher, gemm, arrangement);
 }
 
 static dirk_status copy_and_multiply(const Launcher *launcher, const void *gemm, void *state) {
