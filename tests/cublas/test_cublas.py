@@ -79,6 +79,40 @@ def test_cases(cases):
     run("cublas_cases.py", *cases.split())
 
 
+BESIDE = {
+    "torch": """
+import torch
+a, b = torch.randn(2, 512, 512, device="cuda")
+triangles = a.view(256, 32, 32).tril() / 32 + torch.eye(32, device="cuda")
+calls = [
+    (lambda a, b: a @ b.T, a.half(), b.half()),
+    (lambda a, b: torch.addmm(b[0], a, b), a.half(), b.half()),
+    (torch.mm, a.double(), b.double()),
+    (lambda a, b: torch.linalg.solve_triangular(a, b, upper=False), triangles, b.view(256, 32, 32)),
+    (torch.linalg.solve, a.double(), b.double()),
+]
+for function, x, y in calls:
+    wanted = function(x.double().cpu(), y.double().cpu())
+    assert (function(x, y).cpu() - wanted).norm() < 1e-3 * wanted.norm()
+""",
+    "cupy": """
+import cupy, numpy
+a, b = numpy.random.default_rng(0).standard_normal((2, 512, 512), "f4")
+assert numpy.allclose((cupy.array(a) @ cupy.array(b).T).get(), a @ b.T, atol=1e-3)
+assert numpy.allclose((cupy.array(a, "f8") @ cupy.array(b, "f8")).get(), a.astype("f8") @ b)
+""",
+}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("framework", BESIDE)
+def test_a_framework_runs_beside_its_own_cublas(framework, tmp_path):
+    pytest.importorskip(framework)
+    (tmp_path / "program.py").write_text(BESIDE[framework])
+    log = run(tmp_path / "program.py", DIRK_CUBLAS="search", DIRK_CUBLAS_LOG="1").stderr
+    assert re.search(r": [1-9]\d* taken", log) and re.search(r" [1-9]\d* passed on", log) and "warning" not in log, log
+
+
 @pytest.mark.parametrize("major", ["12", "13"])
 def test_settings_and_what_is_not_covered(major):
     lines = run("cublas_cases.py", "settings", CUDA_MAJOR=major, DIRK_CUBLAS_LOG="1").stderr.splitlines()

@@ -98,14 +98,20 @@ static Status run_in_two_steps(Call *call, const Arguments *args, const Product 
     return add_matrices(call, &sum);
 }
 
-/* It takes arrays of pointers only for small triangles, so other batches are solved in packed copies. */
-static Status solve_batch(Call *call, const Arguments *args, Product given) {
+/* Whether it is a batch that dirk_blas solves as it lies. */
+static bool is_small_batch(const Arguments *args, const Handle *settings) {
+    int64_t order = args->side == SIDE_LEFT ? args->m : args->n, most = is_complex(type_from(args->a_type)) ? 32 : 64;
+    return args->form == POINTERS && settings->pointer_mode == POINTER_MODE_HOST && order <= most;
+}
+
+/* Any other is solved in packed copies. */
+static Status solve_batch(Call *call, const Arguments *args, const Handle *settings, Product given) {
     Product packed = {.alpha = ONE, .batches = args->batch_count, .math = given.math};
     place_in_batch(args, 0, &given.a);
     place_in_batch(args, 0, &given.d);
     if (!is_zero(&given.alpha)) {
         REQUIRE(given.a.data && given.d.data);
-        if (!given.alpha.on_device.data && given.a.rows <= (is_complex(given.a.type) ? 32 : 64)) {
+        if (is_small_batch(args, settings)) {
             given.b = given.d, given.batches = packed.batches;
             return run_routine(call, args, &given);
         }
@@ -121,7 +127,8 @@ static Status level3(Call *call, const Arguments *args) {
     Handle settings;
     Product product = {0};
     CHECK(open_with(call, args->handle, &settings));
-    CHECK(leave_to_real(call, "cuBLAS is as fast in the level-3 routines"));
+    bool wins = is_small_batch(args, &settings) && !is_complex(type_from(args->a_type));
+    CHECK(leave_to_real(call, wins ? NULL : "cuBLAS is as fast in the level-3 routines"));
     CHECK(read_matrices(args, &product));
     REQUIRE(batches_of(args) >= 0);
     if (is_empty(&product.d) || !batches_of(args))
@@ -131,7 +138,7 @@ static Status level3(Call *call, const Arguments *args) {
     CHECK(read_factors(&settings, args, &product));
     product.math = math_for(compute_type_under(&settings, COMPUTE_32F), product.a.type);
     if (args->form == POINTERS)
-        return solve_batch(call, args, product);
+        return solve_batch(call, args, &settings, product);
     bool is_direct = settings.pointer_mode == POINTER_MODE_HOST && args->routine < SYRKX;
     return is_direct ? run_routine(call, args, &product) : run_in_two_steps(call, args, &product);
 }
