@@ -33,7 +33,7 @@ PROBLEMS = {
     "f32, narrow": ("sm_90a", product("f32", (190, 13, 1500), ("row", "row"), activation="relu")),
     "a team of 32 adds up": ("sm_90a", product("f32", (3, 5, 9000), alpha=2)),
     "f64, in place": ("sm_90a", product("f64", (9, 70, 2222), c=None, beta=2)),
-    "f64, batched": ("sm_90a", product("f64", (12, 10, 1999), batches=(3, 1), beta=1)),
+    "f64, batched": ("sm_90a", product("f64", (40, 70, 1999), batches=(3, 1), beta=1)),
     "cf32": ("sm_90a", product("cf32", (10, 9, 1100), alpha=1 - 2j, beta=0.5j)),
     "cf64, Gaussian": ("sm_90a", product("cf64", (10, 9, 1100), math="gaussian")),
     "f16 on Ampere": ("sm_80", product("f16", (17, 40, 6008), residual=Storage("f16"))),

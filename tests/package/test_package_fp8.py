@@ -25,7 +25,7 @@ def quantized(x, block=(1, 128), dtype=E4M3, power_of_two=False):
     padded = functional.pad(x.float(), (0, -x.shape[-1] % block[1], 0, -x.shape[-2] % block[0]))
     largest = padded.abs().unflatten(-1, (-1, block[1])).unflatten(-3, (-1, block[0])).amax((-3, -1))
     scale = (largest.double() / torch.finfo(dtype).max).float().clamp(min=2.0**-126)
-    scale = scale.double().log2().ceil().exp2().float() if power_of_two else scale
+    scale = scale.cpu().double().log2().ceil().exp2().to(scale) if power_of_two else scale
     return (x.float() / by_element(scale, block, x.shape)).to(dtype), scale
 
 

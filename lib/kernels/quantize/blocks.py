@@ -18,7 +18,7 @@ from ..gemm.problem import Problem
 from ..gemm.thread_tiles import row_partition
 
 THREADS = 256
-VECTOR = 8  # neighbouring elements of a row that one thread takes
+VECTOR = 16  # neighbouring elements of a row that one thread takes
 LEAST_SCALE = 2.0**-126  # whose reciprocal is finite
 FRACTION_BITS = 0x7FFFFF
 
