@@ -133,7 +133,7 @@ def test_every_problem_has_a_tiling(handle, layouts, types):
     for m, n, d, is_gated, is_heavy, is_sparse in itertools.product(
         sizes, sizes, ("f16", "f32"), flags, flags, sparsities
     ):
-        args = GemmArgs(m=m, n=16 * n, k=64, a=a, b=b, d=Matrix(1 << 33, TYPES[d]), a_metadata=is_sparse << 36)
+        args = GemmArgs(m=m, n=16 * n, k=640, a=a, b=b, d=Matrix(1 << 33, TYPES[d]), a_metadata=is_sparse << 36)
         args.workspace, args.workspace_bytes, args.math = 1 << 40, 1 << 30, MATHS["3xtf32"] * (types == "f32 f32")
         args.epilogue.activation = ACTIVATIONS["swiglu" if is_gated else "gelu"]
         if is_heavy:
