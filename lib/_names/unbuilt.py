@@ -20,7 +20,7 @@ INTERNALS = {
     "dirk.cute.nvgpu.warp": "WarpMmaOp",
     "dirk.cute._tvm_ffi_args_spec_converter": "_convert_single_arg",
     "dirk.cute.nvgpu.cpasync": """
-        CopyBulkTensorTileG2SMulticastNonExecTrait CopyBulkTensorTileG2SNonExecTrait CopyBulkTensorTileS2GNonExecTrait
+        CopyBulkTensorTileG2SMulticastNonExecTrait CopyBulkTensorTileS2GNonExecTrait
         CopyReduceBulkTensorTileS2GNonExecTrait
     """,
     "dirk.cutlass_dsl": "JitCompiledFunction get_c_pointers get_mlir_types",

@@ -91,7 +91,12 @@ def move_elements(src: Pointer, sources: tuple, dst: Pointer, targets: tuple) ->
 class CopyAtom:
     """A copy instruction for one element type, with the layouts of the values that each thread reads and writes."""
 
-    def __init__(self, op: CopyOp, value_type: type, bits: int) -> None:
+    def __init__(self, op: CopyOp, value_type: type, bits: int | None = None) -> None:
+        if bits is None:  # in the place of the type is a trait, which holds a finished atom
+            for name, value in vars(value_type.atom).items():
+                setattr(self, name, value)
+            self.copy, self.prefetch = value_type.atom.copy, value_type.atom.prefetch
+            return
         self.op, self.value_type = op, value_type
         self.layout_src_tv, self.layout_dst_tv, self.layout_ref_tv = [
             upcast(value_type.width, layout) for layout in op.layouts(bits)

@@ -120,6 +120,8 @@ class ComposedLayout:
 
     shape = property(lambda self: self.outer.shape)
     _plain = property(lambda self: self.outer)
+    value = property(lambda self: self)
+    """Itself, as an operation of a dialect takes it."""
     type = property(str)
 
     def _view(self, layout: Layout, coord: object = None) -> ComposedLayout:

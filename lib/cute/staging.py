@@ -89,6 +89,7 @@ class _KernelCall:
             cooperative=cooperative,
             events=(launch_completion_event, programmatic_event),
             triggers_at_start=programmatic_event_trigger_at_block_start,
+            overlaps_branches=smem_merge_branch_allocs,
         )
 
 

@@ -35,6 +35,8 @@ class Tensor:
 
     iterator = property(lambda self: self._start)
     """The pointer, or the coordinate, that the layout's offsets count from."""
+    value = property(lambda self: self)
+    """Itself, as an operation of a dialect takes it."""
     layout = property(lambda self: self._plain)
     """The map from a coordinate to an offset."""
     shape = property(lambda self: _core.shape(self._plain))

@@ -2,7 +2,7 @@
 
 import _core
 
-from .numeric import Int32, Uint32, Uint64
+from .numeric import Int32, Int64, Uint32, Uint64
 
 
 def is_tuple(value: object) -> bool:
@@ -153,6 +153,8 @@ class FastDivmodDivisor:
         if isinstance(dividend, int):
             return dividend // self.exact
         long = Uint64(dividend)
+        if type(dividend) is Int64:  # a wide index must stay one, so that it can meet an Int32 round a loop
+            return Int64(self._multiply(long)) if long < 2**31 else dividend // Int64(self.exact)
         return type(dividend)(Uint64(self._multiply(long)) if long < 2**31 else long // Uint64(self.exact))
 
     def _multiply(self, dividend: int) -> Int32:

@@ -22,6 +22,10 @@ class NamedBarrier:
         """Arrives, and does not wait."""
         arch.barrier_arrive(self.barrier_id, self.num_threads)
 
+    def wait(self) -> None:
+        """The same as arrive_and_wait, since the hardware cannot wait at such a barrier without arriving."""
+        self.arrive_and_wait()
+
     def arrive_and_wait(self) -> None:
         """Arrives, and waits for the other threads."""
         arch.barrier(self.barrier_id, self.num_threads)

@@ -118,6 +118,7 @@ struct IrFunction {
     uint32_t shared_bytes, min_blocks_per_sm;
     uint32_t most_threads;                          /* bounds a block that is known only at run time, or is 0 */
     bool dependent, cooperative, triggers_at_start; /* see Launch */
+    bool overlaps_branches; /* the two arms of a run-time branch allocate the same shared memory */
 
     /* The pure instructions that dominate the end of the list. */
     VECTOR(Instr *) available;

@@ -291,3 +291,39 @@ def test_on_a_real_card_only_a_users_kernels_get_its_own_target(run, dirk, tmp_p
     """
     assert run(source, env=driver).stdout == f"{target}\n"
     assert "Mock GPU 0; sm_90," in dirk("doctor", env=driver).stdout
+
+
+def test_a_counter_that_steps_by_the_grids_size_keeps_its_coordinates_round_a_loop(run):
+    source = """
+        divisors = [cute.FastDivmodDivisor(Int32(extent)) for extent in visits.shape]
+
+        @launch(block=1, grid=4)
+        def kernel(visits):
+            def tile_at(number):
+                rest, row = divmod(number, divisors[0])
+                return row, divmod(rest, divisors[1])[1]
+
+            number = arch.block_idx()[0]
+            tile = tile_at(number)
+            while number < cute.size(visits):
+                visits[tile] = Int32(number)
+                number += cute.size(arch.grid_dim())
+                tile = tile_at(number)
+    """
+    assert np.array_equal(run(source, visits=np.zeros((3, 5), "i4")).visits, np.arange(15).reshape(5, 3).T)
+
+
+@pytest.mark.parametrize("merges", [True, False])
+def test_the_arms_of_a_branch_may_share_their_shared_memory(run, merges):
+    source = """
+        @launch(block=1, grid=2, smem_merge_branch_allocs=merges)
+        def kernel(starts):
+            block = arch.block_idx()[0]
+            if block == 0:
+                starts[block, 0] = arch.alloc_smem(Int32, 300).toint()
+            else:
+                starts[block, 0] = arch.alloc_smem(Int32, 100).toint()
+            starts[block, 1] = arch.alloc_smem(Int32, 1).toint()
+    """
+    starts = run(source, merges=merges, starts=np.zeros((2, 2), "i4")).starts
+    assert (starts - starts[0, 0]).tolist() == ([[0, 1200], [0, 1200]] if merges else [[0, 1600], [1200, 1600]])

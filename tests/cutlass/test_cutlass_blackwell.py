@@ -38,9 +38,11 @@ B200 = [
     "grouped_blockscaled_gemm --num_groups 2 --problem_sizes_mnkl (128,128,256,1),(256,128,512,1)",
     "fmha --q_shape 1,256,1,64 --k_shape 1,256,1,64",
     "fmha --q_shape 1,256,1,128 --k_shape 1,384,1,128 --is_causal --is_persistent",
+    *[f"mla_decode_{kind} --batch_size 1 --seq_len_k 256 --split_kv 2" for kind in ("fp16", "fp8")],
+    "mla_decode_fp16 --batch_size 2 --seq_len_k 300 --page_size 32 --is_persistent --is_var_seq",
     "mamba2_ssd --gbehcdln 1,1,2,2,2,64,128,128",
     "rmsnorm --M 8 --N 1024",
-    *[f"fp16_gemm_{number} --mnk 512,512,128" for number in ("0", "1", "2", "3", "3_1", "5", "6")],
+    *[f"fp16_gemm_{number} --mnk 512,512,128" for number in ("0", "1", "2", "3", "3_1", "4", "5", "6")],
     *[f"nvfp4_gemm_{number} --mnkl 256,256,256,1" for number in "01"],
 ]
 RTX_5090 = [

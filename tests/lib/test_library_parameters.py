@@ -14,7 +14,6 @@ HINTS = {
     "cute/runtime.py from_dlpack": {"use_32bit_stride", "enable_tvm_ffi"},
     "cute/staging.py _KernelCall.launch": {
         "preferred_smem_carveout",
-        "smem_merge_branch_allocs",
         "hint_smem_base_uniform",
     },
     "cute/staging.py jit": {"preprocess"},

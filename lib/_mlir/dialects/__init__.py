@@ -1,3 +1,3 @@
 """One module for each dialect."""
 
-__deferred__ = {"arith": "", "llvm": "", "math": "", "nvvm": "", "vector": ""}
+__deferred__ = {"arith": "", "cute_nvgpu": "", "llvm": "", "math": "", "nvvm": "", "vector": ""}

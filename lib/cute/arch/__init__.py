@@ -19,4 +19,5 @@ __deferred__ = {
     "blackwell": "alloc_tmem clc_response dealloc_tmem fence_view_async_tmem_load fence_view_async_tmem_store"
     " get_max_tmem_alloc_cols get_min_tmem_alloc_cols issue_clc_query relinquish_tmem_alloc_permit retrieve_tmem_ptr",
     "inline": "inline_ptx",
+    "targets": "Arch",
 }

@@ -117,8 +117,8 @@ static Value await_launch(Evaluator *ev, const Args *args) {
 }
 
 /* launch(name, function, args, kwargs, call=, grid=, block=, cluster=, shared=, stream=, min_blocks=, most_threads=,
- * dependent=, cooperative=, events=, triggers_at_start=). The host's run-time values that the kernel uses become its
- * parameters. What it changes is undone. */
+ * dependent=, cooperative=, events=, triggers_at_start=, overlaps_branches=). The host's run-time values that the
+ * kernel uses become its parameters. What it changes is undone. */
 static Value launch(Evaluator *ev, const Args *args) {
     IrFunction *host = ev->ir.function;
     if (!host || host->host)
@@ -145,6 +145,7 @@ static Value launch(Evaluator *ev, const Args *args) {
     kernel->dependent = expect_truth(ev, keyword(args, "dependent"));
     kernel->cooperative = expect_truth(ev, keyword(args, "cooperative"));
     kernel->triggers_at_start = expect_truth(ev, keyword(args, "triggers_at_start"));
+    kernel->overlaps_branches = expect_truth(ev, keyword(args, "overlaps_branches"));
     operands[LAUNCH_STREAM] = scalar_of(ev, keyword(args, "stream"), T_U64);
     read_events(ev, expect_items(ev, keyword(args, "events"), 2, "a launch's events"), &operands[LAUNCH_START_EVENT]);
 
@@ -203,7 +204,8 @@ const Builtin staging_builtins[] = {
     {"parameter", parameter, 5, 5, NULL},
     {"await_launch", await_launch, 2, 2, NULL},
     {"launch", launch, 4, 4,
-     "call grid block cluster shared stream min_blocks most_threads dependent cooperative events triggers_at_start"},
+     "call grid block cluster shared stream min_blocks most_threads dependent cooperative events triggers_at_start "
+     "overlaps_branches"},
     {"block_shape", block_shape, 0, 0, NULL},
     {"range", hinted_range, 2, 2, NULL},
     {"fail", fail, 2, 2, NULL},

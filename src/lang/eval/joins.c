@@ -104,9 +104,13 @@ Flow branch(Evaluator *ev, Activation *act, Instr *condition, Arm *arm, const vo
     Instr *start = ir_if(&ev->ir, condition), *ends[2];
     Join join = {.trail_length = ev->trail.count, .last_common_epoch = ev->epoch++, .start = ir_mark(&ev->ir)};
     Loc loc = ev->unit->site.loc;
+    IrFunction *function = ev->ir.function;
+    uint32_t shared_before = function->shared_bytes, shared_after = 0;
     ev->open_regions++;
     for (int i = 0; i < 2; i++) {
         Value value = NONE;
+        if (function->overlaps_branches)
+            function->shared_bytes = shared_before;
         bool forgives = ev->loops && !ev->loops->is_strict;
         Flow flow = leave(ev, act,
                           forgives ? run_forgiving(ev, act, arm, context, i == 0, &value)
@@ -117,7 +121,9 @@ Flow branch(Evaluator *ev, Activation *act, Instr *condition, Arm *arm, const vo
             PUSH(ev->unit, join.edges, take_edge(ev, join.trail_length, ends[i], value));
         undo_changes(ev, join.trail_length);
         ir_forget(&ev->ir, join.start);
+        shared_after = MAX(shared_after, function->shared_bytes);
     }
+    function->shared_bytes = shared_after;
     ev->open_regions--;
     if (!join.edges.count)
         return FLOW_GONE;

@@ -66,6 +66,9 @@ class CopyBulkTensorTileG2SOp(CopyOp):
         """With tcgen05.CtaGroup.TWO, the bytes count on the mbarrier in the first block of each pair."""
         self.cta_group, self.is_paired = cta_group, cta_group is not None and cta_group.value == 2
 
+    def _to_ir(self) -> CopyOp:
+        return self
+
 
 class CopyBulkTensorTileG2SMulticastOp(CopyBulkTensorTileG2SOp):
     """A TMA load that writes its box to several blocks of the cluster."""
@@ -311,6 +314,13 @@ def pitch_of(stride: int, dtype: type) -> Int64:
 def _pitch(extent: int, pitch: Int64) -> Int64:
     """A mode of one element may have any stride, and a map needs a multiple of 16 bytes even there."""
     return pitch if _core.divisor(pitch) % 16 == 0 or extent != 1 else Int64(0)
+
+
+class CopyBulkTensorTileG2SNonExecTrait:
+    """Wraps an atom from the cute_nvgpu dialect. cute.CopyAtom(op, trait) is that atom again."""
+
+    def __init__(self, atom: TmaAtom) -> None:
+        self.atom = atom
 
 
 class TmaInfo:

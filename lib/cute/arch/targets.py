@@ -1,0 +1,3 @@
+"""Programs also import Arch from here."""
+
+from dirk.base_dsl.arch import Arch as Arch
