@@ -92,7 +92,10 @@ def test_training_keywords_of_gemm():
     assert_near(hidden, swiglu(exact))
     at = kept.double().requires_grad_()
     swiglu(at).backward(dy.double() @ down.double())
-    assert_near(dirk.gemm(dy, down, activation="swiglu", gradient_at=kept), at.grad)
+    amax = draw(1, dtype=torch.float32)
+    dirk.gemm(dy, down, activation="swiglu", gradient_at=kept, out=kept, amax=amax)
+    assert_near(kept, at.grad)
+    assert amax.bfloat16() == kept.abs().max()
 
 
 @pytest.mark.gpu
