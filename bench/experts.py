@@ -7,7 +7,6 @@ Further words select the problems that have all of them, as in `products qwen3 4
 
 import csv
 import functools
-import importlib
 import statistics
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -124,6 +123,16 @@ def verify_product(d: Tensor, a: Tensor, b: Tensor, ends: Tensor) -> None:
             sys.exit(f"group {group} is wrong")
 
 
+def compile_ahead(prepare: Callable[..., None], problems: Sequence[Problem]) -> None:
+    """prepare(problem, submit) submits calls, which run on all cores."""
+    calls = []
+    with ThreadPoolExecutor() as pool:
+        for problem in problems:
+            prepare(problem, lambda *args, **keywords: calls.append(pool.submit(*args, **keywords)))
+    for call in calls:
+        call.result()
+
+
 def prepare_products(problem: Problem, submit: Callable[..., object]) -> None:
     ends = torch.empty(problem.experts, device="cuda", dtype=torch.int32)
     for _, a, b in products_of(problem):
@@ -131,9 +140,7 @@ def prepare_products(problem: Problem, submit: Callable[..., object]) -> None:
 
 
 def measure_products(problems: Sequence[Problem]) -> Iterator[tuple[str, Problem, list[float]]]:
-    with ThreadPoolExecutor() as pool:
-        for problem in problems:
-            prepare_products(problem, pool.submit)
+    compile_ahead(prepare_products, problems)
     for problem in problems:
         all_ends = problem.draw_ends()
         for name, a, b in products_of(problem):
@@ -181,10 +188,7 @@ def prepare_layer(problem: Problem, submit: Callable[..., object]) -> None:
 
 
 def measure_layers(problems: Sequence[Problem]) -> Iterator[tuple[str, Problem, list[float]]]:
-    with ThreadPoolExecutor() as pool:
-        pool.submit(importlib.import_module, "transformers.integrations.moe")
-        for problem in problems:
-            prepare_layer(problem, pool.submit)
+    compile_ahead(prepare_layer, problems)
     for problem in problems:
         leaves, routes = layer_of(problem), problem.draw_routes()
         for name in ("forward", "both")[: 1 + (problem.tokens >= FEWEST_TRAINING_TOKENS)]:

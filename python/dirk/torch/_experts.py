@@ -257,7 +257,7 @@ def _packed_experts(
     x, choices, weights = (each.reshape(leading.numel(), each.shape[-1]) for each in (x, choices, weights))
 
     slot_rows, ends, _ = route(choices, up.shape[0])
-    fused = "identity" if callable(activation) else activation
+    fused: Any = "identity" if callable(activation) else activation
     hidden = grouped_gemm(spread(x, slot_rows, None, None)[0], up, ends, bias=_packed(up_bias), activation=fused)
     if callable(activation):
         hidden = as_matrices(activation(hidden).to(x.dtype))
@@ -298,12 +298,12 @@ def experts(
     routes = route(choices, up.shape[0])
     fused = "identity" if callable(activation) else activation
     if torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in (x, up, up_bias)):
-        hidden, kept = _Up.apply(x, up, up_bias, fused, *routes)  # type: ignore[no-untyped-call]
+        hidden, kept = _Up.apply(x, up, up_bias, fused, *routes)
         kept = None if fused == "identity" else kept
     else:
         hidden, kept = _project_tokens(x, up, up_bias, routes, fused, False)[0], None
     if callable(activation):
         hidden = activation(hidden).to(x.dtype)
         _check_shape("the activation's result", hidden, choices.numel(), down.shape[2])
-    y: Tensor = _Down.apply(hidden, kept, down, down_bias, weights, fused, *routes[:2])  # type: ignore[no-untyped-call]
+    y: Tensor = _Down.apply(hidden, kept, down, down_bias, weights, fused, *routes[:2])
     return y if len(leading) == 1 else y.view(*leading, down.shape[1])
