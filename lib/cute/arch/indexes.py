@@ -48,7 +48,8 @@ def block_idx() -> tuple:
 
 def grid_dim() -> tuple:
     """The number of blocks along each axis of the grid."""
-    return _in_grid(_counts("nctaid", _LARGEST_GRID), True)
+    # A persistent kernel steps by the grid's size, which would take 64 bits if y and z were not known.
+    return _in_grid(_counts("nctaid", (_LARGEST_GRID[0], 1, 1) if _core.grid_is_line() else _LARGEST_GRID), True)
 
 
 def cluster_idx() -> tuple:

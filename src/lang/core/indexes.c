@@ -25,6 +25,12 @@ static Value in_grid(Evaluator *ev, const Args *args) {
     return index_value(bounded, index_kind(extent) && most > INT32_MAX ? INDEX_EXACT : INDEX_PLAIN);
 }
 
+static Value grid_is_line(Evaluator *ev, const Args *args) {
+    (void)args;
+    expect_kernel(ev, "a block's index");
+    return bool_value(ev->sizes.grid_is_line);
+}
+
 /* sized_tensor(name, whether the example is large, whether the argument is) */
 static Value sized_tensor(Evaluator *ev, const Args *args) {
     const char *name = expect_string(ev, args->items[0], "a name")->text;
@@ -36,6 +42,7 @@ static Value sized_tensor(Evaluator *ev, const Args *args) {
 
 const Builtin index_builtins[] = {
     {"index", as_index, 1, 1, NULL},
+    {"grid_is_line", grid_is_line, 0, 0, NULL},
     {"in_grid", in_grid, 2, 2, NULL},
     {"sized_tensor", sized_tensor, 3, 3, NULL},
     {0},

@@ -132,6 +132,7 @@ static Value launch(Evaluator *ev, const Args *args) {
     for (int i = 0; i < 3; i++)
         operands[LAUNCH_GRID + i] = read_extent(ev, grid.items[i], "a grid");
     ev->sizes.grid_x = is_number(grid.items[0]) ? grid.items[0] : scalar_value(operands[LAUNCH_GRID]);
+    ev->sizes.grid_is_line = operands[LAUNCH_GRID + 1]->facts.high == 1 && operands[LAUNCH_GRID + 2]->facts.high == 1;
     read_dimensions(ev, keyword(args, "block"), "a block", &operands[LAUNCH_BLOCK], kernel->block, MOST_BLOCK_THREADS);
     read_dimensions(ev, keyword(args, "cluster"), "a cluster", &operands[LAUNCH_CLUSTER], kernel->cluster,
                     LARGEST_CLUSTER);

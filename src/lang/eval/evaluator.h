@@ -39,7 +39,8 @@ typedef struct {
     bool needs_small; /* it is right only if none of its tensors is */
     Site cause;       /* of that */
     VECTOR(SizedTensor) tensors;
-    Value grid_x; /* of the kernel that is being compiled */
+    Value grid_x;      /* of the kernel that is being compiled */
+    bool grid_is_line; /* its y and z are known to be 1 */
 } Sizes;
 
 typedef struct Watch Watch;
