@@ -56,7 +56,7 @@ def commands_of(page):
     return [shlex.split(line, comments=True) for line in "".join(blocks(page, "sh")).splitlines()]
 
 
-@pytest.mark.parametrize("page", ["coming-from.md", "profiler.md", "layouts.md", "norm.md"])
+@pytest.mark.parametrize("page", ["coming-from.md", "profiler.md", "layouts.md", "norm.md", "fp8.md"])
 def test_commands_that_need_only_the_checkout(dirk, tmp_path, page):
     for folder in ("bench", "examples", "tests"):
         (tmp_path / folder).symlink_to(ROOT / folder)
@@ -193,7 +193,7 @@ int run(dirk_handle *given, void *a, void *b, void *d) {
 
 
 @pytest.mark.parametrize(
-    "page", ["../README.md", "c-api.md", "gemm.md", "blas.md", "sparse.md", "norm.md", "attention.md"]
+    "page", ["../README.md", "c-api.md", "gemm.md", "blas.md", "sparse.md", "norm.md", "attention.md", "fp8.md"]
 )
 def test_the_fragments_of_c(page, tmp_path):
     """They share the test's handle, and prepare one size."""
