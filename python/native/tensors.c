@@ -21,6 +21,8 @@ typedef struct {
 } Exchange;
 
 static const Element *element_of(const dirk_tensor *view) {
+    if (view->code == DL_E2M1 && view->bits * view->lanes == 8)
+        return &elements[DIRK_E2M1];
     return view->lanes == 1 ? element_of_dlpack(view->code, view->bits) : NULL;
 }
 
@@ -122,10 +124,9 @@ bool tensor_read(Tensor *tensor, const dirk_stream *consumer) {
     if (!read_view(tensor, consumer) || !check_sign(tensor))
         return false;
     dirk_tensor *view = &tensor->view;
-    bool has_fp4_pairs = view->code == DL_E2M1 && view->bits == 4 && view->lanes == 2;
-    if (has_fp4_pairs) /* its shape and strides count bytes */
-        view->bits = 8, view->lanes = 1;
-    const Element *element = has_fp4_pairs ? &elements[DIRK_E2M1] : element_of(view);
+    const Element *element = element_of(view);
+    if (element == &elements[DIRK_E2M1]) /* its shape and strides count pairs */
+        view->bits *= view->lanes, view->lanes = 1;
     int place = view->device_type;
     if (!element)
         return REFUSE("%s has elements of DLPack code %d, %d bits and %d lanes, which Dirk does not have", name,

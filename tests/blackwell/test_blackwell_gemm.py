@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from gemm import Problem, Scaling, Storage, check
 from gemm.tilings import Tiling, launch, plan_of
+from gemm.training import Training, check_training
 from libdirk import NO_WORKSPACE, UNSUPPORTED, CallFailed, Handle, load
 from tools import built, mock_driver
 
@@ -74,6 +75,12 @@ def card(request):
 def test_a_simulated_card_chooses_its_own_kernel(card, problem):
     check(card, problem)
     assert card.plan.is_specialised
+    assert card.plan.instruction[0] == INSTRUCTION_ROWS[card.name]
+
+
+@pytest.mark.parametrize("gradient", [False, True])
+def test_an_activations_input_and_gradient(card, gradient):
+    check_training(card, Training((130, 48, 40), activation="swiglu", preactivation=F32, gradient=gradient))
     assert card.plan.instruction[0] == INSTRUCTION_ROWS[card.name]
 
 

@@ -35,8 +35,10 @@ def test_a_batch_of_products(form):
     assert torch.equal(d.cpu().double(), x @ y.mT)
 
 
-def test_fp4_is_refused_as_an_output():
+def test_fp4_is_refused_as_an_output_and_in_a_convolution():
     a, _, _ = drawn((8, 32), torch.float4_e2m1fn_x2, 32, torch.float32)
     assert package.gemm(a, a.T).dtype is torch.bfloat16
     with pytest.raises(package.Error, match="e2m1"):
         package.gemm(a, a.T, out=torch.empty_like(a)[:, :8])
+    with pytest.raises(package.UnsupportedError, match="e2m1"):
+        package.conv(a.view(1, 8, 4, 4), a.view(1, 8, 4, 4))

@@ -64,8 +64,8 @@ static bool read_block_scales(const Scaling *scaling, Tensor *const blocks[2], d
            (!blocks[1]->object || block_scales_read(scaling, blocks[1], 1, args->n, args->k, &args->b_scales));
 }
 
-/* FP4 comes in pairs along k. */
-static int64_t k_per_item(const Tensor *operand) { return operand->type == DIRK_E2M1 ? 2 : 1; }
+/* PyTorch's FP4 comes in pairs along k. */
+static int64_t k_per_item(const Tensor *operand) { return operand->type == DIRK_E2M1 ? operand->view.bits / 4 : 1; }
 
 static bool read_operands(const Tensor *a, const Tensor *b, int64_t a_rows, dirk_gemm_args *args) {
     if (args->k % k_per_item(b))
