@@ -9,6 +9,9 @@ from headers import internal_structs
 from libdirk import Handle, load
 from tools import built
 
+from .memory import Memory
+from .trial import Trial
+
 MOST_TILINGS = 4096
 KINDS = ("gemm", "blas", "conv")
 TilingFields, Chosen = internal_structs("Tiling", "Chosen")
@@ -53,6 +56,14 @@ def plan_of(handle, kind, args):
     return plan
 
 
+def with_args(handle, problem, ask):
+    memory = Memory(handle)
+    try:
+        return ask(Trial(handle, problem, memory).args)
+    finally:
+        memory.release()
+
+
 def array_of(items):
     return (type(items[0]) * len(items))(*items)
 
@@ -62,8 +73,8 @@ def pointer_to(array):
 
 
 class TilingHandle(Handle):
-    def __init__(self, device=None):
-        super().__init__("sm_90a", device, library=load(built("tilings", "libtilings.so")))
+    def __init__(self, device=None, arch="sm_90a"):
+        super().__init__(arch, device, library=load(built("tilings", "libtilings.so")))
         self.forced = threading.local()
         self.library.tilings_list.restype, self.library.tilings_cost.restype = c_long, c_double
 

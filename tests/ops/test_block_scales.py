@@ -1,8 +1,14 @@
 """dirk_gemm with a scale for each block of A and B."""
 
+from dataclasses import replace
+
 import pytest
+from built import ON_SIMULATOR
 from gemm import Problem, Scaling, Storage, check
+from gemm.draw import SCALES, Draw, drawn
+from gemm.tilings import TilingHandle, with_args
 from libdirk import INVALID_ARGUMENT, SCALES_PACKED, TYPES, UNSUPPORTED, CallFailed, Handle
+from numerics import FP8
 
 A, B = Storage("e4m3"), Storage("e4m3", "column")
 BY_LINE, BY_BLOCK = Scaling(), Scaling(128)
@@ -42,6 +48,34 @@ def handle(request):
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_products(handle, name):
     check(handle, PROBLEMS[name])
+
+
+def may_be_scaled(setup):
+    return setup.a.kind in FP8 and setup.math == "default" and not setup.sparse
+
+
+def draw_scaling(draw, problem):
+    """Most are what Hopper's kernel takes."""
+    orders = ["packed", "lines", "lines", "depth", "spaced", "repeated"]
+    scaling = Scaling(draw.choice([1, 1, 64, 128, 128, 256]), draw.choice([128, 128, 256]), order=draw.choice(orders))
+    if draw.chance(0.15):
+        scaling = Scaling(draw.choice([1, 7, 48]), draw.choice([32, 96]), draw.choice(["f32", "bf16"]), scaling.order)
+    return replace(scaling, is_shared=problem.groups is None and draw.chance(0.3))
+
+
+@pytest.mark.parametrize("seed", range(16 if ON_SIMULATOR else 64))
+def test_any_tiling_of_any_problem(seed):
+    arch, (problem,) = drawn("scales", seed, 1, SCALES["small"], ("sm_90a", "sm_89"), may_be_scaled)
+    draw = Draw(seed)
+    sides = draw.choice(["ab"] * 6 + ["a", "b"])
+    problem = replace(problem, **{f"{side}_scales": draw_scaling(draw, problem) for side in sides})
+    with TilingHandle(arch=arch) as handle:
+        check(handle, problem)
+        problem = replace(problem, workspace=1.0)
+        offered = with_args(handle, problem, handle.all_tilings)
+        for tiling in draw.sample(offered, min(len(offered), 2)):
+            handle.force(tiling)
+            check(handle, problem)
 
 
 def setting(path, value):

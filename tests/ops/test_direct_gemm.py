@@ -4,9 +4,8 @@ import random
 
 import pytest
 from built import ON_SIMULATOR
-from gemm import Problem, Storage, Trial, check
-from gemm.memory import Memory
-from gemm.tilings import Tiling, TilingHandle, plan_of
+from gemm import Problem, Storage, check
+from gemm.tilings import Tiling, TilingHandle, plan_of, with_args
 from libdirk import UNSUPPORTED, CallFailed
 
 SEEDS = range(24 if ON_SIMULATOR else 96)
@@ -42,14 +41,6 @@ def drawn(seed):
     )
     fields = {"c": Storage(result), "d": stored(result), "math": "fma", "workspace": 1.0, "seed": seed, **epilogue}
     return Problem(shape, stored(kind), stored(kind), **fields)
-
-
-def with_args(handle, problem, ask):
-    memory = Memory(handle)
-    try:
-        return ask(Trial(handle, problem, memory).args)
-    finally:
-        memory.release()
 
 
 @pytest.mark.parametrize("seed", SEEDS)
