@@ -282,9 +282,10 @@ def test_nvidias_examples_pass_their_own_checks(command):
     assert "PASS" in python(*start, NVIDIAS / script, *flags).stdout
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/torch.md", "docs/norm.md", "docs/attention.md", "docs/authoring.md"]
-)
+MANUAL = ("python", "torch", "norm", "attention", "authoring", "blackwell")
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in MANUAL)])
 def test_the_manual_prints_what_it_says(page, tmp_path, capsys):
     text = (ROOT / page).read_text().split("## Write a kernel")[0]  # test_examples.py runs that kernel
     source = "\n".join(re.findall(r"```python\n(.*?)```", text, re.S))

@@ -44,9 +44,9 @@ def gemm(
     preactivation receives the activation's input. Given back as gradient_at, it makes the result the gradient of that
     input, where the product is the gradient of the activation's output. With a_rows, a[a_rows] takes a's place.
 
-    With FP8 operands, a_scale and b_scale may have a scale for each block: scale_block of k, which is 128 by default,
-    by one row or column or by scale_block of them. Their shapes say which. amax is one float32, which receives the
-    result's largest magnitude before d_scale.
+    With FP8 or FP4 operands, a_scale and b_scale may have a scale for each block: scale_block of k, which is 128 by
+    default, by one row or column or by scale_block of them. Their shapes say which. amax is one float32, which receives
+    the result's largest magnitude before d_scale.
 
     With batch_invariant, a row of the result has the same bits whatever other rows there are.
     """
