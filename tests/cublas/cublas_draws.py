@@ -295,6 +295,8 @@ def light_matmul(draw):
     a, b = draw.matrices(inputs, batches, m, k, transa), draw.matrices(inputs, batches, k, n, transb)
     c = draw.matrices(output, batches, m, n)
     d = c if draw.chance(0.5) else draw.matrices(output, batches, m, n)
+    if "drelu" in words and d is not c:  # NVIDIA's kernels then write D with C's strides
+        d = Matrices(d.values, output, c.ld, gap=c.stride - Matrices(d.values, output, c.ld).stride)
     (alpha, alpha_address), (beta, beta_address) = draw.factor(scale), draw.factor(scale)
     attributes = {
         "transa": transa,
