@@ -14,7 +14,7 @@ from itertools import product
 import _core
 import dirk
 from _core import target_has
-from dirk import Boolean, Float32, Int32, TFloat32, Uint32, Uint64, cute
+from dirk import Boolean, Float32, Int32, Int64, TFloat32, Uint32, Uint64, cute
 from dirk.cute import arch
 
 from ..common.bounds import copy_or_zero, load_or_zero
@@ -24,7 +24,7 @@ from ..common.launches import follow_previous_kernel
 from ..gemm.form import Form
 from ..gemm.problem import Problem
 from ..gemm.thread_tiles import row_partition
-from .tensors import Access, Activations, Weights
+from .tensors import Access, Activations, Weights, advanced
 
 CHUNK = 16  # bytes of one cp.async, and of one row of ldmatrix
 MMA_M, MMA_N = 16, 8
@@ -127,14 +127,21 @@ class Bundled:
         tensor = (self.x, self.y)[side]
         per_chunk = CHUNK // tensor.dtype.bytes
         chunks = self.plan.warps[1] * self.channels[side] // per_chunk
-        for number in dirk.range(arch.thread_idx()[0], box.size * chunks, self.threads, unroll=2):
-            pixel, chunk = divmod(Uint32(number), chunks)
-            *place, image = [first + offset for first, offset in zip(corner, box.place_of(Int32(pixel)))]
-            channel = self.first_bundle * self.channels[side] + Int32(chunk) * per_chunk
-            window = tensor.at(image, [*place, 0], channel)
-            exists = window.has(0, NO_ROW) & (image < self.images) & (channel < self.bundles * self.channels[side])
-            destination = memory + Int32(pixel * self.plan.pitches[side] + chunk * CHUNK)
-            copy_or_zero(destination, window.address, CHUNK, exists)
+        first_channel, pitch, width = (
+            self.first_bundle * self.channels[side],
+            self.plan.pitches[side],
+            box.width.divisor,
+        )
+        own_chunks = min((self.bundles * self.channels[side] - first_channel) // per_chunk, chunks)
+        for row in dirk.range(arch.warp_idx(), box.height.divisor * box.images, cute.size(self.plan.warps), unroll=1):
+            image, along_height = divmod(row, box.height)
+            has_row = (Uint32(corner[1] + along_height) < Uint32(tensor.extents[1])) & (corner[2] + image < self.images)
+            start = tensor.address_of(corner[2] + image, first_channel, (corner[0], corner[1] + along_height))
+            for number in dirk.range(self.lane, width * chunks, arch.WARP_SIZE, unroll=1):
+                pixel, chunk = map(Int32, divmod(Uint32(number), chunks))
+                exists = has_row & (Uint32(corner[0] + pixel) < Uint32(tensor.extents[0])) & (chunk < own_chunks)
+                source = advanced(start, tensor.strides[0], pixel) + Int64(chunk * CHUNK)
+                copy_or_zero(memory + (row * width + pixel) * pitch + chunk * CHUNK, source, CHUNK, exists)
 
     def finish_loading(self, size: Int32) -> None:
         """An MMA would cut f32 short, so the `size` bytes that were loaded are rounded to TF32 first."""

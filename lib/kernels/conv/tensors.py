@@ -23,6 +23,13 @@ class Access:
     is_along_width: bool  # the width is contiguous, and vectors run along that rather than the channels
 
 
+def advanced(address: Int64, stride: Int32, steps: Int32) -> Int64:
+    """If neither factor is a constant, it takes one instruction. The compiler would widen both first."""
+    if isinstance(stride, int) or isinstance(steps, int):
+        return address + Int64(stride) * Int64(steps)
+    return _core.asm("mad.wide.s32 $0, $1, $2, $3;", Int32(stride), Int32(steps), address, result=Int64, effects="none")
+
+
 class Tensor:
     """Its strides are in bytes. All but the one between images, or between filters, have 32 bits."""
 
@@ -35,8 +42,10 @@ class Tensor:
         self.extents = [argument(Int32, f"{name}_extent{axis}") for axis in range(3)]
 
     def address_of(self, outer: Int32, channel: Int32, pixel: list) -> Int64:
-        along_axes = [Int64(stride) * Int64(position) for stride, position in zip(self.strides, pixel)]
-        return sum(along_axes, self.address + self.outer_stride * outer + Int64(self.channel_stride) * Int64(channel))
+        address = self.address + self.outer_stride * Int64(Uint32(outer))
+        for stride, position in zip((self.channel_stride, *self.strides), (channel, *pixel)):
+            address = advanced(address, stride, position)
+        return address
 
     def load_values(self, address: Int64, count: int, exists: Boolean) -> list:
         """As f32, or zeros."""

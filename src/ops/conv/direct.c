@@ -41,12 +41,21 @@ static bool is_possible(const Conv *conv) {
     return has_addressable_floats(conv) && MAX(conv->c, conv->k) <= MOST_CHANNELS;
 }
 
-/* Where few channels meet, a GEMM's tiles would be mostly empty. */
+/* Where few channels meet, a GEMM's tiles would be mostly empty. The limits are measured on an H200. */
 static bool gains(const Conv *conv) {
+    enum { FEW_CHANNELS = 4, LARGEST_GROUP_BY_FMA = 32, MOST_TERMS_BY_FMA = 75, MOST_TERMS_IN_TF32 = 27 };
     int64_t fewer = MIN(conv->c, conv->k);
     if (conv->groups > 1)
-        return fewer <= (multiplies_by_fma(conv) ? 32 : 4);
-    return fewer <= 4 && multiplies_by_fma(conv) && !has_separate_patches(conv);
+        return fewer <= (multiplies_by_fma(conv) ? LARGEST_GROUP_BY_FMA : FEW_CHANNELS);
+    if (fewer > FEW_CHANNELS || has_separate_patches(conv))
+        return false;
+    int64_t terms = fewer * filter_taps(conv); /* for each element of the larger tensor */
+    bool writes_many = !is_weight_gradient(conv) && patch_channels(conv) == fewer;
+    bool is_strided_gradient = is_data_gradient(conv) && conv->axes[0].stride > 1; /* whose cells fill a GEMM better */
+    if (multiplies_by_fma(conv))
+        return terms <= MOST_TERMS_BY_FMA || !(writes_many || is_weight_gradient(conv));
+    return multiplies_tf32(&conv->whole) && !is_strided_gradient &&
+           terms <= (writes_many ? MOST_TERMS_IN_TF32 : 2 * MOST_TERMS_IN_TF32);
 }
 
 static DirectShape shape_for(const Launcher *launcher, const Conv *conv) {

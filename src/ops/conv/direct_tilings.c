@@ -187,20 +187,20 @@ static Traffic traffic_of(const DirectShape *shape, const Tiling *tiling, int si
     return traffic;
 }
 
-/* In microseconds. */
-static const double INSTRUCTION = 1.8e-4; /* an SM's time to issue an instruction of one warp */
-static const double ACCESS = 3;           /* the instructions that a load or store takes, with its address */
-static const double STAGING = 25;         /* and that a weight takes on its way through shared memory */
-static const double LINE = 5e-4;          /* L1's time for each line that an access touches */
-static const double STORED_SECTOR = 6e-4; /* an SM's time to send a sector to L2 */
-static const double LOADED_BYTE = 1.5e-7; /* the GPU's time for each byte that a thread loads, as L1 misses some */
-static const double DRAM_BYTE = 3.6e-7;   /* and for each byte of the tensors */
-static const double WARP_ALONE = 1.6e-3;  /* a warp's time for an instruction, if it waits for no other warp */
-static const double ROUND_TRIP = 0.5;     /* of the loads that a thread starts together */
-static const double LOADS_TOGETHER = 32;  /* how many those are */
-static const double BLOCK_LATENCY = 0.5;  /* of a block's start and end */
-static const double SECOND_KERNEL = 2;    /* to start and end the kernel that adds up the splits */
-static const double PARTIAL_BYTE = 5e-7;  /* the GPU's time to write and read a byte of their results */
+/* In microseconds. They were fitted to layers of real models on an H200. */
+static const double INSTRUCTION = 0.000216;   /* an SM's time to issue an instruction of one warp */
+static const double ACCESS = 6.13;            /* the instructions that a load or store takes, with its address */
+static const double STAGING = 35.8;           /* and that a weight takes on its way through shared memory */
+static const double LINE = 0.000419;          /* L1's time for each line that an access touches */
+static const double STORED_SECTOR = 0.000693; /* an SM's time to send a sector to L2 */
+static const double LOADED_BYTE = 2.18e-7;    /* the GPU's time for each byte that a thread loads, as L1 misses some */
+static const double DRAM_BYTE = 3.07e-7;      /* and for each byte of the tensors */
+static const double WARP_ALONE = 0.00166;     /* a warp's time for an instruction, if it waits for no other warp */
+static const double ROUND_TRIP = 0.385;       /* of the loads that a thread starts together */
+static const double LOADS_TOGETHER = 54.3;    /* how many those are */
+static const double BLOCK_LATENCY = 0.533;    /* of a block's start and end */
+static const double SECOND_KERNEL = 4.19;     /* to start and end the kernel that adds up the splits */
+static const double PARTIAL_BYTE = 8.08e-7;   /* the GPU's time to write and read a byte of their results */
 
 static double cube(double x) { return x * x * x; }
 

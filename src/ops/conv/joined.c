@@ -24,14 +24,14 @@ CellAxis cells_along(const Axis *axis) {
     return from_x.taps <= from_patches.taps ? from_x : from_patches;
 }
 
-/* In microseconds, as measured on an H100. */
+/* In microseconds, as measured on an H200. */
 static double multiply_add_time(const Conv *conv) {
-    return multiplies_by_fma(conv) ? 5e-8 : 2e-9 * (double)element_bytes(conv->whole.a.type);
+    return multiplies_by_fma(conv) ? 5e-8 : 1.5e-9 * (double)element_bytes(conv->whole.a.type);
 }
 
 bool joins_phases(const Launcher *launcher, const Conv *conv) {
-    const double launch_time = 3, copied_byte_time = 1e-6;
-    enum { NARROWEST_FULL_TILE = 64, LARGEST_CELL = 1 << 12 };
+    const double launch_time = 4, copied_byte_time = 1e-6, scattered_byte_time = 5e-7;
+    enum { NARROWEST_FULL_TILE = 128, LARGEST_CELL = 1 << 12 };
     if (!is_data_gradient(conv) || conv->groups > 1 || launcher->overrides.tiling || conv->x.is_interleaved ||
         conv->w.is_interleaved || conv->y.is_interleaved || conv->source.is_interleaved ||
         element_bits(conv->x.type) < 8 || element_bytes(conv->w.type) >= VECTOR_BYTES)
@@ -53,7 +53,10 @@ bool joins_phases(const Launcher *launcher, const Conv *conv) {
     if (pixels * taps > (double)filter_taps(conv) && !multiplies_by_fma(conv))
         joined += launch_time + weights * (double)element_bytes(conv->w.type) * copied_byte_time;
     double launches = reached + (reached < pixels ? conv->rank : 0);
-    return joined <= launches * launch_time + each_column * (double)filter_taps(conv) * MAX(c, NARROWEST_FULL_TILE);
+    double apart = launches * launch_time + each_column * (double)filter_taps(conv) * MAX(c, NARROWEST_FULL_TILE);
+    if (conv->x.strides[0] == 1 && conv->axes[0].stride > 1) /* each phase writes only parts of its sectors */
+        apart += cells * pixels * c * (double)element_bytes(conv->x.type) * scattered_byte_time;
+    return joined <= apart;
 }
 
 static void joined_product(const Conv *conv, int box, Product *product) {

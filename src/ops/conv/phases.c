@@ -56,6 +56,7 @@ typedef struct {
     const Launcher *launcher;
     const Family *const *families;
     const Conv *conv;
+    bool is_filled;            /* all of x has had the epilogue already */
     size_t kept_workspace;     /* the bytes that were in use before the first phase */
     PhaseAxis axes[MOST_AXES]; /* of the current phase */
 } Phases;
@@ -66,6 +67,8 @@ typedef struct {
 static dirk_status fill_phases(Phases *phases, int along, int64_t first, int64_t end) {
     const Conv *conv = phases->conv;
     const Axis *axis = &conv->axes[along];
+    if (phases->is_filled)
+        return DIRK_OK;
     for (int i = 0; i < along; i++)
         phases->axes[i] = (PhaseAxis){.pixels = conv->axes[i].input, .written_step = 1};
     int64_t count = end - first;
@@ -106,9 +109,25 @@ static dirk_status each_phase(Phases *phases, int axes_left) {
     return fill_phases(phases, along, first_unwritten, count);
 }
 
+/* If the taps reach few of x's pixels, one pass over all of them is faster than several over the others. But the
+ * epilogue must not read what that pass overwrites. */
+static bool fills_everything(const Conv *conv) {
+    enum { FEW = 4 };
+    int64_t reached = 1, phases = 1;
+    for (const Axis *axis = conv->axes; axis < conv->axes + MOST_AXES; axis++) {
+        phases *= MIN(axis->stride, axis->input);
+        reached *= MIN(MIN(axis->stride, axis->input), axis->filter);
+    }
+    return is_data_gradient(conv) && FEW * reached <= phases && !conv->whole.c.type && !conv->whole.residual.type &&
+           !conv->whole.function;
+}
+
 dirk_status launch_phases(const Launcher *launcher, const Family *const *families, const Conv *conv) {
     Phases phases = {
         .launcher = launcher, .families = families, .conv = conv, .kept_workspace = launcher->workspace->used};
     whole_phase(conv, phases.axes);
+    phases.is_filled = fills_everything(conv);
+    if (phases.is_filled)
+        TRY(conv_fill(launcher, conv, phases.axes));
     return each_phase(&phases, is_data_gradient(conv) ? conv->rank : 0);
 }

@@ -29,19 +29,47 @@ static bool is_pointwise_with_channels_first(const Launcher *launcher, const Con
            has_aligned_planes(conv, &conv->y);
 }
 
+typedef struct {
+    Product product;
+    Copy copy; /* of w, if it has an address to go to */
+} Batching;
+
+/* In TF32 only one operand can be other than k-major, and that is the image. So a data gradient transposes w. */
+static bool place_weights(const Launcher *launcher, Conv *conv, Copy *copy) {
+    const Shape shape = shape_of(conv, &conv->w);
+    *copy = (Copy){conv->w, filters_view(conv, &conv->w, &shape, false), 0, ceil_to(conv->k, VECTOR_BYTES)};
+    copy->view.is_transposed = true;
+    if (!is_data_gradient(conv) || !multiplies_tf32(&conv->whole) || conv->w.outer_stride == 1)
+        return true;
+    Wide bytes = (Wide)copy->ld * conv->c * REGISTER_BYTES;
+    if (bytes > workspace_room(launcher->workspace))
+        return false;
+    copy->to = workspace_take(launcher->workspace, (size_t)bytes);
+    conv->w = (Tensor){conv->w.type, copy->to, .outer_stride = 1, .channel_stride = copy->ld};
+    return true;
+}
+
 static bool batches_images(const Launcher *launcher, const void *problem, void *state) {
-    const Conv *conv = problem;
-    Product *product = state;
-    if (is_weight_gradient(conv) || !is_pointwise_with_channels_first(launcher, conv))
+    Conv conv = *(const Conv *)problem;
+    Batching *batching = state;
+    if (is_weight_gradient(&conv) || !is_pointwise_with_channels_first(launcher, &conv) ||
+        !place_weights(launcher, &conv, &batching->copy))
         return false;
     PhaseAxis axes[MOST_AXES];
-    whole_phase(conv, axes);
-    conv_product(conv, axes, &(Lowering){.batches_images = true}, product);
-    return !has_views(&product->gemm);
+    whole_phase(&conv, axes);
+    conv_product(&conv, axes, &(Lowering){.batches_images = true}, &batching->product);
+    return !has_views(&batching->product.gemm);
+}
+
+static dirk_status multiply_images(const Launcher *launcher, const void *problem, void *state) {
+    Batching *batching = state;
+    if (batching->copy.to)
+        TRY(conv_copy(launcher, &batching->copy, 1));
+    return multiply_as_gemm(launcher, problem, &batching->product);
 }
 
 const Family batch_of_images_family = {
-    .accepts = batches_images, .launch = multiply_as_gemm, .state_bytes = sizeof(Product)};
+    .accepts = batches_images, .launch = multiply_images, .state_bytes = sizeof(Batching)};
 
 /* A row for each channel, and a column for each pixel. Each image is padded to whole boxes, as a filter's taps are. */
 static void set_planes(const Conv *conv, const Tensor *tensor, int64_t channels, int side, Product *product) {

@@ -46,8 +46,9 @@ static int team_for(const Launcher *launcher, int64_t thread_tiles, int64_t term
 
 dirk_status launch_combine(const Launcher *launcher, const Gemm *gemm, CombineTask task, int64_t terms,
                            int64_t term_stride) {
-    /* A thread that adds has several matrices' loads in flight, so it takes fewer elements of each. */
-    int rows = task == COMBINE_ADD ? 1 : 4;
+    /* A thread that adds has several matrices' loads in flight, so it takes fewer elements of each. Threads go
+     * along D's lines, and a tile's stores along its rows. */
+    int rows = task == COMBINE_ADD || gemm->d.layout == DIRK_COLUMN_MAJOR ? 1 : 4;
     int most_columns = task == COMBINE_ADD ? 4 : 8;
     int columns = MIN(VECTOR_BYTES / (int)element_bytes(gemm->d.type), most_columns);
     GemmForm form;
