@@ -36,6 +36,15 @@ def test_prompts_over_a_paged_cache(small, page_size, kind):
     check_forward(small, Problem((150, 1, 70), (290, 130, 0), 2, 1, 128, kind=kind, **options))
 
 
+@pytest.mark.parametrize(
+    ("kind", "repeats"), [("bf16", (1,)), ("u8", ()), ("f32", (0,)), ("f16", (1, 2)), ("u8", (2,))]
+)
+def test_a_bias_whose_rows_are_aligned(small, kind, repeats):
+    """TMA loads these."""
+    options = {"bias": kind, "bias_repeats": repeats, "causal": kind != "f16"}
+    check_forward(small, Problem((200, 200), (208, 208), 2, 1, 24, **options))
+
+
 def test_fp8_with_scales_over_a_ragged_batch(small):
     check_forward(small, Problem((130, 20), (290, 77), 2, 1, 128, kind="e4m3", cache="packed lengths"))
 

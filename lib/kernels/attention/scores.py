@@ -49,16 +49,17 @@ class Scores:
         """Under a soft cap this is the tanh t, and the score's derivative by the product is scale * (1 - t * t)."""
         return cute.math.tanh(product * self.scale_over_cap, fastmath=True) if self.form.has_soft_cap else product
 
-    def logit(self, capped: Float32, query: Int32, key: Int32) -> Float32:
+    def logit(self, capped: Float32, query: Int32, key: Int32, bias: Numeric | None = None) -> Float32:
         """Applies the user's function and the bias, but not the window. The query and the key may lie past the
-        sequence's ends, though it must have at least one query."""
+        sequence's ends, though it must have at least one query. The caller may have loaded the bias."""
         x = capped * self.unit if has_whole_scores(self.form) else capped
         query, key = min(query, self.sequence.queries - 1), min(key, max(self.sequence.keys - 1, 0))
         if self.form.has_function:
             x = self._apply_users_function(x, query, key)
         if not self.problem.bias:
             return x
-        bias = self.problem.bias.load(self.sequence.index, self.head, query, key)
+        if bias is None:
+            bias = self.problem.bias.load(self.sequence.index, self.head, query, key)
         if bias.dtype is Uint8:
             return x if bias != 0 else Float32(HIDDEN)
         return x + convert(bias, Float32)

@@ -37,7 +37,7 @@ class RowSoftmax:
         self.own_factor = scores.factor  # unless the row's logits are huge
         self.is_whole = has_whole_scores(scores.form)
         self.headroom = headroom
-        self.maximum = Float32(HIDDEN)
+        self.maximum = Float32(LOWEST if self.is_whole else HIDDEN)
         self.power = Float32(HIDDEN)  # a weight is exp2(logit * factor - power). Whole scores leave it out
         self.sum = Float32(0)  # of this lane's weights
 
@@ -63,15 +63,14 @@ class RowSoftmax:
         be f32's lowest number, which would overflow if it were multiplied first."""
         if not self.is_whole:
             return [arch.exp2(cute.math.fma(x, self.own_factor, -self.power)) for x in logits]
-        maximum = max(self.maximum, LOWEST)
-        return [arch.exp2(cute.math.fma(x - maximum, self.factor, Float32(self.headroom))) for x in logits]
+        return [arch.exp2(cute.math.fma(x - self.maximum, self.factor, Float32(self.headroom))) for x in logits]
 
     def raise_to(self, maximum: Float32) -> Float32:
         """Gives the correction. The power is rounded, and for a huge one that error alone would overflow a weight. Such
         a row's logits are far apart or equal, so its factor can be rounded up to a power of two, which is exact."""
         previous, self.maximum = self.maximum, maximum
         if self.is_whole:
-            return arch.exp2((previous - max(maximum, LOWEST)) * self.factor)
+            return arch.exp2((previous - maximum) * self.factor)
         rounded_up = Uint32((self.factor.bitcast(Uint32) + 0x7FFFFF) & 0x7F800000).bitcast(Float32)
         self.own_factor = self.factor if abs(maximum * self.factor) < HUGE else rounded_up
         previous = self.power

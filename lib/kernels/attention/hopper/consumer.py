@@ -18,6 +18,7 @@ from ...common import rings
 from ...common.warpgroups import consumer_of, warp_in_warpgroup
 from ...common.wgmma import MMA_M
 from ..rows import WARP_ROWS
+from .feed import KeyFeed
 from .products import Products
 from .weights import Weigher
 from .work import SLOTS, Work, WorkQueue
@@ -45,10 +46,14 @@ class Reader:
 
 
 class Consumer:
-    def __init__(self, products: Products, queue: WorkQueue, q_k_v_rings: tuple, warp: Int32) -> None:
+    def __init__(
+        self, products: Products, queue: WorkQueue, q_ring: pipeline.PipelineAsync, feed: KeyFeed, warp: Int32
+    ) -> None:
         self.products, self.queue = products, queue
         self.number, self.warp = consumer_of(warp), warp_in_warpgroup(warp)
-        self.q_ring, self.keys, self.values = q_k_v_rings[0], Reader(q_k_v_rings[1]), Reader(q_k_v_rings[2])
+        self.q_ring, self.keys, self.values = q_ring, Reader(feed.k_ring), Reader(feed.v_ring)
+        self.first_row = self.number * MMA_M + self.warp * WARP_ROWS
+        self.bias, self.biases = feed.bias, Reader(feed.bias.ring) if feed.bias else None
         self.q_position = pipeline.PipelineState(self.q_ring.num_stages, Int32(0), self.number, Int32(0))
 
     @cute.jit
@@ -59,15 +64,15 @@ class Consumer:
         if work.exists():
             self.start_tile(work, None)
         while work.exists():
-            weigher = Weigher(work, work.tile_start + self.number * MMA_M + self.warp * WARP_ROWS, self.products)
+            weigher = Weigher(work, work.tile_start + self.first_row, self.products)
             last = work.end_block - 1
             self.release_queries_if(last == work.first_block)
-            weigher.weigh_first(last)
+            weigher.weigh_first(self.logits(weigher, last))
 
             for done in dirk.range(last - work.first_block, unroll=1):
                 self.multiply(scores=True, accumulates=done > 0)  # the first P V overwrites the accumulators
                 self.release_queries_if(last - 1 - done == work.first_block)
-                weigher.weigh(last - 1 - done)
+                weigher.weigh(self.logits(weigher, last - 1 - done))
 
             accumulates, following = last > work.first_block, position.clone()
             following.advance()
@@ -94,6 +99,16 @@ class Consumer:
         self.keys.skip(work.skipped)
         self.multiply(scores=True, accumulates=accumulates)
         self.values.skip(work.skipped)
+        if self.bias:
+            self.biases.skip(work.skipped)
+
+    def logits(self, weigher: Weigher, block: Int32) -> list:
+        if not self.bias:
+            return weigher.logits(block)
+        logits = weigher.logits(block, self.bias.read(self.biases.wait(), self.first_row))
+        self.bias.finish_reading()
+        self.biases.release()
+        return logits
 
     def release_queries(self) -> None:
         self.q_ring.consumer_release(self.q_position)

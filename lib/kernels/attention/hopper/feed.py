@@ -9,6 +9,7 @@ from dirk.cute import arch
 from ...common import rings
 from ...common.warpgroups import WARPGROUP_WARPS
 from ..problem import Problem
+from .bias import StagedBias
 from .plan import Plan
 from .tiles import Stages, TileLoader
 from .widen import WIDENING_THREADS, widen_block
@@ -20,28 +21,33 @@ PAGE_ROWS = 16  # which divides every size of page
 class KeyFeed:
     """Make it in the host function. The consumers read the stages `k` and `v`, by the rings `k_ring` and `v_ring`."""
 
-    def __init__(self, problem: Problem, plan: Plan, sharers: int) -> None:
+    def __init__(self, problem: Problem, plan: Plan) -> None:
         form = plan.form
-        self.problem, self.plan, self.sharers = problem, plan, sharers
+        self.problem, self.plan = problem, plan
         self.widening_warps = WIDENING_THREADS // arch.WARP_SIZE if problem.v.dtype.bytes == 1 else 0
         self.k = Stages(problem.k.dtype, plan.block_keys, form.head_size, plan.stages)
         self.v = self.loaded_v = Stages(problem.v.dtype, plan.block_keys, form.value_size, plan.stages)
         if self.widening_warps:
             self.v = Stages(Float16, plan.block_keys, form.value_size, plan.stages)
         is_ragged = form.has_key_starts or form.has_key_lengths or form.has_page_table
-        boxes = is_ragged, sharers, PAGE_ROWS * form.has_page_table
+        boxes = is_ragged, PAGE_ROWS * form.has_page_table
         self.k_loader = TileLoader(problem.k, form.head_size, self.k, *boxes)
         self.v_loader = TileLoader(problem.v, form.value_size, self.loaded_v, *boxes)
+        self.bias = StagedBias(problem, plan) if plan.bias_rows else None
 
     def allocate(self, smem: utils.SmemAllocator) -> None:
         for stages in (self.k, self.v, self.loaded_v) if self.widening_warps else (self.k, self.v):
             stages.allocate(smem)
+        if self.bias:
+            self.bias.stages.allocate(smem)
 
     def make_rings(self, smem: utils.SmemAllocator) -> None:
         consumer_warps = self.plan.consumers * WARPGROUP_WARPS
-        self.k_ring = self.k.make_ring(smem, consumer_warps, self.sharers)
-        self.loaded_v_ring = self.loaded_v.make_ring(smem, self.widening_warps or consumer_warps, self.sharers)
+        self.k_ring = self.k.make_ring(smem, consumer_warps)
+        self.loaded_v_ring = self.loaded_v.make_ring(smem, self.widening_warps or consumer_warps)
         self.v_ring = self.loaded_v_ring
+        if self.bias:
+            self.bias.make_ring(smem)
         if self.widening_warps:
             barriers = smem.allocate_array(Int64, rings.BARRIERS_PER_STAGE * self.v.count)
             groups = [pipeline.CooperativeGroup(pipeline.Agent.Warp, n) for n in (self.widening_warps, consumer_warps)]
@@ -61,15 +67,15 @@ class KeyFeed:
                     self._load_pages(loader, work, first, pages, target)
                 else:
                     loader.load((work.key_batch, work.kv_head, work.first_key, work.keys), first, *target)
+            if self.bias:
+                self.bias.ring.producer_acquire(position)
+                self.bias.load(work, first, position.index, self.bias.ring.producer_get_barrier(position))
             position.advance()
 
         self.k_loader.prefetch_map()
         self.v_loader.prefetch_map()
         arch.griddepcontrol_wait()
         queue.each_block(load_block)
-        if self.sharers > 1:  # the other block still arrives on this one's mbarriers
-            self.k_ring.producer_tail(position.clone())
-            self.loaded_v_ring.producer_tail(position)
 
     def _find_pages(self, work: Work, first: Int32) -> tuple:
         """Lane i gets the page of the block's box i, and that page's first key."""

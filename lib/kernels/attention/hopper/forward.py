@@ -11,6 +11,7 @@ into rings of stages. Each other warpgroup, a consumer, has 64 of the tile's que
     consumer.py   the main loop
     products.py   its two products, Q K' and P V
     weights.py    the softmax between them, and the results
+    bias.py       how a bias gets there
     widen.py      what FP8 values go through first"""
 
 from __future__ import annotations
@@ -34,24 +35,21 @@ from .work import SLOTS, WorkQueue, make_work
 
 
 class Forward:
-    def __init__(self, plan: Plan, resident_clusters: Int32) -> None:
+    def __init__(self, plan: Plan, resident_blocks: Int32) -> None:
         """Runs on the host."""
         form = plan.form
         self.plan, self.problem = plan, Problem(form)
         problem = self.problem
         self.roles = WarpRoles(plan.consumers, plan.producer_registers, plan.consumer_registers)
-        self.cluster = plan.cluster_heads * plan.cluster_tiles
         self.tile_queries = plan.consumers * MMA_M
-        self.span = self.tile_queries * plan.cluster_tiles
-        self.order = order_class(problem)(problem, self.span, plan.cluster_heads, resident_clusters)
-
+        self.order = order_class(problem)(problem, self.tile_queries, resident_blocks)
         self.q = Stages(problem.q.dtype, MMA_M, form.head_size, plan.consumers)
         self.q_loader = TileLoader(problem.q, form.head_size, self.q, form.has_query_starts)
-        self.feed = KeyFeed(problem, plan, self.cluster)
+        self.feed = KeyFeed(problem, plan)
 
     def launch(self, stream: Uint64) -> None:
-        grid, block = self.order.clusters * self.cluster, self.roles.block_threads
-        self.attention().launch(grid, block, (self.cluster, 1, 1), stream=stream, min_blocks_per_mp=1, use_pdl=True)
+        grid, block = self.order.workers, self.roles.block_threads
+        self.attention().launch(grid, block, stream=stream, min_blocks_per_mp=1, use_pdl=True)
 
     @cute.kernel
     def attention(self) -> None:
@@ -72,29 +70,27 @@ class Forward:
         else:
             self.roles.become_consumer()
             products = Products(self.plan, self.q, self.feed.k, self.feed.v, consumer_of(warp))
-            Consumer(products, self.queue, (self.q_ring, self.feed.k_ring, self.feed.v_ring), warp).run()
+            Consumer(products, self.queue, self.q_ring, self.feed, warp).run()
 
     def allocate(self, smem: utils.SmemAllocator) -> None:
-        """The whole cluster waits here, until all its mbarriers are ready."""
+        """The whole block waits here, until all its mbarriers are ready."""
         self.q.allocate(smem)
         self.feed.allocate(smem)
         reading_warps = 1 + self.feed.widening_warps + self.plan.consumers * WARPGROUP_WARPS
         self.queue = WorkQueue(self.problem, smem, reading_warps * arch.WARP_SIZE)
         self.q_ring = self.q.make_ring(smem, WARPGROUP_WARPS)
         self.feed.make_rings(smem)
-        pipeline.pipeline_init_arrive(self.cluster, is_relaxed=True)
-        pipeline.pipeline_init_wait(self.cluster)
+        pipeline.pipeline_init_arrive()
+        pipeline.pipeline_init_wait()
 
     def schedule(self) -> None:
         """One warp puts the block's tiles in the queue, and loads their queries."""
         plan = self.plan
         position, q_position = rings.producer_position(SLOTS), rings.producer_position(plan.consumers)
-        rank = arch.block_idx_in_cluster() if self.cluster > 1 else 0
 
-        def start_tile(sequence: Sequence, column: Int32, tile: Int32) -> None:
-            head = column * plan.cluster_heads + rank % plan.cluster_heads
-            start = tile * self.span + rank % plan.cluster_tiles * self.tile_queries
-            self.queue.put(position, make_work(sequence, head, start, (tile * self.span, self.span), plan.block_keys))
+        def start_tile(sequence: Sequence, head: Int32, tile: Int32) -> None:
+            start = tile * self.tile_queries
+            self.queue.put(position, make_work(sequence, head, start, self.tile_queries, plan.block_keys))
             place = sequence.query_batch, head, sequence.first_query, sequence.queries
             for consumer in range(0 if plan.holds_q else plan.consumers):  # the buffer is free only at the last moment
                 self.q_loader.prefetch(place, start + consumer * MMA_M)
@@ -107,9 +103,9 @@ class Forward:
 
         self.q_loader.prefetch_map()
         arch.griddepcontrol_wait()
-        self.order.each(arch.block_idx()[0] // self.cluster, start_tile)
+        self.order.each(arch.block_idx()[0], start_tile)
         self.queue.put(position, None)
 
 
 def specialise(plan: Plan) -> object:
-    return compile_call("attention", lambda resident_clusters, stream: Forward(plan, resident_clusters).launch(stream))
+    return compile_call("attention", lambda resident_blocks, stream: Forward(plan, resident_blocks).launch(stream))

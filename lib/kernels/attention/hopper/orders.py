@@ -1,17 +1,18 @@
-"""Which tiles each cluster computes, and in what order. Nothing is shared out at run time, so no counter is needed.
+"""Which tiles each thread block computes, and in what order. Nothing is claimed at run time, so no counter is needed.
 
-A column is all the tiles of one head of one sequence, or of a pair of heads if a cluster takes two. Tiles that run at
-the same time should be of few columns, so that their keys stay in L2, and all clusters should finish together."""
+A column is all the tiles of one head of one sequence. Tiles that run at the same time should be of few columns, so that
+their keys stay in L2, and all thread blocks should finish together.
+
+Under a causal mask, the cost of a tile rises along its column. A long tile and a short one then make a pair, and all
+of a column's pairs cost the same."""
 
 from __future__ import annotations
 
 import dirk
-from dirk import Int32, Uint32, cute
+from dirk import Boolean, Int32, Int64, Uint32, cute
 from dirk.cute import arch
 
 from ..problem import Problem, Sequence
-
-SECTION_COLUMNS = 16  # of a ragged sequence, that run at the same time
 
 
 def divide(number: Int32, divisor: Int32) -> tuple:
@@ -20,57 +21,58 @@ def divide(number: Int32, divisor: Int32) -> tuple:
     return quotient, number - quotient * divisor
 
 
-def snake(turn: Int32, cluster: Int32, clusters: Int32) -> Int32:
-    """The place of a cluster's tile in a list that is dealt out forwards and backwards by turns. That evens out a list
-    whose costs fall."""
-    return turn * clusters + (cluster if turn % 2 == 0 else clusters - 1 - cluster)
+def tile_of_pair(pair: Int32, is_long: Boolean, tiles: Int32) -> Int32:
+    """With an odd number of tiles, the longest is a pair by itself, whose short tile is -1."""
+    return tiles - 1 - pair if is_long else pair - tiles % 2
 
 
 class PlainOrder:
     """For tiles that all cost the same. Make an order in the host function."""
 
-    def __init__(self, problem: Problem, tile_queries: int, cluster_heads: int, most_clusters: Int32) -> None:
+    def __init__(self, problem: Problem, tile_queries: int, most_workers: Int32) -> None:
         self.problem, self.tile_queries = problem, tile_queries
-        self.head_columns = problem.heads // cluster_heads
-        self.columns = problem.sequences * self.head_columns
+        self.columns = problem.sequences * problem.heads
         self.tiles = cute.ceil_div(problem.queries, tile_queries)
-        self.clusters = Int32(min(dirk.Int64(self.columns) * self.tiles, most_clusters))
+        self.workers = Int32(min(Int64(self.columns) * self.tiles, most_workers))
 
-    def each(self, cluster: Int32, visit: object) -> None:
-        """A whole warp calls this, which calls visit(sequence, column of its heads, tile) for each of the cluster's."""
-        for number in dirk.range(cluster, self.columns * self.tiles, self.clusters, unroll=1):
+    def each(self, worker: Int32, visit: object) -> None:
+        """A whole warp calls this, which calls visit(sequence, head, tile) for each tile of that thread block."""
+        for number in dirk.range(worker, self.columns * self.tiles, self.workers, unroll=1):
             self._visit(*divide(number, self.tiles), visit)
 
     def _visit(self, column: Int32, tile: Int32, visit: object) -> None:
-        sequence, head_column = divide(column, self.head_columns)
-        visit(Sequence(self.problem, sequence), head_column, tile)
+        sequence, head = divide(column, self.problem.heads)
+        visit(Sequence(self.problem, sequence), head, tile)
+
+    def _snake(self, turn: Int32, worker: Int32) -> Int32:
+        """The place of a worker's item in a list that is dealt out forwards and backwards by turns. That evens out a
+        list whose costs fall."""
+        return turn * self.workers + (worker if turn % 2 == 0 else self.workers - 1 - worker)
 
 
 class CausalOrder(PlainOrder):
-    """For tiles whose cost rises along a column. A long tile and a short one make a pair, and all pairs cost the same,
-    so they are dealt out column by column. The last one or two rounds would leave clusters idle. So the tiles of those
+    """Deals out pairs, column by column. The last one or two rounds would leave workers idle. So the tiles of those
     pairs, the tail, are dealt out singly, from the longest to the shortest."""
 
-    def __init__(self, problem: Problem, tile_queries: int, cluster_heads: int, most_clusters: Int32) -> None:
-        super().__init__(problem, tile_queries, cluster_heads, most_clusters)
+    def __init__(self, problem: Problem, tile_queries: int, most_workers: Int32) -> None:
+        super().__init__(problem, tile_queries, most_workers)
         self.column_pairs = cute.ceil_div(self.tiles, 2)
         pairs = self.columns * self.column_pairs
-        self.rounds = max(pairs // self.clusters - 1, 0)
-        self.tail_pairs = pairs - self.rounds * self.clusters
+        self.rounds = max(pairs // self.workers - 1, 0)
+        self.tail_pairs = pairs - self.rounds * self.workers
         self.tail_columns, self.odd_pairs = divide(self.tail_pairs, self.column_pairs)  # whole ones, and one part
 
-    def each(self, cluster: Int32, visit: object) -> None:
-        turns = 2 * self.rounds + cute.ceil_div(2 * self.tail_pairs, self.clusters)
+    def each(self, worker: Int32, visit: object) -> None:
+        turns = 2 * self.rounds + cute.ceil_div(2 * self.tail_pairs, self.workers)
         for turn in dirk.range(turns, unroll=1):
             if turn < 2 * self.rounds:
-                column, from_last = divide(turn // 2 * self.clusters + cluster, self.column_pairs)
+                column, from_last = divide(turn // 2 * self.workers + worker, self.column_pairs)
                 pair, is_long = self.column_pairs - 1 - from_last, turn % 2 == 0
             else:
-                place = snake(turn - 2 * self.rounds, cluster, self.clusters)
+                place = self._snake(turn - 2 * self.rounds, worker)
                 is_long = place < self.tail_pairs
                 column, pair = self._in_tail(place if is_long else 2 * self.tail_pairs - 1 - place)
-            # With an odd number of tiles, the longest is a pair by itself.
-            tile = self.tiles - 1 - pair if is_long else pair - self.tiles % 2
+            tile = tile_of_pair(pair, is_long, self.tiles)
             if tile >= 0:
                 self._visit(column, tile, visit)
 
@@ -83,16 +85,13 @@ class CausalOrder(PlainOrder):
 
 
 class RaggedOrder(PlainOrder):
-    """For lengths that only the device knows. Each 32 sequences go from the longest to the shortest, and so do the
-    tiles of each section of their columns."""
+    """For lengths that only the device knows. Each 32 sequences are dealt out from the longest to the shortest, in
+    pairs where the costs of a sequence's tiles differ much, and otherwise in single tiles."""
 
     @cute.jit
-    def each(self, cluster: Int32, visit: object) -> None:
+    def each(self, worker: Int32, visit: object) -> None:
         problem, lane = self.problem, arch.lane_idx()
-        turn, place = (
-            Int32(0),
-            cluster,
-        )  # of the cluster's next tile, which is counted from the current sequence's first
+        turn, dealt = Int32(0), Int32(0)  # this worker's turns, and the items of the sequences so far
         for first in dirk.range(0, problem.sequences, arch.WARP_SIZE, unroll=1):
             count = min(problem.sequences - first, arch.WARP_SIZE)
             own = Sequence(problem, first + min(lane, count - 1))
@@ -100,16 +99,18 @@ class RaggedOrder(PlainOrder):
             for _ in dirk.range(count, unroll=1):
                 longest = arch.warp_redux_sync(rank, "max") % arch.WARP_SIZE
                 rank = -1 if lane == longest else rank
-                tiles = cute.ceil_div(arch.shuffle_sync(own.queries, longest), self.tile_queries)
-                while place < tiles * self.head_columns:
-                    section, within = divide(place, tiles * SECTION_COLUMNS)
-                    from_last, column = divide(
-                        within, min(self.head_columns - section * SECTION_COLUMNS, SECTION_COLUMNS)
-                    )
-                    visit(Sequence(problem, first + longest), section * SECTION_COLUMNS + column, tiles - 1 - from_last)
-                    place += 2 * (self.clusters - cluster) - 1 if turn % 2 == 0 else 2 * cluster + 1  # as `snake` steps
+                queries, keys = arch.shuffle_sync(own.queries, longest), arch.shuffle_sync(own.keys, longest)
+                tiles = cute.ceil_div(queries, self.tile_queries)
+                item_tiles = 2 if problem.form.limits_after and keys < 2 * queries else 1
+                items = (tiles + item_tiles - 1) >> item_tiles - 1  # in each column
+                while self._snake(turn, worker) - dealt < items * problem.heads:
+                    head, item = divide(self._snake(turn, worker) - dealt, items)
+                    for second in dirk.range(item_tiles, unroll=1):
+                        tile = tile_of_pair(item, second == 0, tiles)
+                        if tile >= 0:
+                            visit(Sequence(problem, first + longest), head, tile)
                     turn += 1
-                place -= tiles * self.head_columns
+                dealt += items * problem.heads
 
 
 def order_class(problem: Problem) -> type:

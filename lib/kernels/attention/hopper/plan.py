@@ -13,8 +13,7 @@ class Plan:
     consumers: int  # warpgroups, each of which has 64 queries of the tile
     block_keys: int
     stages: int  # blocks of K, and of V, that shared memory holds at once
-    cluster_heads: int  # 2 if a pair of thread blocks takes two heads that share their keys
-    cluster_tiles: int  # 2 if it takes two neighbouring tiles of one head
+    bias_rows: int  # that TMA loads for each block: the tile's, or 8 if all are alike. With 0, threads load any bias
     holds_q: bool  # Q waits in registers, so that wgmma reads only K from shared memory
     producer_registers: int
     consumer_registers: int

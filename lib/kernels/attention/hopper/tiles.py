@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import _core
-from dirk import Int32, Int64, Uint16, cute, pipeline, utils
+from dirk import Int32, Int64, cute, pipeline, utils
 from dirk.cute import Tensor, arch
 from dirk.cute.nvgpu.cpasync.tma import MAP_TYPES
 from dirk.utils import hopper_helpers as sm90
@@ -31,14 +31,11 @@ class Stages:
         )
         self.tensor = smem.allocate_tensor(self.dtype, layout.outer, SWIZZLE_ROWS * PANEL_BYTES, layout.inner)
 
-    def make_ring(self, smem: utils.SmemAllocator, releasing_warps: int, sharers: int = 1) -> pipeline.PipelineAsync:
-        """For TMA to fill them by. The whole cluster must then synchronise."""
+    def make_ring(self, smem: utils.SmemAllocator, releasing_warps: int) -> pipeline.PipelineAsync:
+        """For TMA to fill them by. The whole block must then synchronise."""
         barriers = smem.allocate_array(Int64, BARRIERS_PER_STAGE * self.count)
-        groups = [pipeline.CooperativeGroup(pipeline.Agent.Thread, n) for n in (1, releasing_warps * sharers)]
-        blocks = cute.make_layout((1, sharers, 1, 1))
-        return pipeline.PipelineTmaAsync.create(
-            self.count, *groups, self.stage_bytes, barriers, blocks, defer_sync=True
-        )
+        groups = [pipeline.CooperativeGroup(pipeline.Agent.Thread, n) for n in (1, releasing_warps)]
+        return pipeline.PipelineTmaAsync.create(self.count, *groups, self.stage_bytes, barriers, defer_sync=True)
 
     def transposed(self) -> Tensor:
         return cute.make_tensor(self.tensor.iterator, cute.select(self.tensor.layout, (1, 0, 2)))
@@ -52,23 +49,19 @@ class Stages:
 
 
 class TileLoader:
-    """Loads a sequence's tokens into Stages, with zeros past its end. Make it in the host function. Each of a cluster's
-    `sharers` loads its share of the rows for them all.
+    """Loads a sequence's tokens into Stages, with zeros past its end. Make it in the host function.
 
     A tensor map fills in zeros only past the end of a dimension, but a `ragged` sequence may end anywhere. So its map
     has two dimensions along the tokens. The first is as long as a box, and a box starts so far into it that the
     unwanted rows stick out. The second moves the box back to the right tokens."""
 
-    def __init__(
-        self, tensor: HeadTensor, size: int, stages: Stages, is_ragged: bool, sharers: int = 1, rows: int = 0
-    ) -> None:
+    def __init__(self, tensor: HeadTensor, size: Int32, stages: Stages, is_ragged: bool, rows: int = 0) -> None:
         """`rows` is those of one box, if a stage takes several."""
-        self.stages, self.is_ragged, self.sharers = stages, is_ragged, sharers
-        self.rows = rows or stages.rows // sharers
+        self.stages, self.is_ragged, self.rows = stages, is_ragged, rows or stages.rows
         # A map has no stride of 0, so a mode that repeats gets the extent 1.
-        self.last_head, self.last_sequence = [tensor.extents[i] - 1 if tensor.strides[i] != 0 else 0 for i in (1, 0)]
+        extents = [tensor.extents[i] if tensor.strides[i] != 0 else 1 for i in (2, 1, 0)]
         pitches = [max(tensor.strides[i] * tensor.dtype.bytes, Int64(ALIGNMENT)) for i in (2, 1, 0)]
-        address, extents = tensor.data, [tensor.extents[2], self.last_head + 1, self.last_sequence + 1]
+        self.last_head, self.last_sequence, address = extents[1] - 1, extents[2] - 1, tensor.data
         if is_ragged:
             address -= self.rows * pitches[0]
             extents, pitches = [self.rows, extents[0] + self.rows, *extents[1:]], [pitches[0], *pitches]
@@ -86,20 +79,18 @@ class TileLoader:
         unwanted = min(max(first + self.rows - length, 0), self.rows)
         return [unwanted, start + first + self.rows - unwanted, *outer]
 
-    def load(self, place: tuple, first: Int32, stage: Int32, barrier: cute.Pointer, row: Int32 = 0) -> None:
+    def load(
+        self, place: tuple, first: Int32, stage: Int32, barrier: cute.Pointer, row: Int32 = 0, column: Int32 = 0
+    ) -> None:
         """A whole warp calls this. `place` has the sequence's batch, head, start and length, and `first` counts from
-        that start. The box goes to the stage's `row`."""
-        own = arch.block_idx_in_cluster() * self.rows if self.sharers > 1 else 0
-        coordinates = self._coordinates(place, first + own)
+        that start. The box begins at the tensor's `column`, and goes to the stage's `row`."""
+        coordinates = self._coordinates(place, first)
         text = f"cp.async.bulk.tensor.{1 + len(coordinates)}d.shared::cluster.global.mbarrier::complete_tx::bytes"
-        text += ".multicast::cluster [$0], [$1, {$2}], [$3], $4;" if self.sharers > 1 else " [$0], [$1, {$2}], [$3];"
-        receivers = [Uint16(2**self.sharers - 1)] if self.sharers > 1 else []
+        text += " [$0], [$1, {$2}], [$3];"
         with arch.elect_one():
             for panel in range(self.stages.panels):
-                target, column = self.stages.row_address(stage, panel, row + own), Int32(panel * self.stages.panel_size)
-                _core.asm(
-                    text, target, self.map, [column, *coordinates], barrier.address, *receivers, arch="sm_90", ptx=80
-                )
+                target, start = self.stages.row_address(stage, panel, row), column + panel * self.stages.panel_size
+                _core.asm(text, target, self.map, [Int32(start), *coordinates], barrier.address, arch="sm_90", ptx=80)
 
     def prefetch(self, place: tuple, first: Int32) -> None:
         """Brings the tile into L2 only."""

@@ -40,21 +40,16 @@ class Weigher:
     def __init__(self, work: Work, first_query: Int32, products: Products) -> None:
         self.work, self.products, self.dtype = work, products, products.weights.dtype
         self.queries = own_rows(first_query)
+        self.columns = by_row([column_of(i) for i in range(products.block_keys // 2)])[0]  # from the lane's first
         self.scores = Scores(work, work.head)
         self.rows = [RowSoftmax(self.scores), RowSoftmax(self.scores)]
         self.excess = [Float32(0), Float32(0)]  # of this lane's rounded weights over its exact ones, where it counts
 
-    def weigh_first(self, block: Int32) -> None:
-        self._set_weights([row.update(logits)[0] for row, logits in zip(self.rows, self._logits(block))])
+    def weigh_first(self, logits: list) -> None:
+        self._set_weights([row.update(each)[0] for row, each in zip(self.rows, logits)])
 
-    def weigh(self, block: Int32) -> None:
+    def weigh(self, logits: list) -> None:
         """For each later block. The accumulators must be free to correct."""
-        logits = self._logits(block)
-        if self.rows[0].is_whole:  # a bias may hide the first block behind any finite number
-            weights, corrections = zip(*[row.update(each) for row, each in zip(self.rows, logits)])
-            self._set_weights(weights)
-            self.products.correct(corrections)
-            return
         most = MOST_SUM[self.dtype]
         sums = self._try(logits)
         may_rule = [total > min(RULING_RATIO * max(row.sum, 1.0), most) for row, total in zip(self.rows, sums)]
@@ -89,15 +84,15 @@ class Weigher:
             self.excess[half] *= corrections[half]
         self.products.correct(corrections)
 
-    def _logits(self, block: Int32) -> list:
+    def logits(self, block: Int32, biases: list | None = None) -> list:
+        """Those of each row, from the products with this block of keys. `biases` are laid out likewise, if the caller
+        has loaded them."""
         scores, work, products = self.scores, self.work, self.products.scores
         first_key = block * self.products.block_keys + first_own_column()
-        values = products.load().values
-        keys = by_row([first_key + column_of(i) for i in range(len(values))])
-        rows = [
-            [scores.logit(scores.capped(x), query, key) for x, key in zip(row, keys[0])]
-            for query, row in zip(self.queries, by_row(values))
-        ]
+        rows = by_row(products.load().values)
+        for half, (query, row) in enumerate(zip(self.queries, rows)):
+            for i, column in enumerate(self.columns):
+                row[i] = scores.logit(scores.capped(row[i]), query, first_key + column, biases and biases[half][i])
         _store(products, rows)
         if work.needs_mask(block):
             window = Window(work)
@@ -106,17 +101,16 @@ class Weigher:
 
     def _masked(self, row: list, seen: tuple, first_key: Int32) -> list:
         first, end = seen[0] - first_key, seen[1] - first_key
-        columns = by_row([column_of(i) for i in range(2 * len(row))])[0]
         if self.scores.form.limits_before:
-            row = [x if first <= column else Float32(HIDDEN) for x, column in zip(row, columns)]
-        return [x if end > column else Float32(HIDDEN) for x, column in zip(row, columns)]
+            row = [x if first <= column else Float32(HIDDEN) for x, column in zip(row, self.columns)]
+        return [x if end > column else Float32(HIDDEN) for x, column in zip(row, self.columns)]
 
     def store(self, work: Work) -> None:
         """Writes out and lse straight from the registers, which leaves all the shared memory to the keys."""
         problem, sink, rows = work.problem, self.scores.sink(), by_row(self.products.out.load().values)
         are_inside = [query < work.queries for query in self.queries]
         for half, (row, query) in enumerate(zip(self.rows, self.queries)):
-            multiplier, lse = row.finish(sink, None if row.is_whole else self.excess[half])
+            multiplier, lse = row.finish(sink, self.excess[half])
             multiplier *= self.scores.value_scale
             rows[half] = [x * multiplier for x in rows[half]]
             if problem.lse and are_inside[half] & (arch.lane_idx() % QUAD == 0):

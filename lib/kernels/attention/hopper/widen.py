@@ -6,19 +6,23 @@ bits in place of 4, and the sum over all the keys has f32's accumulators in plac
 from __future__ import annotations
 
 import _core
-import dirk
-from dirk import Float8E4M3FN, Float16, Int32, Uint32, cute
+from dirk import Int32, Uint16, Uint32, cute
 from dirk.cute import arch
 
 from ..problem import ALIGNMENT
-from .tiles import SWIZZLE_ROWS, Stages
+from .tiles import PANEL_BYTES, SWIZZLE_ROWS, Stages
 
 WIDENING_THREADS = 64
-PANEL_VECTORS = 8
+PANEL_VECTORS = PANEL_BYTES // ALIGNMENT
+LOADS_IN_FLIGHT = 4
 
 
 def _vector(address: Int32) -> cute.Pointer:
     return cute.make_ptr(Uint32, _core.assume(address, ALIGNMENT), cute.AddressSpace.smem)
+
+
+def _widened(pair: Uint16) -> Uint32:
+    return _core.asm("cvt.rn.f16x2.e4m3x2 $0, $1;", pair, result=Uint32, effects="none", needs="fp8", ptx=81)
 
 
 def widen_block(narrow: Stages, source: Int32, wide: Stages, target: Int32, thread: Int32) -> None:
@@ -29,10 +33,12 @@ def widen_block(narrow: Stages, source: Int32, wide: Stages, target: Int32, thre
     for panel in range(wide.panels):
         start = narrow.vector_address(source, panel // 2, first_row, panel % 2 * half + vector)
         ends = [wide.vector_address(target, panel, first_row, 2 * vector + i) for i in range(2)]
-        step = WIDENING_THREADS // half * PANEL_VECTORS * ALIGNMENT  # bytes
-        for offset in dirk.range(0, wide.stage_bytes // wide.panels, step, unroll=2):
-            values = _core.repack(_vector(start + offset).read(range(4)), Float8E4M3FN)
-            words = _core.repack(cute.TensorSSA(values, len(values), Float8E4M3FN).to(Float16).values, Uint32)
-            for i, end in enumerate(ends):
-                _vector(end + offset).write(range(4), words[4 * i : 4 * i + 4])
+        step = WIDENING_THREADS // half * PANEL_BYTES
+        # Loads are slow while wgmma has shared memory busy, so several are in flight.
+        for first in range(0, wide.rows * PANEL_BYTES, LOADS_IN_FLIGHT * step):
+            offsets = range(first, min(first + LOADS_IN_FLIGHT * step, wide.rows * PANEL_BYTES), step)
+            for offset, loaded in [(offset, _vector(start + offset).read(range(4))) for offset in offsets]:
+                pairs = _core.repack(loaded, Uint16)
+                for i, end in enumerate(ends):
+                    _vector(end + offset).write(range(4), [_widened(pair) for pair in pairs[4 * i : 4 * i + 4]])
     arch.fence_view_async_shared()  # wgmma reads the one buffer next, and TMA writes the other

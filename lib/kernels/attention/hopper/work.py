@@ -57,10 +57,9 @@ class Work(Sequence):
         return [Int32(getattr(self, name)) for name in FIELDS]
 
 
-def make_work(sequence: Sequence, head: Int32, tile_start: Int32, span: tuple, block_keys: int) -> Work:
-    """`span` has the first and the number of the queries that visit the keys together. Even if they see no key, they
-    visit one block, so that every tile takes the same path."""
-    blocks = Window(sequence).key_blocks(*span, block_keys)
+def make_work(sequence: Sequence, head: Int32, tile_start: Int32, tile_queries: int, block_keys: int) -> Work:
+    """Even a tile that sees no key visits one block, so that every tile takes the same path."""
+    blocks = Window(sequence).key_blocks(tile_start, tile_queries, block_keys)
     own = {"first_block": blocks.first, "end_block": max(blocks.end, blocks.first + 1), "tile_start": tile_start}
     own |= {"head": head, "kv_head": sequence.problem.kv_head_of(head)}
     return Work(sequence.problem, [own[name] if name in own else getattr(sequence, name) for name in FIELDS])

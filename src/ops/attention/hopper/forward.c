@@ -1,19 +1,21 @@
 /* forward.c: makes the plan of Hopper's forward kernel, lib/kernels/attention/hopper/forward.py. */
 #include "ops/attention/form.h"
+#include <math.h>
 
 enum {
     CONSUMER_QUERIES = 64,
     PANEL_BYTES = 128,
     BARRIER_BYTES = 1024, /* with the queue of work */
+    REPEATED_BIAS_ROWS = 8,
     KEY_STEP = 16,
-    LEAST_BLOCK_KEYS = 64,
+    LEAST_STAGES = 2,
     MOST_STAGES = 6
 };
 
 /* plan.py describes the fields. */
 typedef struct {
     const AttentionForm *form;
-    int consumers, block_keys, stages, cluster_heads, cluster_tiles;
+    int consumers, block_keys, stages, bias_rows;
     bool holds_q;
     int producer_registers, consumer_registers;
 } ForwardPlan;
@@ -23,13 +25,22 @@ static const RecordField plan_fields[] = {
     PLAIN_FIELD(ForwardPlan, consumers),
     PLAIN_FIELD(ForwardPlan, block_keys),
     PLAIN_FIELD(ForwardPlan, stages),
-    PLAIN_FIELD(ForwardPlan, cluster_heads),
-    PLAIN_FIELD(ForwardPlan, cluster_tiles),
+    PLAIN_FIELD(ForwardPlan, bias_rows),
     PLAIN_FIELD(ForwardPlan, holds_q),
     PLAIN_FIELD(ForwardPlan, producer_registers),
     PLAIN_FIELD(ForwardPlan, consumer_registers),
 };
 static const RecordType plan_type = RECORD_TYPE("dirk.kernels.attention.hopper.forward", "Plan", plan_fields);
+
+/* A way to share an SM's registers out. With more consumers, the tensor cores wait less for any one's softmax. */
+typedef struct {
+    int consumers, producer_registers, consumer_registers;
+    int fragment_registers; /* that a consumer can give to its accumulators and operands without spilling */
+    int block_keys;         /* at most. More than two consumers need room for just this many */
+    double speed;           /* beside the first row's, on an H200 */
+} Roles;
+
+static const Roles roles_table[] = {{2, 24, 240, 192, 128, 1}, {3, 32, 160, 120, 64, 1.13}, {4, 32, 112, 80, 64, 1.23}};
 
 static bool accepts(const Launcher *launcher, const void *problem, void *state) {
     (void)state;
@@ -45,50 +56,91 @@ static bool accepts_prefill(const Launcher *launcher, const void *problem, void 
     return a->page_table && a->queries >= CONSUMER_QUERIES && !a->is_batch_invariant && accepts(launcher, a, state);
 }
 
-static int row_bytes(int64_t size, int64_t element_bytes) {
-    return (int)((size * element_bytes + PANEL_BYTES - 1) / PANEL_BYTES * PANEL_BYTES);
+static int row_bytes(int64_t size, dirk_type type) {
+    return (int)((size * element_bytes(type) + PANEL_BYTES - 1) / PANEL_BYTES * PANEL_BYTES);
+}
+
+/* 0 unless TMA can load the bias. */
+static int bias_rows(const AttentionTensor *bias, int consumers) {
+    int64_t multiples = (int64_t)bias->data;
+    for (int axis = 0; axis < AXIS_ELEMENT; axis++)
+        multiples |= bias->strides[axis] * element_bytes(bias->type);
+    if (multiples <= 0 || multiples % ATTENTION_ALIGNMENT || bias->strides[AXIS_ELEMENT] != 1)
+        return 0;
+    return bias->strides[AXIS_TOKEN] ? consumers * CONSUMER_QUERIES : REPEATED_BIAS_ROWS;
 }
 
 static int stages_that_fit(const Launcher *launcher, const Attention *a, const ForwardPlan *plan) {
-    int64_t bytes = element_bytes(a->q.type);
-    int room = (int)launcher->device->shared_limit - BARRIER_BYTES -
-               plan->consumers * CONSUMER_QUERIES * row_bytes(a->head_size, bytes);
-    int key = row_bytes(a->head_size, bytes) + row_bytes(a->value_size, 2) + (bytes == 1) * row_bytes(a->value_size, 1);
-    return MIN(room / (key * plan->block_keys), MOST_STAGES);
+    int head = row_bytes(a->head_size, a->q.type), value = row_bytes(a->value_size, a->v.type);
+    int widened = a->v.type == DIRK_E4M3 ? row_bytes(a->value_size, DIRK_F16) : 0;
+    int stage =
+        plan->block_keys * (head + value + widened) + plan->bias_rows * row_bytes(plan->block_keys, a->bias.type);
+    int room = (int)launcher->device->shared_limit - BARRIER_BYTES - plan->consumers * CONSUMER_QUERIES * head;
+    return MIN(room / stage, MOST_STAGES);
 }
 
-/* A way to share an SM's registers out. More consumers keep the exp2 units busier, which is what bounds a small head.
- */
-typedef struct {
-    int consumers, producer_registers, consumer_registers;
-    int fragment_registers; /* that a consumer can give to its accumulators and operands without spilling */
-    int most_block_keys;
-} Roles;
-
-static const Roles roles_table[] = {{2, 24, 240, 192, 128}, {3, 32, 160, 120, 96}, {4, 24, 112, 80, 64}};
-
-/* Its block_keys is as large as fits, and under LEAST_BLOCK_KEYS if the roles do not suit the problem. */
+/* Its blocks are as large as the registers and shared memory allow. Their size does not depend on how a bias lies,
+ * since it decides the bits of the result. */
 static ForwardPlan plan_for(const Launcher *launcher, const Attention *a, const Roles *roles) {
     ForwardPlan plan = {.consumers = roles->consumers,
-                        .cluster_heads = 1,
-                        .cluster_tiles = 1,
+                        .bias_rows = a->bias.type ? roles->consumers * CONSUMER_QUERIES : 0,
                         .producer_registers = roles->producer_registers,
                         .consumer_registers = roles->consumer_registers};
     int room = roles->fragment_registers - (int)a->value_size / 2;
-    plan.block_keys = MIN(roles->most_block_keys, room * 4 / 3 / KEY_STEP * KEY_STEP); /* scores and weights */
-    while (plan.block_keys > 0 && (plan.stages = stages_that_fit(launcher, a, &plan)) < 2)
+    plan.block_keys = MIN(roles->block_keys, room * 4 / 3 / KEY_STEP * KEY_STEP); /* for the scores and the weights */
+    while (plan.block_keys > 0 && stages_that_fit(launcher, a, &plan) < LEAST_STAGES)
         plan.block_keys -= KEY_STEP;
+    if (plan.block_keys <= 0)
+        return plan;
+    plan.bias_rows = bias_rows(&a->bias, roles->consumers);
+    plan.stages = stages_that_fit(launcher, a, &plan);
     int q_registers = (int)(a->head_size * element_bytes(a->q.type) + 31) / 32 * 4;
     plan.holds_q = plan.block_keys * 3 / 4 + q_registers <= room && !a->bias.type && !a->function;
     return plan;
+}
+
+/* In the time that a tile of the first roles takes for one key. Lengths on the device are taken to be even. */
+static double cost(const Launcher *launcher, const Attention *a, const Roles *roles) {
+    const double tile_overhead = 100; /* keys */
+    double queries = (double)a->queries, keys = (double)a->keys, tile = roles->consumers * CONSUMER_QUERIES;
+    if (a->query_starts)
+        queries = MIN(queries, ceil((double)a->q.extents[AXIS_TOKEN] / (double)a->sequences));
+    double tiles = (double)(a->sequences * a->heads) * ceil(queries / tile),
+           turns = tiles / launcher->partition.sm_count;
+    double longest = keys, mean = keys;
+    if (a->window_after) {
+        longest = a->aligns_ends ? keys : MIN(keys, queries + (double)a->window_after);
+        mean = MAX(longest - queries / 2, longest / 2);
+    }
+    if (a->window_before && a->window_after) {
+        longest = MIN(longest, (double)(a->window_before + a->window_after) + tile);
+        mean = MIN(mean, longest);
+    }
+    /* Short tiles fill up the last turn. */
+    double last_turn = mean < 0.75 * longest ? turns - floor(turns) : ceil(turns) - floor(turns);
+    double busiest = MAX((floor(turns) + last_turn) * (mean + tile_overhead), longest + tile_overhead);
+    return busiest * roles->consumers / roles->speed;
+}
+
+/* A batch-invariant call takes the fastest roles that suit it, whatever its sizes. */
+static ForwardPlan best_plan(const Launcher *launcher, const Attention *a) {
+    ForwardPlan best = plan_for(launcher, a, roles_table);
+    double least = cost(launcher, a, roles_table);
+    size_t count = a->function ? 1 : a->bias.type ? 2 : COUNT_OF(roles_table); /* those need registers of their own */
+    for (const Roles *roles = roles_table + 1; roles < roles_table + count; roles++) {
+        ForwardPlan plan = plan_for(launcher, a, roles);
+        double own = cost(launcher, a, roles);
+        if (plan.block_keys == roles->block_keys && (own < least || a->is_batch_invariant))
+            best = plan, least = own;
+    }
+    return best;
 }
 
 static dirk_status launch(const Launcher *launcher, const void *problem, void *state) {
     (void)state;
     const Attention *a = problem;
     AttentionForm form;
-    ForwardPlan plan = plan_for(
-        launcher, a, &roles_table[a->value_size <= 64 && a->head_size <= 64 && !a->bias.type && !a->function ? 2 : 0]);
+    ForwardPlan plan = best_plan(launcher, a);
     plan.form = &form;
     KernelCall call;
     call_start(&call, &plan_type, &plan);
