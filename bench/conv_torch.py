@@ -125,7 +125,7 @@ def prepare(problems: list[Problem], seconds: float) -> list[Problem]:
     def run(problem: Problem, side: Callable[..., Any]) -> bool:
         return time.monotonic() < deadline and problem.call(side) is not None
 
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+    with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)) - 2, 1)) as threads:
         ours = threads.map(lambda problem: run(problem, problem.by_dirk), problems)
         theirs = [run(problem, problem.by_torch) for problem in problems]
         ready = [problem for problem, *sides in zip(problems, ours, theirs, strict=True) if all(sides)]

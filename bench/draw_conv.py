@@ -23,6 +23,7 @@ MODELS = (
     "resnet50,resnext50_32x4d,vgg16,densenet121,inception_v3,mobilenet_v3_large,efficientnet_b0,convnext_tiny,"
     "regnet_y_1_6gf,r2plus1d_18,timm/maxvit_tiny_rw_224,timm/pvt_v2_b1,timm/fastvit_t8,timm/xception41,unet,vae,whisper"
 )
+SHAPES = {"inception_v3": (3, 299, 299), "s3d": (3, 16, 224, 224)}  # of the inputs that are not of the usual size
 TYPES = {"bf16": ("bf16", "default"), "f16": ("f16", "default"), "tf32": ("f32", "tf32"), "f32": ("f32", "default")}
 BATCHES = (1, 2, 4, 8, 16, 32, 64, 128)
 MOST_MULTIPLY_ADDS = 1e11  # which bounds a problem's time. FMAs get a fifth of it
@@ -88,9 +89,10 @@ def traced(name: str) -> list[Layer]:
             model = timm.create_model(name.removeprefix("timm/"))
             shape = model.pretrained_cfg["input_size"]
         else:
-            model = torchvision.models.get_model(name, **({"init_weights": False} if "inception" in name else {}))
+            options = {"init_weights": False} if name in ("googlenet", "inception_v3") else {}
+            model = torchvision.models.get_model(name, **options)
             is_video = name in torchvision.models.list_models(torchvision.models.video)
-            shape = (3, 16, 112, 112) if is_video else (3, 299, 299) if "inception" in name else (3, 224, 224)
+            shape = SHAPES.get(name, (3, 16, 112, 112) if is_video else (3, 224, 224))
     found = []
 
     def note(conv: torch.nn.Conv2d, inputs: tuple[torch.Tensor]) -> None:

@@ -5,12 +5,13 @@ measurements in docs/performance.md.
 """
 
 import functools
+import math
 from collections.abc import Sequence
 
 import torch
 
 _MEASURED_CAPABILITIES = ((9, 0),)
-_SIXTEEN_BITS = (torch.float16, torch.bfloat16)
+_WORTH_WINOGRAD = 1 << 30  # multiplications
 # Below this many multiplications a call takes the host longer than the GPU, and passing it on only adds to that.
 _HOST_BOUND = 1 << 22
 
@@ -34,14 +35,17 @@ def against_product(batch: int, m: int, n: int, k: int, dtype: torch.dtype, is_t
     return None
 
 
-def against_convolution(dtype: torch.dtype, is_channels_last: bool, stride: Sequence[int], groups: int) -> str | None:
-    if dtype not in _SIXTEEN_BITS:
-        return "Dirk's convolutions have been measured only in 16 bits"
-    if not is_channels_last:
-        return "cuDNN is faster unless the channels are last"
-    if groups > 1:
-        return "cuDNN is faster for groups"
-    return "cuDNN is faster for a stride over 2" if max(stride) > 2 else None
+def against_convolution(
+    dtype: torch.dtype, is_tf32: bool, w_shape: Sequence[int], stride: Sequence[int], pixels: int
+) -> str | None:
+    """`pixels` are those of all the images that the filters read."""
+    if dtype == torch.float64:
+        return "Dirk's convolutions have not been measured in float64"
+    filters, channels, *taps = w_shape
+    suits_winograd = taps[-2:] in ([3, 3], [5, 5]) and max(stride) == 1 and min(filters, channels) >= 64
+    if dtype == torch.float32 and not is_tf32 and suits_winograd and pixels * math.prod(w_shape) >= _WORTH_WINOGRAD:
+        return "cuDNN takes fewer multiplications for large float32 layers, by Winograd's method"
+    return None
 
 
 def against_attention(queries: int, keys: int, head_size: int, has_bias: bool, is_backward: bool) -> str | None:

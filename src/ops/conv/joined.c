@@ -46,7 +46,7 @@ bool joins_phases(const Launcher *launcher, const Conv *conv) {
         reached *= (double)MIN(axis->stride, axis->filter);
     }
     double c = (double)conv->c, weights = pixels * c * taps * (double)conv->k;
-    if (pixels == 1 || pixels > LARGEST_CELL || MAX(weights, cells * pixels) > LARGEST_EXTENT / 2)
+    if (pixels == 1 || pixels > LARGEST_CELL || 2 * MAX(weights, cells * pixels) > LARGEST_EXTENT)
         return false;
     double each_column = cells * (double)conv->k * multiply_add_time(conv);
     double joined = launch_time + each_column * taps * MAX(pixels * c, NARROWEST_FULL_TILE);
