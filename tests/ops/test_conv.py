@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 import pytest
 from conv import Axis, Conv, ConvHandle, check
-from conv.draw import draw_conv
+from conv.draw import LAYERS, draw_conv, draw_layer
 from conv.trial import Trial
 from gemm import Storage
 from gemm.memory import Memory
@@ -41,6 +41,24 @@ def test_drawn_problems(arch, request):
         for number in range(DRAWS):
             problem = draw_conv(Random(f"{request.node.name} {number}"), int(arch[3:5]))
             print(problem)
+            check(handle, problem)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_drawn_layers(hopper, layer):
+    """The kinds of layer that have a kernel or a route of their own. Every other one runs with a tiling that is drawn too."""
+    for number in range(DRAWS):
+        problem = draw_layer(Random(f"{layer} {number}"), layer)
+        print(number, problem)
+        check(hopper, problem, number if number % 2 else None)
+
+
+@pytest.mark.parametrize("arch", ["sm_50", "sm_75", "sm_80"])
+def test_drawn_layers_on_older_gpus(arch):
+    with ConvHandle(arch) as handle:
+        for number in range(DRAWS // 2):
+            problem = draw_layer(Random(f"{arch} {number}"), LAYERS[number % len(LAYERS)])
+            print(number, problem)
             check(handle, problem)
 
 

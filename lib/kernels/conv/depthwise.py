@@ -1,5 +1,5 @@
-"""Depthwise convolution in any type and with any filter, for what direct.py cannot take, and for the catalogue's names.
-Each channel is a product of its own, with one column. A thread computes a few neighbouring channels side by side, with FMAs.
+"""Depthwise convolution in any type and with any filter. It takes what direct.py cannot, and the catalogue's names.
+Each channel is a product of its own, with one column. A thread computes a few neighbouring channels side by side.
 
 A has a row for each pixel, and a column for each channel of each filter tap. B has a column for each channel, and a
 row for each of the k terms. The terms are the taps, and D's rows are the pixels. In a weight gradient it is the other

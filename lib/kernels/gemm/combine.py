@@ -1,6 +1,5 @@
-"""A small kernel that makes D from matrices of D's own shape. It has three tasks:
+"""A small kernel that makes D from matrices of D's own shape. It has two tasks:
 
-copy   D is a copy of A, in another layout.
 add    D is the epilogue of the sum of several matrices like A, which are the partial results of split-K.
 fill   D is the epilogue of zeros, for a product that has no terms."""
 
@@ -23,16 +22,9 @@ TERMS_IN_FLIGHT = 8  # matrices that a thread loads together
 @dataclass(frozen=True)
 class Plan:
     form: Form
-    task: str  # "copy", "add" or "fill"
+    task: str  # "add" or "fill"
     thread_tile: tuple[int, int]  # the rows and columns of D that one thread writes
     team: int  # neighbouring threads that share out the terms of one thread tile
-
-
-def _copy(problem: Problem, partitions: list) -> None:
-    matrices = problem.matrices_of(0)
-    rows = [matrices["a"].fetch(partition) for partition in partitions]  # every load starts before the first store
-    for partition, fragments in zip(partitions, rows):
-        matrices["d"].write(partition, [fragment.load() for fragment in fragments])
 
 
 def _fill(problem: Problem, partitions: list, columns: int) -> None:
@@ -84,9 +76,7 @@ def specialise(plan: Plan) -> object:
 
         def work(number: Int32, row: Int32, column: Int32) -> None:
             partitions = [row_partition(row + i, column, columns) for i in range(rows)]
-            if plan.task == "copy":
-                _copy(problem, partitions)
-            elif plan.task == "fill":
+            if plan.task == "fill":
                 _fill(problem, partitions, columns)
             else:
                 _add(problem, plan, number, partitions[0], terms, term_bytes)

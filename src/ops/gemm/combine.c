@@ -1,5 +1,5 @@
-/* combine.c: the partial results of split-K, and the launch of the kernel that adds them up. That kernel also copies
- * and fills matrices. */
+/* combine.c: the partial results of split-K, and the launch of the kernel that adds them up. That kernel also fills
+ * matrices. */
 #include "ops/gemm/form.h"
 
 typedef struct {
@@ -8,7 +8,7 @@ typedef struct {
     int thread_tile[2], team;
 } CombinePlan;
 
-static const char *const task_names[] = {"copy", "add", "fill"};
+static const char *const task_names[] = {"add", "fill"};
 static const RecordField plan_fields[] = {NESTED_FIELD(CombinePlan, form, gemm_form_type),
                                           CHOICE_FIELD(CombinePlan, task, task_names),
                                           PLAIN_FIELD(CombinePlan, thread_tile), PLAIN_FIELD(CombinePlan, team)};

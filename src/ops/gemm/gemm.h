@@ -180,9 +180,8 @@ dirk_type partial_result_type(const Gemm *gemm);
 Gemm without_epilogue(const Gemm *gemm);
 
 typedef enum {
-    COMBINE_COPY, /* D is A, with zeros for what A lacks */
-    COMBINE_ADD,  /* D is the epilogue of the sum of `terms` matrices: A, and others `term_stride` elements apart */
-    COMBINE_FILL  /* D is the epilogue of a product with no terms */
+    COMBINE_ADD, /* D is the epilogue of the sum of `terms` matrices: A, and others `term_stride` elements apart */
+    COMBINE_FILL /* D is the epilogue of a product with no terms */
 } CombineTask;
 
 /* Launches the combining kernel, which works element by element and multiplies nothing. */
