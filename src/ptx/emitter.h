@@ -21,10 +21,11 @@ typedef struct {
     uint32_t kernel_number;
     Text declarations, body;
     uint32_t register_counts[REG_CLASS_COUNT];
-    const char **registers; /* by id */
-    const char ***results;  /* of a load or asm, by id */
-    Site site;              /* of the latest .loc */
-    Site latest[256];       /* of the latest .loc with each position, by its hash */
+    const char **registers;   /* by id */
+    const char ***results;    /* of a load or asm, by id */
+    const char *shared_start; /* a register, where try_indexed_address applies */
+    Site site;                /* of the latest .loc */
+    Site latest[256];         /* of the latest .loc with each position, by its hash */
 } Emitter;
 
 /* Writes one line of the body. In the format, @ takes a string. */

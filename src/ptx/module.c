@@ -66,6 +66,19 @@ static void emit_failure(Emitter *emitter, const char *reason) {
     emit(emitter, "trap; // dirk.reason @", text_string(&encoded));
 }
 
+/* Kernels for tcgen05 leave some warps only 32 registers, and ptxas spills an allocation's address that lives across
+ * those. So a run-time index is added to an address that is made on the spot. */
+static bool try_indexed_address(Emitter *emitter, const Instr *instr) {
+    Instr *const *operands = instr->operands;
+    if (!emitter->shared_start || instr->op != IR_ADD || operands[0]->op != IR_SHARED || ir_is_constant(operands[1]))
+        return false;
+    const char *sum = register_of(emitter, instr);
+    emit(emitter, "add.s32 @, @, @;", sum, emitter->shared_start,
+         unit_format(emitter->unit, "%u", operands[0]->storage.offset));
+    emit(emitter, "add.s32 @, @, @;", sum, sum, register_of(emitter, operands[1]));
+    return true;
+}
+
 static void emit_instr(Emitter *emitter, const Instr *instr) {
     Instr *const *operands = instr->operands;
     switch (instr->op) {
@@ -88,7 +101,10 @@ static void emit_instr(Emitter *emitter, const Instr *instr) {
     case IR_ASM: emit_asm(emitter, instr); break;
     case IR_PRINT: emit_print(emitter, instr); break;
     case IR_FAIL: emit_failure(emitter, instr->message); break;
-    default: emit_arithmetic(emitter, instr); break;
+    default:
+        if (!try_indexed_address(emitter, instr))
+            emit_arithmetic(emitter, instr);
+        break;
     }
 }
 
@@ -133,6 +149,10 @@ static void emit_kernel(Emitter *emitter, Text *out) {
     if ((kernel->block[0] || kernel->most_threads) && kernel->min_blocks_per_sm)
         text_format(out, ".minnctapersm %u\n", kernel->min_blocks_per_sm);
 
+    emitter->shared_start =
+        kernel->shared_bytes && arch_has(emitter->arch, HAS_TCGEN05) ? new_register(emitter, T_U32) : NULL;
+    if (emitter->shared_start)
+        emit(emitter, "mov.u32 @, $shared;", emitter->shared_start);
     for (const Instr *instr = kernel->head.next; instr != &kernel->head; instr = instr->next) {
         declare_arrays(emitter, instr);
         if (instr->op != IR_RESULT && instr->op != IR_BITCAST && instr->op != IR_BLOCK)

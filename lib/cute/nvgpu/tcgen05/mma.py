@@ -55,6 +55,14 @@ def _accumulators(kind: str, a_dtype: type) -> tuple:
     return ("f16", "f32") if kind == "f8f6f4" or a_dtype.ptx == "f16" else ("f32",)
 
 
+def _bits_at_hand(descriptor: Descriptor) -> cute.Uint64:
+    """Adds the step's constant beside the MMA. From a sum that is made earlier, ptxas keeps every step's descriptor in
+    registers, and the issuing warp often has only 32."""
+    start, step = _core.split_offset(descriptor.low)
+    low = _core.asm(f"add.s32 $0, $1, {step};", start, result=Int32, effects="reads")
+    return Descriptor(descriptor.dtype, low, descriptor.high).bits()
+
+
 class MmaOp(mma_atom.MmaOp):
     """M x N over 32 bytes of K. Its "threads" are blocks: each of a pair holds half of the rows of A, B and C."""
 
@@ -185,8 +193,8 @@ class MmaOp(mma_atom.MmaOp):
             f"tcgen05.mma.cta_group::{self.threads}.kind::{self.kind}{qualifiers} "
             f"[$0], {'$1' if is_shared else '[$1]'}, $2, $3, {more}$4;",
             d._start.address,
-            a._start.bits() if is_shared else pointer_into(a, "this MMA's A").address,
-            b._start.bits(),
+            _bits_at_hand(a._start) if is_shared else pointer_into(a, "this MMA's A").address,
+            _bits_at_hand(b._start),
             self._instruction_descriptor(atom) | bits,
             Boolean(adds),
             *addresses,
