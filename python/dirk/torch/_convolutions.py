@@ -60,12 +60,16 @@ def _study(route: Route, x: Tensor, w: Tensor, bias: Tensor | None, *geometry: A
     return _Layer(tuple(zip(padding, padding, stride, dilation, strict=True)), groups, tuple(y_shape), layout)
 
 
+def _have(layout: torch.memory_format, *tensors: Tensor) -> bool:
+    return all(each.is_contiguous(memory_format=layout) for each in tensors)
+
+
 def _convolver(route: Route, layer: _Layer, kind: int, x: Tensor, shape: Sequence[int]) -> Callable[..., Tensor]:
     """Its operands must have the layer's layout."""
     stream, axes, groups, shape = route.stream, layer.axes, layer.groups, tuple(shape)
     out, math = maker_of(shape, x.dtype, x.device, layer.layout), math_of(x, is_conv=True)
 
-    def convolve(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    def convolve(a: Tensor, b: Tensor, bias: Tensor | None = None, *geometry: Any) -> Tensor:
         result: Tensor = _conv(stream, kind, a, b, shape, axes, groups, bias, None, out, None, 1.0, None, None, math)
         return result
 
@@ -78,6 +82,8 @@ def _plan_forward(route: Route, x: Tensor, w: Tensor, bias: Tensor | None, *geom
     layer, is_transposed = _study(route, x, w, bias, *geometry), geometry[3]
     convolve = _convolver(route, layer, _DATA_GRADIENT if is_transposed else _FORWARD, x, layer.y_shape)
     layout = layer.layout
+    if _have(layout, x, w) and (bias is None or bias.is_contiguous()):
+        return convolve
 
     def forward(x: Tensor, w: Tensor, bias: Tensor | None, *geometry: Any) -> Tensor:
         x, w = x.contiguous(memory_format=layout), w.contiguous(memory_format=layout)
@@ -94,6 +100,9 @@ def _plan_backward(route: Route, dy: Tensor, x: Tensor, w: Tensor, bias_sizes: o
     data_gradient = _convolver(route, layer, _FORWARD if is_transposed else _DATA_GRADIENT, x, x.shape)
     weight_gradient = _convolver(route, layer, _WEIGHT_GRADIENT, x, w.shape)
     layout, all_but_channels = layer.layout, (0, *range(2, dy.dim()))
+
+    if _have(layout, dy, x, w) and wants_dx and wants_dw and not (wants_bias or is_transposed):  # as most layers are
+        return lambda dy, x, w, *_: (data_gradient(dy, w), weight_gradient(dy, x), None)
 
     def backward(dy: Tensor, x: Tensor, w: Tensor, *rest: Any) -> tuple[Tensor | None, ...]:
         dy, dx, dw = dy.contiguous(memory_format=layout), None, None

@@ -63,6 +63,8 @@ def _forward(
     _check(route, inputs, bias, dropout, False)
     options.update(out=_maker(layout, inputs[0], inputs[2].shape[3]), stream=route.stream)
     options.update(batch_invariant=route.is_batch_invariant)
+    if bias is None and all(readable(x) is x for x in inputs):
+        return lambda q, k, v, bias, lse: attention(q, k, v, lse=lse, **options)
 
     def forward(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, lse: Any) -> Any:
         results = attention(readable(q), readable(k), readable(v), bias=bias, lse=lse, **options)
