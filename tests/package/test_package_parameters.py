@@ -14,7 +14,8 @@ from environment import ROOT
 
 # Python's protocols, PyTorch's operators and hooks, and a cache's key dictate these, and the last two only raise.
 DICTATED = {"find_spec", "__exit__", "__get__", "_", "_save", "_backward", "__torch_dispatch__", "_enter", "_leave"}
-DICTATED |= {"_text", "Kernel.__call__", "refuse"}
+DICTATED |= {"_text", "Kernel.__call__", "refuse", "_plans_of", "_refuse_second_derivative"}
+OPERATORS = ("_convolutions.py", "_sdpa.py")  # whose functions have the signatures of PyTorch's
 
 
 def unread_parameters(node, owner=""):
@@ -25,13 +26,14 @@ def unread_parameters(node, owner=""):
     if ast.unparse(node.body[-1]) not in ("...", "raise NotImplementedError"):
         read = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
         taken = {each.arg for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg)}
-        yield from taken - read - {"self", "cls"}
+        yield from taken - read - {"self", "cls", "_", "__"}
 
 
 def test_the_manual_lists_every_parameter_that_is_not_read():
     hints = (ROOT / "docs/python.md").read_text().partition("## Hints")[2].partition("\n## ")[0]
     # What stands in for Triton's driver and torch.cuda has their signatures, and docs/triton.md says what it does.
     paths = [path for path in (ROOT / "python/dirk").rglob("*.py") if path.parent.name != "triton"]
+    paths = [path for path in paths if path.name not in OPERATORS]
     trees = [ast.parse(path.read_text()) for path in paths]
     unread = {name for tree in trees for name in unread_parameters(tree)}
     assert "preprocess" in unread and not [name for name in unread if f"`{name}`" not in hints]
