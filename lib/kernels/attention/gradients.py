@@ -83,15 +83,24 @@ class RowWeights:
         first, end = (self.window.queries_of if self.rows_are_keys else self.window.keys_of)(row)
         return first - first_column, end - first_column if row < self.length else 0
 
+    def _load_biases(self, head: Int32, first_column: Int32, count: int) -> list:
+        """Those of a block that needs no mask are all inside the tensor."""
+        bias, order = self.sequence.problem.bias, -1 if self.rows_are_keys else 1
+        column_stride = bias.strides[2:][::order][1]
+        starts = [bias.at(self.sequence.index, head, *(row, first_column)[::order]) for row in self.rows]
+        return [(starts[rows.half_of(i)] + rows.column_of(i) * column_stride).load() for i in range(count)]
+
     def _compute(self, products: list, offsets: list, head: Int32, block: Int32, is_masked: bool) -> tuple:
         scores = Scores(self.sequence, head)
         first_column = block * self.block + rows.first_own_column()
         seen = [self._seen_by(row, first_column) for row in self.rows]
+        biases = self._load_biases(head, first_column, len(products)) if scores.problem.bias and not is_masked else None
         weights, slopes = [], []
         for i, (product, offset) in enumerate(zip(products, offsets)):
             place = self.rows[rows.half_of(i)], first_column + rows.column_of(i)
             capped = scores.capped(product)
-            weight = _weight(scores, scores.logit(capped, *(place[::-1] if self.rows_are_keys else place)), offset)
+            query, key = place[::-1] if self.rows_are_keys else place
+            weight = _weight(scores, scores.logit(capped, query, key, biases and biases[i]), offset)
             if is_masked:
                 first, end = seen[rows.half_of(i)]
                 weight = weight if (first <= rows.column_of(i)) & (rows.column_of(i) < end) else Float32(0)

@@ -13,13 +13,14 @@ static dirk_status refuse(const Launcher *launcher, const void *problem, void *s
 }
 static const Family refusal = {.launch = refuse};
 
-extern const Family hopper_prefill_family, hopper_forward_family, portable_attention_family;
+extern const Family hopper_backward_family, hopper_prefill_family, hopper_forward_family, portable_attention_family;
 
 static const Family *const forward_families[] = {
     &hopper_prefill_family, &decode_family, &hopper_forward_family, &portable_attention_family, &refusal, NULL,
 };
 
 static const Family *const backward_families[] = {
+    &hopper_backward_family,
     &portable_attention_family,
     &refusal,
     NULL,

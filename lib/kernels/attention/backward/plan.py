@@ -8,6 +8,7 @@ from ..form import Form
 
 TILE = 128  # rows that a block keeps, 64 for each consumer
 CONSUMERS = 2
+CONSUMER_WARPS = 8
 
 
 @dataclass(frozen=True)
@@ -19,5 +20,16 @@ class Plan:
     sums_d_k: bool
     sums_d_v: bool
     block: int  # the columns of one step
+    slot_queries: int  # of the statistics. If the rows are keys, it is the block
+    holds: tuple[int, int]  # whether each operand of the tile is read into registers, which spares shared memory
     stages: tuple[int, int]  # blocks that shared memory holds at once: of q or k, and of d_out or v
     is_ordered: bool  # tiles of keys add their shares of d_q in a fixed order
+    splits_heads: bool  # d_k and d_v go through partials.py
+
+    @property
+    def rows_are_keys(self) -> bool:
+        return self.sums_d_k or self.sums_d_v
+
+    @property
+    def needs_d_scores(self) -> bool:
+        return self.sums_d_q or self.sums_d_k

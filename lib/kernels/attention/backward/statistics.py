@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import _core
 from dirk import Float32, Int32, Int64, Uint32, Uint64, cute
 from dirk.cute import arch
 
@@ -57,11 +58,18 @@ class Statistics:
         return self.of_slot(self.slot(sequence, head, 0)) + place
 
 
-def read_as_columns(slot: cute.Pointer, block: int, kind: int) -> list:
-    """From a copy of a slot: the offset or the delta for each of a lane's accumulators."""
+def load_bytes(target: cute.Pointer, source: cute.Pointer, size: int, barrier: cute.Pointer) -> None:
+    """One thread starts a bulk copy from the workspace to shared memory."""
+    text = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1], $2, [$3];"
+    _core.asm(text, target.address, source.address, size, barrier.address, arch="sm_90", ptx=80)
+
+
+def read_as_columns(slot: cute.Pointer, first: int, count: int, kind: int) -> list:
+    """From a copy of a slot: the offset or the delta for each of a lane's accumulators, whose columns are
+    `count` queries from `first` on."""
     own = slot + (arch.lane_idx() % QUAD * 4 + kind * GROUP)
-    values = own.read([2 * first + i for first in range(0, block, GROUP) for i in range(4)])
-    return [values[i // 4 * 2 + i % 2] for i in range(block // 2)]
+    values = own.read([2 * group + i for group in range(first, first + count, GROUP) for i in range(4)])
+    return [values[i // 4 * 2 + i % 2] for i in range(count // 2)]
 
 
 @cute.kernel

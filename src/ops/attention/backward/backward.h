@@ -11,8 +11,11 @@ typedef struct {
     DeviceAddress values, tickets, shares;
 } Statistics;
 
-/* Fills in all but the block. False if the workspace has no room. */
-bool take_statistics(Workspace *workspace, const Attention *attention, Statistics *statistics);
+/* They have no addresses until they are taken from a workspace, which must have room. */
+Statistics size_statistics(const Attention *attention, int block);
+int64_t statistics_bytes(const Statistics *statistics);
+void take_statistics(Workspace *workspace, Statistics *statistics);
+
 void bind_statistics(KernelCall *call, const Statistics *statistics);
 dirk_status launch_statistics(const Launcher *launcher, const Attention *attention, const Statistics *statistics,
                               bool counts_shares);

@@ -1,7 +1,7 @@
 /* statistics.c: launches statistics.py and sinks.py of lib/kernels/attention/backward/. */
 #include "ops/attention/backward/backward.h"
 
-enum { TICKET_BYTES = 16 /* for a counter of each run of the main kernel */ };
+enum { QUERY_BYTES = 8, TICKET_BYTES = 16 /* for a counter of each run of the main kernel */ };
 
 /* The kernels describe the fields. */
 typedef struct {
@@ -22,18 +22,26 @@ static const RecordField sinks_fields[] = {NESTED_FIELD(SmallPlan, form, attenti
                                            PLAIN_FIELD(SmallPlan, block)};
 static const RecordType sinks_type = RECORD_TYPE("dirk.kernels.attention.backward.sinks", "Plan", sinks_fields);
 
-bool take_statistics(Workspace *workspace, const Attention *a, Statistics *statistics) {
-    int64_t block = statistics->block, slot_bytes = 2 * block * (int64_t)sizeof(float);
-    statistics->head_slots =
+Statistics size_statistics(const Attention *a, int block) {
+    int64_t head_slots =
         a->query_starts ? a->q.extents[AXIS_TOKEN] / block + a->sequences : ceil_div(a->queries, block);
-    statistics->slots = a->q.extents[AXIS_SEQUENCE] * a->heads * statistics->head_slots;
-    Wide bytes = (Wide)statistics->slots * (slot_bytes + (int64_t)sizeof(int32_t)) + TICKET_BYTES;
-    if (bytes > (Wide)workspace_room(workspace))
-        return false;
-    statistics->values = workspace_take(workspace, (size_t)bytes);
-    statistics->tickets = statistics->values + (size_t)(statistics->slots * slot_bytes);
+    return (Statistics){
+        .block = block, .head_slots = head_slots, .slots = a->q.extents[AXIS_SEQUENCE] * a->heads * head_slots};
+}
+
+static int64_t values_bytes(const Statistics *statistics) {
+    return statistics->slots * statistics->block * QUERY_BYTES;
+}
+
+int64_t statistics_bytes(const Statistics *statistics) {
+    int64_t bytes = values_bytes(statistics) + TICKET_BYTES + statistics->slots * (int64_t)sizeof(int32_t);
+    return ceil_div(bytes, WORKSPACE_ALIGNMENT) * WORKSPACE_ALIGNMENT;
+}
+
+void take_statistics(Workspace *workspace, Statistics *statistics) {
+    statistics->values = workspace_take(workspace, (size_t)statistics_bytes(statistics));
+    statistics->tickets = statistics->values + (size_t)values_bytes(statistics);
     statistics->shares = statistics->tickets + TICKET_BYTES;
-    return true;
 }
 
 void bind_statistics(KernelCall *call, const Statistics *statistics) {

@@ -1,0 +1,114 @@
+"""Attention's backward pass on the problems of attention.tsv. Needs a GPU, PyTorch and the package.
+
+Dirk's ordered and unordered sums race cuDNN, whose sum is unordered, and PyTorch's deterministic flash kernel.
+Arguments choose rows of the table, counted from 1."""
+
+import csv
+import statistics
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import dirk
+import torch
+from attention import Problem, pytorch
+from swiglu import LAUNCHES, race
+from torch import Tensor
+from torch.nn.attention import SDPBackend
+
+GRAPH_OPERATIONS = 2e12  # a graph has enough launches for these, but at most LAUNCHES
+
+Side = Callable[[int], tuple[Tensor, ...]]  # from the number of a copy of the inputs to its gradients
+
+
+class Backward(Problem):
+    def __init__(self, row: dict[str, str]) -> None:
+        super().__init__(row)
+        size, value_size = int(row["head_size"]), int(row["value_size"])
+        self.operations *= (3 * size + 2 * value_size) / (size + value_size)
+        self.d_outs = [torch.randn_like(self.out) for _ in self.inputs]
+
+    def prepare(self) -> None:
+        tensors = *self.inputs[0], self.out, self.out.new_empty(self.out.shape[:3], dtype=torch.float32)
+        dirk.prepare(dirk.attention, *self.inputs[0], self.causal, lse=True, **self.options)
+        for unordered in (False, True):
+            dirk.prepare(dirk.attention_backward, self.out, *tensors, self.causal, unordered=unordered, **self.options)
+
+    def own_side(self, unordered: bool) -> Side:
+        saved = [(*x, *dirk.attention(*x, self.causal, lse=True, **self.options)) for x in self.inputs]
+        options = self.options | dict(zip(("d_q", "d_k", "d_v"), map(torch.zeros_like, self.inputs[0])))
+        return lambda i: dirk.attention_backward(self.d_outs[i], *saved[i], self.causal, unordered=unordered, **options)
+
+    def peers_side(self, forward: Callable[..., Tensor]) -> Side:
+        leaves = [[x.detach().requires_grad_() for x in each] for each in self.inputs]
+        outs = [forward(*each) for each in leaves]
+        return lambda i: torch.autograd.grad(outs[i], leaves[i], self.d_outs[i], retain_graph=True)
+
+    def flash(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        """It has no values of another size, so they are padded."""
+        size = v.shape[-1]
+        if size < q.shape[-1]:
+            return self.flash(q, k, torch.nn.functional.pad(v, (0, q.shape[-1] - size)))[..., :size]
+        if not self.options:
+            return pytorch(SDPBackend.FLASH_ATTENTION, q, k, v, self.causal)
+        packed, starts = [x[0].transpose(0, 1) for x in (q, k, v)], self.options["query_starts"]
+        bounds = starts, starts, self.longest, self.longest
+        return torch.ops.aten._flash_attention_forward(*packed, *bounds, 0.0, self.causal, False)[0].transpose(0, 1)[
+            None
+        ]
+
+    def capture(self, side: Side, launches: int) -> tuple[torch.cuda.CUDAGraph, tuple[Tensor, ...]]:
+        """Autograd runs on the stream of the forward pass, so that is the one to capture. The graph reads
+        tensors that only the side keeps alive."""
+        gradients, graph = side(0), torch.cuda.CUDAGraph()
+        graph.capture_begin()
+        for launch in range(launches):
+            gradients = side(launch % len(self.inputs))
+        graph.capture_end()
+        return graph, gradients
+
+    def times(self) -> dict[str, float]:
+        launches = min(int(GRAPH_OPERATIONS // self.operations) + 1, LAUNCHES)
+        sides = {
+            "ordered": self.own_side(False),
+            "unordered": self.own_side(True),
+            "cudnn": self.peers_side(self.cudnn),
+        }
+        graphs = {name: self.capture(side, launches) for name, side in sides.items()}
+        torch._C._set_deterministic_algorithms(True)  # the public function would import the compiler
+        sides["flash"] = self.peers_side(self.flash)
+        graphs["flash"] = self.capture(sides["flash"], launches)
+        torch._C._set_deterministic_algorithms(False)
+        times = race({name: graph for name, (graph, _) in graphs.items()})
+        for name in ("ordered", "unordered"):
+            for own, peers in zip(graphs[name][1], graphs["flash"][1]):
+                difference = (own.float() - peers).norm() / peers.float().norm()
+                if not difference < 2**-7:  # each side rounds to bf16 twice
+                    sys.exit(f"{self.name}: the {name} sum differs from flash's by {difference:.2g}")
+        return {name: time * LAUNCHES / launches for name, time in times.items()}
+
+
+def main() -> None:
+    with Path(__file__).with_name("attention.tsv").open(newline="") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    rows = [rows[int(number) - 1] for number in sys.argv[1:]] or rows
+    problems, results = [Backward(row) for row in rows], []
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Backward.prepare, problems))
+    print(*rows[0], "TFLOP/s ordered", "unordered", "cuDNN", "deterministic flash", sep="\t")
+    for problem in problems:
+        results.append(problem.times())
+        rates = [f"{problem.operations / time / 1e6:.0f}" for time in results[-1].values()]
+        print(problem.name, *rates, sep="\t", flush=True)
+    for own, peer in (("unordered", "cudnn"), ("ordered", "cudnn"), ("ordered", "flash")):
+        ratios = [times[peer] / times[own] for times in results]
+        print(f"{own} beside {peer}: geometric mean {statistics.geometric_mean(ratios):.3f}, least {min(ratios):.3f}")
+
+
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    torch.utils.deterministic.fill_uninitialized_memory = False
+    print(f"Attention's backward pass on {torch.cuda.get_device_name()}")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        main()
