@@ -4,8 +4,8 @@ A row is one query of one head. A unit is the rows that share a KV head of a seq
 see. The units lie end to end on a line, and each block, a worker, takes an equal stretch of it. What a worker has of
 one unit is a piece. If the rows are too many for a block, each tile of rows has a line and workers of its own.
 
-Adding up the parts of a unit takes time, and a few idle SMs cost little while the others keep memory busy. So no unit is
-cut if the workers are nearly even without that."""
+Adding up the parts of a unit takes time, and a few idle SMs cost little while the others keep memory busy. So no unit
+is cut if the workers are nearly even without that."""
 
 from __future__ import annotations
 

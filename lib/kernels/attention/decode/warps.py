@@ -120,7 +120,7 @@ class Warps:
         arch.barrier(BARRIER, self.warps * arch.WARP_SIZE)
 
     def first_chunk(self, step: int) -> Int32:
-        """Of the two chunks of a key that one of this warp's steps takes. Column warps each have a step of every panel."""
+        """Of the two chunks of a key that one of this warp's steps takes. Column warps have a step of each panel."""
         return 2 * (step * self.plan.column_warps + self.column_warp)
 
     def load_query(self, row: Row) -> tuple:
