@@ -46,7 +46,14 @@ class Decode:
 
     def launch(self, stream: Uint64) -> None:
         threads = WARPGROUP_THREADS + self.consumers.warps * arch.WARP_SIZE
-        self.decode().launch(self.schedule.grid(), threads, stream=stream, min_blocks_per_mp=1, use_pdl=self.overlaps)
+        self.decode().launch(
+            self.schedule.grid(),
+            threads,
+            smem=self.plan.shared_bytes,
+            stream=stream,
+            min_blocks_per_mp=1,
+            use_pdl=self.overlaps,
+        )
         self.results.launch_merge(stream)
 
     @cute.kernel

@@ -1,6 +1,5 @@
 /* decode.c: decides how many blocks share the keys, finds room for their partial results, and launches them. */
 #include "ops/attention/decode/decode.h"
-#include "ops/gemm/operand.h"
 
 enum {
     MOST_FEW_QUERIES = 8,
@@ -25,20 +24,32 @@ static bool needs_decoding(const Attention *a) {
     return a->page_table || a->q.type != a->k.type || a->head_size == LATENT_HEAD_SIZE;
 }
 
+/* The most keys that the rows of a unit see. */
+static int64_t most_keys(const Attention *a) {
+    int64_t keys = a->window_after && !a->aligns_ends ? MIN(a->keys, a->queries + a->window_after) : a->keys;
+    return a->window_before && a->window_after ? MIN(keys, a->window_before + a->window_after + a->queries) : keys;
+}
+
+/* The other kernels give a block one head and all its keys. Over many keys, that wastes most of a tile if it has few
+ * queries, and most of the SMs if there are few heads. */
+static bool is_fastest(const Launcher *launcher, const Attention *a) {
+    const int64_t tile_queries = 128, many_keys = 1024;
+    bool are_rows_few = unit_rows(a) <= (a->heads > a->kv_heads ? tile_queries : tile_queries / 4);
+    bool are_heads_few = a->queries <= tile_queries && 2 * a->sequences * a->heads <= launcher->partition.sm_count;
+    return a->queries <= MOST_FEW_QUERIES || (most_keys(a) >= many_keys && (are_rows_few || are_heads_few));
+}
+
 /* A batch-invariant call must have the same kernel for any number of queries. */
 static bool accepts(const Launcher *launcher, const void *problem, void *state) {
     (void)state;
     const Attention *a = problem;
     return arch_has(launcher->device->arch, HAS_CP_ASYNC) &&
-           (needs_decoding(a) || (a->queries <= MOST_FEW_QUERIES && !a->is_batch_invariant));
+           (needs_decoding(a) || (!a->is_batch_invariant && is_fastest(launcher, a)));
 }
 
-/* The most tiles of keys that a unit has. */
+/* A window may start inside a tile. */
 static int64_t most_tiles(const Attention *a, const DecodePlan *plan) {
-    int64_t tiles = ceil_div(a->keys, plan->tile_keys);
-    if (!a->window_before || !a->window_after)
-        return tiles;
-    return MIN(tiles, ceil_div(a->window_before + a->window_after + a->queries, plan->tile_keys) + 1);
+    return ceil_div(most_keys(a), plan->tile_keys) + (a->window_before != 0);
 }
 
 /* Splitting costs a second kernel. If the lengths are known, whole units may keep memory as busy without it. */

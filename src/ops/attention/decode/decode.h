@@ -2,12 +2,13 @@
 #ifndef OPS_ATTENTION_DECODE_DECODE_H
 #define OPS_ATTENTION_DECODE_DECODE_H
 #include "ops/attention/form.h"
+#include "ops/gemm/operand.h"
 
 /* plan.py describes the fields. */
 typedef struct {
     const AttentionForm *form;
     bool values_are_keys, is_invariant, uses_tma, uses_wgmma;
-    int rows, tile_keys, key_warps, column_warps, stages;
+    int rows, tile_keys, key_warps, column_warps, stages, shared_bytes;
 } DecodePlan;
 
 extern const RecordType decode_plan_type;

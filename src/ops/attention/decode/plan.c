@@ -28,6 +28,7 @@ static const RecordField plan_fields[] = {
     PLAIN_FIELD(DecodePlan, key_warps),
     PLAIN_FIELD(DecodePlan, column_warps),
     PLAIN_FIELD(DecodePlan, stages),
+    PLAIN_FIELD(DecodePlan, shared_bytes),
 };
 const RecordType decode_plan_type = RECORD_TYPE("dirk.kernels.attention.decode.decode", "Plan", plan_fields);
 
@@ -90,6 +91,9 @@ void decode_plan(const DeviceInfo *device, const Attention *a, DecodePlan *plan)
         plan->tile_keys = WIDEST_TILE * key_bytes(a, plan) <= 2 * STAGE_BYTES ? WIDEST_TILE : WIDEST_TILE / 2;
         plan->key_warps = plan->column_warps = 1;
     }
-    int wanted = (int)(RING_BYTES / (plan->tile_keys * key_bytes(a, plan)));
-    plan->stages = MIN(MAX(wanted, LEAST_STAGES + 1), stages_that_fit(device, a, plan));
+    int64_t stage_bytes = plan->tile_keys * key_bytes(a, plan);
+    plan->stages = (int)MIN(MAX(ceil_div(RING_BYTES, stage_bytes), LEAST_STAGES), stages_that_fit(device, a, plan));
+    /* A kernel that starts early would put two blocks on some SMs if they fitted, and none on others. */
+    int64_t needed = plan->stages * stage_bytes + consumer_bytes(a, plan) + BARRIER_BYTES;
+    plan->shared_bytes = (int)MAX(needed, device->shared_limit / 2 + BARRIER_BYTES);
 }
