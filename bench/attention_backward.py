@@ -12,10 +12,9 @@ from pathlib import Path
 
 import dirk
 import torch
-from attention import Problem, pytorch
+from attention import Problem
 from swiglu import LAUNCHES, race
 from torch import Tensor
-from torch.nn.attention import SDPBackend
 
 GRAPH_OPERATIONS = 2e12  # a graph has enough launches for these, but at most LAUNCHES
 
@@ -27,13 +26,17 @@ class Backward(Problem):
         super().__init__(row)
         size, value_size = int(row["head_size"]), int(row["value_size"])
         self.operations *= (3 * size + 2 * value_size) / (size + value_size)
+        self.is_wrong = False
         self.d_outs = [torch.randn_like(self.out) for _ in self.inputs]
 
     def prepare(self) -> None:
-        tensors = *self.inputs[0], self.out, self.out.new_empty(self.out.shape[:3], dtype=torch.float32)
-        dirk.prepare(dirk.attention, *self.inputs[0], self.causal, lse=True, **self.options)
-        for unordered in (False, True):
-            dirk.prepare(dirk.attention_backward, self.out, *tensors, self.causal, unordered=unordered, **self.options)
+        """Compiles every side. cuDNN's kernels are kept for the calling thread alone, so it must also time them."""
+        torch.cuda.set_stream(torch.cuda.Stream())
+        torch.autograd.set_multithreading_enabled(False)
+        self.sides = {"ordered": self.own_side(False), "unordered": self.own_side(True)}
+        self.sides |= {"cudnn": self.peers_side(self.cudnn), "flash": self.peers_side(self.flash)}
+        for side in self.sides.values():
+            side(0)
 
     def own_side(self, unordered: bool) -> Side:
         saved = [(*x, *dirk.attention(*x, self.causal, lse=True, **self.options)) for x in self.inputs]
@@ -45,22 +48,25 @@ class Backward(Problem):
         outs = [forward(*each) for each in leaves]
         return lambda i: torch.autograd.grad(outs[i], leaves[i], self.d_outs[i], retain_graph=True)
 
+    def cudnn(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        """Unlike sdpa_kernel, the operator itself changes no setting that other threads share."""
+        if self.options:
+            return super().cudnn(q, k, v)
+        return torch.ops.aten._scaled_dot_product_cudnn_attention(q, k, v, None, True, 0.0, self.causal)[0]
+
     def flash(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """It has no values of another size, so they are padded."""
         size = v.shape[-1]
         if size < q.shape[-1]:
             return self.flash(q, k, torch.nn.functional.pad(v, (0, q.shape[-1] - size)))[..., :size]
-        if not self.options:
-            return pytorch(SDPBackend.FLASH_ATTENTION, q, k, v, self.causal)
-        packed, starts = [x[0].transpose(0, 1) for x in (q, k, v)], self.options["query_starts"]
+        starts = self.options.get("query_starts")
+        inputs = [x.transpose(1, 2) if starts is None else x[0].transpose(0, 1) for x in (q, k, v)]
         bounds = starts, starts, self.longest, self.longest
-        return torch.ops.aten._flash_attention_forward(*packed, *bounds, 0.0, self.causal, False)[0].transpose(0, 1)[
-            None
-        ]
+        out = torch.ops.aten._flash_attention_forward(*inputs, *bounds, 0.0, self.causal, False)[0]
+        return (out if starts is None else out[None]).transpose(1, 2)
 
     def capture(self, side: Side, launches: int) -> tuple[torch.cuda.CUDAGraph, tuple[Tensor, ...]]:
-        """Autograd runs on the stream of the forward pass, so that is the one to capture. The graph reads
-        tensors that only the side keeps alive."""
+        """Gives the graph, and the gradients that its last launch writes."""
         gradients, graph = side(0), torch.cuda.CUDAGraph()
         graph.capture_begin()
         for launch in range(launches):
@@ -70,22 +76,17 @@ class Backward(Problem):
 
     def times(self) -> dict[str, float]:
         launches = min(int(GRAPH_OPERATIONS // self.operations) + 1, LAUNCHES)
-        sides = {
-            "ordered": self.own_side(False),
-            "unordered": self.own_side(True),
-            "cudnn": self.peers_side(self.cudnn),
-        }
-        graphs = {name: self.capture(side, launches) for name, side in sides.items()}
-        torch._C._set_deterministic_algorithms(True)  # the public function would import the compiler
-        sides["flash"] = self.peers_side(self.flash)
-        graphs["flash"] = self.capture(sides["flash"], launches)
-        torch._C._set_deterministic_algorithms(False)
+        graphs = {}
+        for name, side in self.sides.items():
+            torch._C._set_deterministic_algorithms(name == "flash")  # the public function imports the compiler
+            graphs[name] = self.capture(side, launches)
         times = race({name: graph for name, (graph, _) in graphs.items()})
-        for name in ("ordered", "unordered"):
+        for name in ("ordered", "unordered", "cudnn"):
             for own, peers in zip(graphs[name][1], graphs["flash"][1]):
                 difference = (own.float() - peers).norm() / peers.float().norm()
                 if not difference < 2**-7:  # each side rounds to bf16 twice
-                    sys.exit(f"{self.name}: the {name} sum differs from flash's by {difference:.2g}")
+                    print(f"WRONG: the {name} side differs from flash by {difference:.2g}")
+                    self.is_wrong = True
         return {name: time * LAUNCHES / launches for name, time in times.items()}
 
 
@@ -94,21 +95,24 @@ def main() -> None:
         rows = list(csv.DictReader(file, delimiter="\t"))
     rows = [rows[int(number) - 1] for number in sys.argv[1:]] or rows
     problems, results = [Backward(row) for row in rows], []
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(Backward.prepare, problems))
+    threads = [ThreadPoolExecutor(1) for _ in problems]
+    torch.cuda.synchronize()
+    for prepared in [thread.submit(problem.prepare) for thread, problem in zip(threads, problems)]:
+        prepared.result()
+    torch.cuda.synchronize()
     print(*rows[0], "TFLOP/s ordered", "unordered", "cuDNN", "deterministic flash", sep="\t")
-    for problem in problems:
-        results.append(problem.times())
+    for thread, problem in zip(threads, problems):
+        results.append(thread.submit(problem.times).result())
         rates = [f"{problem.operations / time / 1e6:.0f}" for time in results[-1].values()]
         print(problem.name, *rates, sep="\t", flush=True)
     for own, peer in (("unordered", "cudnn"), ("ordered", "cudnn"), ("ordered", "flash")):
         ratios = [times[peer] / times[own] for times in results]
         print(f"{own} beside {peer}: geometric mean {statistics.geometric_mean(ratios):.3f}, least {min(ratios):.3f}")
+    sys.exit(any(problem.is_wrong for problem in problems))
 
 
 if __name__ == "__main__":
     torch.manual_seed(0)
     torch.utils.deterministic.fill_uninitialized_memory = False
     print(f"Attention's backward pass on {torch.cuda.get_device_name()}")
-    with torch.cuda.stream(torch.cuda.Stream()):
-        main()
+    main()
