@@ -7,7 +7,7 @@ import csv
 import statistics
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
@@ -54,6 +54,7 @@ class Problem:
 
     def prepare(self) -> None:
         dirk.prepare(dirk.attention, *self.inputs[0], self.causal, out=self.out, **self.options)
+        self.cudnn(*self.inputs[0])
 
     def dirk(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         return dirk.attention(q, k, v, self.causal, out=self.out, **self.options)
@@ -76,22 +77,27 @@ class Problem:
         return capture(launch)
 
 
+def compare(problem: Problem) -> float:
+    """Gives cuDNN's time over Dirk's."""
+    own, peers = [], []
+    times = race({"dirk": problem.graph(problem.dirk, own), "cudnn": problem.graph(problem.cudnn, peers)})
+    difference = (own[0].float() - peers[0]).norm() / peers[0].float().norm()
+    if not difference < 2**-7:  # each side rounds to bf16 twice
+        sys.exit(f"{problem.name}: the two sides differ by {difference:.2g}")
+    rates = [f"{problem.operations / time / 1e6:.0f}" for time in times.values()]
+    print(problem.name, *rates, f"{times['cudnn'] / times['dirk']:.3f}", sep="\t", flush=True)
+    return times["cudnn"] / times["dirk"]
+
+
 def speed() -> None:
+    """PyTorch keeps cuDNN's kernels for each thread. So each problem has its own, and all compile at once."""
     with Path(__file__).with_suffix(".tsv").open(newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
-    problems, ratios = [Problem(row) for row in rows], []
+    threads = {Problem(row): ThreadPoolExecutor(1) for row in rows}
     print(*rows[0], "TFLOP/s", "cuDNN's", "ratio", sep="\t")
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(Problem.prepare, problems))
-    for problem in problems:
-        own, peers = [], []
-        times = race({"dirk": problem.graph(problem.dirk, own), "cudnn": problem.graph(problem.cudnn, peers)})
-        difference = (own[0].float() - peers[0]).norm() / peers[0].float().norm()
-        if not difference < 2**-7:  # each side rounds to bf16 twice
-            sys.exit(f"{problem.name}: the two sides differ by {difference:.2g}")
-        ratios.append(times["cudnn"] / times["dirk"])
-        rates = [f"{problem.operations / time / 1e6:.0f}" for time in times.values()]
-        print(problem.name, *rates, f"{ratios[-1]:.3f}", sep="\t", flush=True)
+    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+        wait([thread.submit(problem.prepare) for problem, thread in threads.items()])
+        ratios = [thread.submit(compare, problem).result() for problem, thread in threads.items()]
     print(f"geometric mean {statistics.geometric_mean(ratios):.3f}, least {min(ratios):.3f}")
 
 

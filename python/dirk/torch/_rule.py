@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import torch
 
 _MEASURED_CAPABILITIES = ((9, 0),)
+_FEW_QUERIES = 8  # that the kernels for decoding take
 _WORTH_WINOGRAD = 1 << 30  # multiplications
 # Below this many multiplications a call takes the host longer than the GPU, and passing it on only adds to that.
 _HOST_BOUND = 1 << 22
@@ -48,5 +49,12 @@ def against_convolution(
     return None
 
 
-def against_attention(queries: int, keys: int, head_size: int, has_bias: bool, is_backward: bool) -> str | None:
-    return "PyTorch's attention is faster with a mask or a bias" if has_bias else None
+def against_attention(q: torch.Tensor, keys: int, bias: torch.Tensor | None, is_backward: bool) -> str | None:
+    sequences, heads, queries, _ = q.shape
+    if bias is not None:
+        is_aligned = bias.stride(-1) == 1 and not any(step * bias.itemsize % 16 for step in bias.stride()[:-1])
+        if is_backward or queries <= _FEW_QUERIES or not is_aligned:
+            return "Dirk is fast with a mask only in the forward pass of a prompt, and if its rows are aligned"
+    if queries > _FEW_QUERIES and sequences * heads * math.ceil(queries / 128) < 64 and keys >= max(2048, 4 * queries):
+        return "so few queries leave SMs idle, and PyTorch can split their keys"
+    return None

@@ -45,15 +45,10 @@ def _check(route: Route, inputs: tuple[Tensor, ...], bias: Tensor | None, dropou
         raise Pass("PyTorch has an error for these arguments")
     if not q.numel() or not k.numel() or not v.numel():
         raise Pass("the attention is empty")
-    if (
-        route.follows_rule
-        and not route.is_batch_invariant
-        and (
-            reason := _rule.against_gpu(q.get_device())
-            or _rule.against_attention(q.shape[2], k.shape[2], q.shape[3], bias is not None, is_backward)
-        )
-    ):
-        raise Pass(reason)
+    if route.follows_rule and not route.is_batch_invariant:
+        reason = _rule.against_gpu(q.get_device()) or _rule.against_attention(q, k.shape[2], bias, is_backward)
+        if reason:
+            raise Pass(reason)
 
 
 def _forward(

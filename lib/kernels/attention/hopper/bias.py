@@ -9,7 +9,7 @@ from dirk.cute import arch
 
 from ...common.warpgroups import WARPGROUP_WARPS
 from ..problem import ALIGNMENT, Problem
-from ..rows import column_of, first_own_column, own_rows
+from ..rows import column_of, first_own_column, half_of, own_rows
 from .plan import Plan
 from .tiles import PANEL_BYTES, SWIZZLE_ROWS, Stages, TileLoader
 from .work import Work
@@ -32,15 +32,16 @@ class StagedBias:
 
     def read(self, stage: Int32, first_row: Int32) -> list:
         """The values of each of a thread's two rows, if its warp's begin at the tile's `first_row`."""
-        dtype, rows = self.stages.dtype, [[], []]
-        for values, row in zip(rows, (0, 0) if self.repeats_row else own_rows(first_row)):
-            for pair in range(0, self.plan.block_keys // 2, 4):
-                panel, offset = divmod(column_of(pair) * dtype.bytes, PANEL_BYTES)
-                offset += first_own_column() * dtype.bytes
-                address = self.stages.vector_address(stage, panel, row, offset // ALIGNMENT) + offset % ALIGNMENT
-                values += cute.make_ptr(dtype, _core.assume(address, 2 * dtype.bytes), cute.AddressSpace.smem).read(
-                    (0, 1)
-                )
+        dtype, rows, own = self.stages.dtype, [[], []], first_own_column() * self.stages.dtype.bytes
+        row = 0 if self.repeats_row else own_rows(first_row)[0]
+        start = self.stages.vector_address(stage, 0, row, own // ALIGNMENT) + own % ALIGNMENT
+        for value in range(0, self.plan.block_keys // 2, 2):
+            panel, offset = divmod(column_of(value) * dtype.bytes, PANEL_BYTES)
+            rows_on = panel * self.stages.rows + (0 if self.repeats_row else half_of(value) * SWIZZLE_ROWS)
+            # Swizzling last leaves ptxas no addresses to hold in registers throughout the loop.
+            address = _core.assume((start ^ offset // ALIGNMENT * ALIGNMENT) + offset % ALIGNMENT, 2 * dtype.bytes)
+            pair = cute.make_ptr(dtype, address + rows_on * PANEL_BYTES, cute.AddressSpace.smem)
+            rows[half_of(value)] += pair.read((0, 1))
         return rows
 
     def finish_reading(self) -> None:

@@ -1,8 +1,8 @@
 """A consumer: a warpgroup that computes 64 queries of each tile.
 
 It issues the next block's Q K' together with this block's P V, waits for both, and weighs the new scores. Meanwhile the
-tensor cores work for the other consumers. The pipeline runs on from one tile into the next: the last P V of a tile goes
-with the first Q K' of the following one.
+tensor cores work for the other consumers. The pipeline runs on from one tile into the next: the first Q K' of a tile
+follows the last P V of the one before, and runs while that one's results are written.
 
 The blocks go from the last to the first. So the masked ones come first, and a causal row starts from the maximum of its
 nearest keys."""
@@ -25,10 +25,11 @@ from .work import SLOTS, Work, WorkQueue
 
 
 class Reader:
-    """A consumer's side of a ring."""
+    """A consumer's side of a ring, of whose stages it reads one in `step`."""
 
-    def __init__(self, ring: pipeline.PipelineAsync) -> None:
-        self.ring, self.position = ring, rings.consumer_position(ring.num_stages)
+    def __init__(self, ring: pipeline.PipelineAsync, first: Int32 = 0, step: int = 1) -> None:
+        self.ring, self.step = ring, step
+        self.position = pipeline.PipelineState(ring.num_stages, Int32(0), Int32(first), Int32(0))
 
     def wait(self) -> Int32:
         """Gives the stage."""
@@ -37,7 +38,10 @@ class Reader:
 
     def release(self) -> None:
         self.ring.consumer_release(self.position)
-        self.position.advance()
+        index = self.position.index + self.step
+        wraps = index >= self.ring.num_stages
+        self.position.index = index - self.ring.num_stages if wraps else index
+        self.position.phase ^= Int32(wraps)
 
     def skip(self, count: Int32) -> None:
         for _ in dirk.range(count, unroll=1):
@@ -51,56 +55,67 @@ class Consumer:
     ) -> None:
         self.products, self.queue = products, queue
         self.number, self.warp = consumer_of(warp), warp_in_warpgroup(warp)
-        self.q_ring, self.keys, self.values = q_ring, Reader(feed.k_ring), Reader(feed.v_ring)
+        self.queries = Reader(q_ring, self.number, feed.plan.consumers)
+        self.keys, self.values = Reader(feed.k_ring), Reader(feed.v_ring)
         self.first_row = self.number * MMA_M + self.warp * WARP_ROWS
         self.bias, self.biases = feed.bias, Reader(feed.bias.ring) if feed.bias else None
-        self.q_position = pipeline.PipelineState(self.q_ring.num_stages, Int32(0), self.number, Int32(0))
 
     @cute.jit
     def run(self) -> None:
-        position = rings.consumer_position(SLOTS)
+        position, products = rings.consumer_position(SLOTS), self.products
         arch.griddepcontrol_wait()
-        work = self.next_work(position)
-        if work.exists():
-            self.start_tile(work, None)
+        work = self.start_tile(position)
+        warpgroup.wait_group(0)
         while work.exists():
-            weigher = Weigher(work, work.tile_start + self.first_row, self.products)
-            last = work.end_block - 1
-            self.release_queries_if(last == work.first_block)
+            weigher, last = Weigher(work, work.tile_start + self.first_row, products), work.end_block - 1
+            self.release_keys(is_last=last == work.first_block)
+            self.skip_values(work.skipped)
             weigher.weigh_first(self.logits(weigher, last))
 
             for done in dirk.range(last - work.first_block, unroll=1):
-                self.multiply(scores=True, accumulates=done > 0)  # the first P V overwrites the accumulators
-                self.release_queries_if(last - 1 - done == work.first_block)
-                weigher.weigh(self.logits(weigher, last - 1 - done))
+                block, k_stage, v_stage = last - 1 - done, self.keys.wait(), self.values.wait()
+                products.issue_scores(self.queries.position.index, k_stage)
+                products.issue_values(v_stage, accumulates=done > 0)
+                warpgroup.wait_group(1)
+                self.release_keys(is_last=block == work.first_block)
+                warpgroup.wait_group(0)
+                self.values.release()
+                weigher.weigh(self.logits(weigher, block))
 
-            accumulates, following = last > work.first_block, position.clone()
+            products.issue_values(self.values.wait(), accumulates=last > work.first_block)
+            following = position.clone()
             following.advance()
-            work = self.next_work(following)
-            if work.exists():
-                self.start_tile(work, accumulates)
-            else:
-                self.multiply(scores=False, accumulates=accumulates)
+            work = self.start_tile(following)
+            warpgroup.wait_group(1)
+            self.values.release()
             weigher.store(self.queue.read(position))
             self.queue.release(position)
+            warpgroup.wait_group(0)
 
-    def next_work(self, position: pipeline.PipelineState) -> Work:
-        """It skips fewer blocks than the rings hold, since it has yet to release the values of the tile before."""
+    def start_tile(self, position: pipeline.PipelineState) -> Work:
+        """Issues its first Q K'. At the end of the queue that multiplies whatever the stages hold, since a branch
+        round a wgmma would make ptxas wait for every one.
+
+        It skips fewer blocks than the rings hold, since it has yet to release the last values of the tile before."""
         work = self.queue.wait(position)
         work.narrow_to(self.number * MMA_M, MMA_M, self.products.block_keys, self.keys.ring.num_stages - 1)
+        if work.exists():
+            self.queries.wait()
+            self.keys.skip(work.skipped)
+            self.keys.wait()
+        self.products.issue_scores(self.queries.position.index, self.keys.position.index)
         return work
 
-    def start_tile(self, work: Work, accumulates: Boolean | None) -> None:
-        """Its first Q K' goes with the last P V of the tile before, unless `accumulates` is None."""
-        self.q_ring.consumer_wait(self.q_position)
-        if self.products.holds_q:
-            self.products.read_q(self.warp)
-            self.release_queries()
-        self.keys.skip(work.skipped)
-        self.multiply(scores=True, accumulates=accumulates)
-        self.values.skip(work.skipped)
+    def release_keys(self, is_last: Boolean) -> None:
+        """After the tile's last keys, its queries are free too."""
+        self.keys.release()
+        if is_last:
+            self.queries.release()
+
+    def skip_values(self, blocks: Int32) -> None:
+        self.values.skip(blocks)
         if self.bias:
-            self.biases.skip(work.skipped)
+            self.biases.skip(blocks)
 
     def logits(self, weigher: Weigher, block: Int32) -> list:
         if not self.bias:
@@ -109,27 +124,3 @@ class Consumer:
         self.bias.finish_reading()
         self.biases.release()
         return logits
-
-    def release_queries(self) -> None:
-        self.q_ring.consumer_release(self.q_position)
-        self.q_position.phase ^= 1
-
-    def release_queries_if(self, has_all_scores: Boolean) -> None:
-        if not self.products.holds_q and has_all_scores:
-            self.release_queries()
-
-    def multiply(self, scores: bool, accumulates: Boolean | None) -> None:
-        """Q K' if `scores`, and P V unless `accumulates` is None."""
-        has_values = accumulates is not None
-        k_stage = self.keys.wait() if scores else None
-        v_stage = self.values.wait() if has_values else None
-        if scores:
-            self.products.issue_scores(k_stage)
-        if has_values:
-            self.products.issue_values(v_stage, accumulates)
-        if scores:
-            warpgroup.wait_group(int(has_values))
-            self.keys.release()
-        if has_values:
-            warpgroup.wait_group(0)
-            self.values.release()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dirk
 from dirk import Float16, Int32, Int64, Uint32, pipeline, utils
 from dirk.cute import arch
 
@@ -59,14 +58,14 @@ class KeyFeed:
 
         def load_block(work: Work, block: Int32) -> None:
             first = block * self.plan.block_keys
-            pages = self._find_pages(work, first) if self.problem.page_table else None
+            places = [(work.key_batch, work.kv_head, work.first_key, work.keys)]
+            if self.problem.page_table:
+                places = self._find_pages(work, first)
             for ring, loader in ((self.k_ring, self.k_loader), (self.loaded_v_ring, self.v_loader)):
                 ring.producer_acquire(position)
-                target = position.index, ring.producer_get_barrier(position)
-                if pages:
-                    self._load_pages(loader, work, first, pages, target)
-                else:
-                    loader.load((work.key_batch, work.kv_head, work.first_key, work.keys), first, *target)
+                for box, place in enumerate(places):
+                    row = box * PAGE_ROWS
+                    loader.load(place, first + row, position.index, ring.producer_get_barrier(position), row)
             if self.bias:
                 self.bias.ring.producer_acquire(position)
                 self.bias.load(work, first, position.index, self.bias.ring.producer_get_barrier(position))
@@ -77,17 +76,13 @@ class KeyFeed:
         arch.griddepcontrol_wait()
         queue.each_block(load_block)
 
-    def _find_pages(self, work: Work, first: Int32) -> tuple:
-        """Lane i gets the page of the block's box i, and that page's first key."""
+    def _find_pages(self, work: Work, first: Int32) -> list:
+        """The place of each of the block's boxes. A lane looks each one up."""
         key = max(min(first + arch.lane_idx() * PAGE_ROWS, work.keys - 1), 0)
         number = Int32(Uint32(key) // Uint32(self.problem.page_size))
-        return work.page(number), number * self.problem.page_size
-
-    def _load_pages(self, loader: TileLoader, work: Work, first: Int32, pages: tuple, target: tuple) -> None:
-        for box in dirk.range(self.plan.block_keys // PAGE_ROWS, unroll=1):
-            page, page_start = [arch.shuffle_sync(each, box) for each in pages]
-            row = box * PAGE_ROWS
-            loader.load((page, work.kv_head, -page_start, work.keys), first + row, *target, row)
+        page, start = work.page(number), -number * self.problem.page_size
+        boxes = range(self.plan.block_keys // PAGE_ROWS)
+        return [(arch.shuffle_sync(page, i), work.kv_head, arch.shuffle_sync(start, i), work.keys) for i in boxes]
 
     def widen(self, queue: WorkQueue) -> None:
         source, target = rings.consumer_position(self.plan.stages), rings.producer_position(self.plan.stages)

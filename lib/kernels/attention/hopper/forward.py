@@ -22,7 +22,7 @@ from dirk.cute import arch
 
 from ...common import rings
 from ...common.calls import compile_call
-from ...common.warpgroups import WARPGROUP_WARPS, WarpRoles, consumer_of
+from ...common.warpgroups import WARPGROUP_WARPS, WarpRoles
 from ...common.wgmma import MMA_M
 from ..problem import Problem, Sequence
 from .consumer import Consumer
@@ -43,7 +43,7 @@ class Forward:
         self.roles = WarpRoles(plan.consumers, plan.producer_registers, plan.consumer_registers)
         self.tile_queries = plan.consumers * MMA_M
         self.order = order_class(problem)(problem, self.tile_queries, resident_blocks)
-        self.q = Stages(problem.q.dtype, MMA_M, form.head_size, plan.consumers)
+        self.q = Stages(problem.q.dtype, MMA_M, form.head_size, plan.consumers * plan.q_stages)
         self.q_loader = TileLoader(problem.q, form.head_size, self.q, form.has_query_starts)
         self.feed = KeyFeed(problem, plan)
 
@@ -69,7 +69,7 @@ class Forward:
                 self.feed.widen(self.queue)
         else:
             self.roles.become_consumer()
-            products = Products(self.plan, self.q, self.feed.k, self.feed.v, consumer_of(warp))
+            products = Products(self.plan, self.q, self.feed.k, self.feed.v)
             Consumer(products, self.queue, self.q_ring, self.feed, warp).run()
 
     def allocate(self, smem: utils.SmemAllocator) -> None:
@@ -86,18 +86,18 @@ class Forward:
     def schedule(self) -> None:
         """One warp puts the block's tiles in the queue, and loads their queries."""
         plan = self.plan
-        position, q_position = rings.producer_position(SLOTS), rings.producer_position(plan.consumers)
+        position, q_position = rings.producer_position(SLOTS), rings.producer_position(self.q.count)
 
         def start_tile(sequence: Sequence, head: Int32, tile: Int32) -> None:
             start = tile * self.tile_queries
             self.queue.put(position, make_work(sequence, head, start, self.tile_queries, plan.block_keys))
             place = sequence.query_batch, head, sequence.first_query, sequence.queries
-            for consumer in range(0 if plan.holds_q else plan.consumers):  # the buffer is free only at the last moment
+            for consumer in range(plan.consumers * (plan.q_stages == 1)):  # whose stage is free only at the last moment
                 self.q_loader.prefetch(place, start + consumer * MMA_M)
             for consumer in dirk.range(plan.consumers, unroll=1):
                 self.q_ring.producer_acquire(q_position)
                 self.q_loader.load(
-                    place, start + consumer * MMA_M, consumer, self.q_ring.producer_get_barrier(q_position)
+                    place, start + consumer * MMA_M, q_position.index, self.q_ring.producer_get_barrier(q_position)
                 )
                 q_position.advance()
 

@@ -14,6 +14,6 @@ class Plan:
     block_keys: int
     stages: int  # blocks of K, and of V, that shared memory holds at once
     bias_rows: int  # that TMA loads for each block: the tile's, or 8 if all are alike. With 0, threads load any bias
-    holds_q: bool  # Q waits in registers, so that wgmma reads only K from shared memory
+    q_stages: int  # 2 if the next tile's queries can arrive while this one's are in use, or else 1
     producer_registers: int
     consumer_registers: int

@@ -2,7 +2,8 @@
 
 A softmax subtracts a row's maximum only to keep the weights in range, and any number near it would do. So a row keeps
 the maximum of its first block for as long as its weights fit their type, which their sum shows. Nearly every block then
-costs only a multiply-add, an exp2 and an addition for each weight, and the accumulators need no correction.
+costs only a multiply-add, an exp2 and an addition for each weight. It needs no correction of the accumulators, and no
+shuffle, which is slow while wgmma keeps shared memory busy.
 
 That has one drawback. A weight that rules its row is no longer exactly 1, and the error of rounding it to 16 bits would
 go straight into the result. So where such a weight may be, the row is divided by the sum of the rounded weights."""
@@ -54,14 +55,13 @@ class Weigher:
         sums = self._try(logits)
         may_rule = [total > min(RULING_RATIO * max(row.sum, 1.0), most) for row, total in zip(self.rows, sums)]
         if _any(may_rule):
-            overflows = [row.max_across_lanes(total) > most for row, total in zip(self.rows, sums)]
             excess = [-total for total in sums]
             for i, rounded in enumerate(self.products.weights.load().values):
                 excess[half_of(i)] += Float32(rounded)
             for half in range(2):
-                self.excess[half] += excess[half] if may_rule[half] & ~overflows[half] else 0.0
-            if _any(overflows):
-                self._raise_maximums(logits, overflows)
+                self.excess[half] += excess[half] if may_rule[half] & (sums[half] <= most) else 0.0
+            if _any([total > most for total in sums]):
+                self._raise_maximums(logits, [row.max_across_lanes(x) > most for row, x in zip(self.rows, sums)])
                 sums = self._try(logits)
         for row, total in zip(self.rows, sums):
             row.sum += total
@@ -107,13 +107,13 @@ class Weigher:
 
     def store(self, work: Work) -> None:
         """Writes out and lse straight from the registers, which leaves all the shared memory to the keys."""
-        problem, sink, rows = work.problem, self.scores.sink(), by_row(self.products.out.load().values)
+        problem, sink, multipliers = work.problem, self.scores.sink(), []
         are_inside = [query < work.queries for query in self.queries]
-        for half, (row, query) in enumerate(zip(self.rows, self.queries)):
-            multiplier, lse = row.finish(sink, self.excess[half])
-            multiplier *= self.scores.value_scale
-            rows[half] = [x * multiplier for x in rows[half]]
-            if problem.lse and are_inside[half] & (arch.lane_idx() % QUAD == 0):
+        for row, excess, query, is_inside in zip(self.rows, self.excess, self.queries, are_inside):
+            multiplier, lse = row.finish(sink, excess)
+            multipliers.append(multiplier * self.scores.value_scale)
+            if problem.lse and is_inside & (arch.lane_idx() % QUAD == 0):
                 work.query_at(problem.lse, work.head, query).store(lse)
+        values = [x * multipliers[half_of(i)] for i, x in enumerate(self.products.out.load().values)]
         starts = [work.query_at(problem.out, work.head, query) for query in self.queries]
-        store_rows(interleaved(rows), starts, are_inside, problem.form.value_size)
+        store_rows(values, starts, are_inside, problem.form.value_size)

@@ -9,14 +9,14 @@ enum {
     REPEATED_BIAS_ROWS = 8,
     KEY_STEP = 16,
     LEAST_STAGES = 2,
+    AMPLE_STAGES = 4,
     MOST_STAGES = 6
 };
 
 /* plan.py describes the fields. */
 typedef struct {
     const AttentionForm *form;
-    int consumers, block_keys, stages, bias_rows;
-    bool holds_q;
+    int consumers, block_keys, stages, bias_rows, q_stages;
     int producer_registers, consumer_registers;
 } ForwardPlan;
 
@@ -26,7 +26,7 @@ static const RecordField plan_fields[] = {
     PLAIN_FIELD(ForwardPlan, block_keys),
     PLAIN_FIELD(ForwardPlan, stages),
     PLAIN_FIELD(ForwardPlan, bias_rows),
-    PLAIN_FIELD(ForwardPlan, holds_q),
+    PLAIN_FIELD(ForwardPlan, q_stages),
     PLAIN_FIELD(ForwardPlan, producer_registers),
     PLAIN_FIELD(ForwardPlan, consumer_registers),
 };
@@ -75,7 +75,8 @@ static int stages_that_fit(const Launcher *launcher, const Attention *a, const F
     int widened = a->v.type == DIRK_E4M3 ? row_bytes(a->value_size, DIRK_F16) : 0;
     int stage =
         plan->block_keys * (head + value + widened) + plan->bias_rows * row_bytes(plan->block_keys, a->bias.type);
-    int room = (int)launcher->device->shared_limit - BARRIER_BYTES - plan->consumers * CONSUMER_QUERIES * head;
+    int room = (int)launcher->device->shared_limit - BARRIER_BYTES -
+               plan->q_stages * plan->consumers * CONSUMER_QUERIES * head;
     return MIN(room / stage, MOST_STAGES);
 }
 
@@ -84,6 +85,7 @@ static int stages_that_fit(const Launcher *launcher, const Attention *a, const F
 static ForwardPlan plan_for(const Launcher *launcher, const Attention *a, const Roles *roles) {
     ForwardPlan plan = {.consumers = roles->consumers,
                         .bias_rows = a->bias.type ? roles->consumers * CONSUMER_QUERIES : 0,
+                        .q_stages = 1,
                         .producer_registers = roles->producer_registers,
                         .consumer_registers = roles->consumer_registers};
     int room = roles->fragment_registers - (int)a->value_size / 2;
@@ -94,9 +96,10 @@ static ForwardPlan plan_for(const Launcher *launcher, const Attention *a, const 
         return plan;
     plan.bias_rows = bias_rows(&a->bias, roles->consumers);
     plan.stages = stages_that_fit(launcher, a, &plan);
-    int q_registers = (int)(a->head_size * element_bytes(a->q.type) + 31) / 32 * 4;
-    plan.holds_q = plan.block_keys * 3 / 4 + q_registers <= room && !a->bias.type && !a->function;
-    return plan;
+    ForwardPlan doubled = plan;
+    doubled.q_stages = 2;
+    doubled.stages = stages_that_fit(launcher, a, &doubled);
+    return doubled.stages >= MIN(plan.stages, AMPLE_STAGES) ? doubled : plan;
 }
 
 /* In the time that a tile of the first roles takes for one key. Lengths on the device are taken to be even. */
@@ -126,7 +129,7 @@ static double cost(const Launcher *launcher, const Attention *a, const Roles *ro
 static ForwardPlan best_plan(const Launcher *launcher, const Attention *a) {
     ForwardPlan best = plan_for(launcher, a, roles_table);
     double least = cost(launcher, a, roles_table);
-    size_t count = a->function ? 1 : a->bias.type ? 2 : COUNT_OF(roles_table); /* those need registers of their own */
+    size_t count = a->function ? 1 : COUNT_OF(roles_table); /* a user's function needs registers of its own */
     for (const Roles *roles = roles_table + 1; roles < roles_table + count; roles++) {
         ForwardPlan plan = plan_for(launcher, a, roles);
         double own = cost(launcher, a, roles);
