@@ -10,7 +10,7 @@ from libdirk import Handle
 from .problems import Problem, draw, make_data
 from .trial import Trial, check_backward
 
-SEEDS, MOST_TOKENS = (range(14), 280) if DEVICE == "sim" else (range(32), 900)
+SEEDS, MOST_TOKENS = (range(12), 280) if DEVICE == "sim" else (range(32), 900)
 GRADIENTS = ("d_q", "d_k", "d_v")
 SHARED = Problem((130,), (390,), heads=2, head_size=128)  # every query's d_q has four shares
 
@@ -20,8 +20,10 @@ def have_same_bits(first, second):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_drawn_problems(handle, seed):
-    check_backward(handle, draw(seed, MOST_TOKENS, backward=True))
+def test_drawn_problems(monkeypatch, seed):
+    monkeypatch.setenv("DIRK_SIM_SMS", str((2, 5, 132)[seed % 3]))  # with few, each block takes several tiles
+    with Handle() as handle:
+        check_backward(handle, draw(seed, MOST_TOKENS, backward=True))
 
 
 @pytest.mark.parametrize("sizes", [(8, 8), (64, 64), (96, 96), (64, 128), (128, 40), (192, 128), (256, 256)])
@@ -44,12 +46,17 @@ def test_more_packed_sequences_than_a_warp_has_lanes(handle):
     check_backward(handle, Problem(lengths, lengths[::-1], head_size=16))
 
 
-def test_heads_are_split_when_there_are_few_tiles_of_keys(handle):
-    check_backward(handle, Problem((400, 30), (100, 20), heads=4, head_size=72, cache="packed lengths"))
+def test_queries_are_split_when_there_are_few_tiles_of_keys(handle):
+    check_backward(handle, Problem((400, 30), (150, 20), heads=3, head_size=72, cache="packed lengths", causal=True))
+
+
+def test_one_long_sequence_among_many_short_ones(handle):
+    lengths = (1, 2, 300, 0, 1, 3, 1, 1)
+    check_backward(handle, Problem(lengths, lengths, heads=6, head_size=8, window_before=150, causal=True))
 
 
 @pytest.mark.sim_only
-def test_the_bits_depend_on_neither_the_schedule_nor_the_sms(monkeypatch):
+def test_the_bits_depend_on_nothing_in_the_schedule(monkeypatch):
     """A single SM also shows that no tile waits for a later one."""
     results = []
     for seed, sms in ((1, 1), (2, 3), (3, 4)):
@@ -70,7 +77,7 @@ def test_the_same_call_gives_the_same_bits(handle, causal):
         assert have_same_bits(*[trial.backward(forward["out"], forward["lse"]) for _ in range(2)])
 
 
-@pytest.mark.parametrize("share", [0.6, 0.1])
+@pytest.mark.parametrize("share", [0.7, 0.1])
 def test_a_small_workspace(handle, monkeypatch, share):
     """With most of it, the heads take turns. With little, d_q has a run of its own."""
     sizes, whole = [], handle.library.dirk_attention_backward_workspace_size

@@ -7,5 +7,5 @@ kernel.py       the main kernel, with its producer
   operands.py     the rings through which q, k, v and d_out arrive
   consumer.py     the main loop, whose wgmmas are in products.py
   query_sums.py   how the tiles of keys add up their shares of d_q
-partials.py     a kernel that adds up d_k and d_v, if their heads were split
+partials.py     a kernel that adds up d_k and d_v, if the queries were split
 sinks.py        a kernel for the gradient of the sinks"""

@@ -20,7 +20,6 @@ from dirk.cute import arch
 
 from ...common.calls import argument, compile_call
 from ...common.warpgroups import WarpRoles
-from ..hopper.orders import divide
 from ..problem import ALIGNMENT, Problem
 from .consumer import Consumer
 from .operands import Operand
@@ -45,7 +44,7 @@ class Backward:
         self.streamed = [Operand(problem, name, plan.block, stages) for name, stages in zip(streamed, plan.stages)]
         self.query_sums = QuerySums(plan, self.statistics) if plan.sums_d_q and plan.rows_are_keys else None
         self.serving_warps = BUFFERS if self.query_sums else 0
-        self.partials = Partials(problem) if plan.splits_heads else None
+        self.partials = Partials(problem) if plan.splits_queries else None
 
     def launch(self, resident_blocks: Int32, stream: Uint64) -> None:
         blocks, threads = min(self.order.most_tickets, resident_blocks), self.roles.block_threads
@@ -93,16 +92,15 @@ class Backward:
 
     def load_tile(self, work: Work) -> None:
         """The consumers still need the previous tile, so this one waits in L2 until its first block is on its way."""
-        own_head = divide(work.head, self.order.splits)[0]
         if work.steps > 0:
             for operand in self.kept:
-                operand.prefetch(work, own_head, work.first_row)
+                operand.prefetch(work, work.owner, work.first_row)
         step = Step(work)
         for number in dirk.range(work.steps, unroll=1):
             self.load_block(work, step)
             if number == 0:
                 for operand in self.kept[::-1]:  # the second may be free sooner
-                    operand.load(work, own_head, work.first_row)
+                    operand.load(work, work.owner, work.first_row)
             step.advance()
 
     def load_block(self, work: Work, step: Step) -> None:

@@ -20,14 +20,13 @@ from .plan import TILE, Plan
 
 
 class Order:
-    """Make it in the host function. If the plan splits the heads that share a KV head, each part counts as a head."""
+    """Make it in the host function. If the plan splits the queries, each split of a KV head counts as a head."""
 
     def __init__(self, plan: Plan, problem: Problem, counter: cute.Pointer) -> None:
         self.problem, self.counter, self.rows_are_keys = problem, counter, plan.rows_are_keys
         self.is_packed = plan.form.has_key_starts if plan.rows_are_keys else plan.form.has_query_starts
-        self.splits = argument(Int32, "splits") if plan.splits_heads else 1
+        self.splits = argument(Int32, "splits") if plan.splits_queries else 1
         self.heads = problem.kv_heads * self.splits if plan.rows_are_keys else problem.heads
-        self.sharing_heads = problem.heads // self.heads if plan.rows_are_keys else 1
         self.section_tiles = argument(Int32, "section_tiles")
         self.last_section_tiles = argument(Int32, "last_section_tiles")
         self.most_tiles = cute.ceil_div(problem.keys if plan.rows_are_keys else problem.queries, TILE)

@@ -24,7 +24,7 @@ class Plan:
     holds: tuple[int, int]  # whether each operand of the tile is read into registers, which spares shared memory
     stages: tuple[int, int]  # blocks that shared memory holds at once: of q or k, and of d_out or v
     is_ordered: bool  # tiles of keys add their shares of d_q in a fixed order
-    splits_heads: bool  # d_k and d_v go through partials.py
+    splits_queries: bool  # d_k and d_v go through partials.py
 
     @property
     def rows_are_keys(self) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import _core
+import dirk
 from dirk import Float32, Int32, Int64, Uint32, Uint64, cute
 from dirk.cute import arch
 
@@ -15,6 +16,7 @@ from ...common.calls import argument, compile_call
 from ...common.memory import pointer
 from ..form import Form
 from ..gradients import ROW_LANES, delta_of, offset_of
+from ..hopper.orders import divide
 from ..masks import Window
 from ..problem import ALIGNMENT, Problem, Sequence
 from ..softmax import QUAD
@@ -72,19 +74,8 @@ def read_as_columns(slot: cute.Pointer, first: int, count: int, kind: int) -> li
     return [values[i // 4 * 2 + i % 2] for i in range(count // 2)]
 
 
-@cute.kernel
-def attention_statistics(plan: Plan, problem: Problem, statistics: Statistics, blocks: Int32) -> None:
-    """A block takes a slot."""
-    index, thread = Uint32(arch.block_idx()[0]), arch.thread_idx()[0]
-    block, head = Int32(index % Uint32(blocks)), Int32(index // Uint32(blocks) % Uint32(problem.heads))
-    arch.griddepcontrol_launch_dependents()
-    arch.griddepcontrol_wait()
-    if (index == 0) & (thread < MOST_RUNS):
-        (statistics.tickets + thread).store(0)
-    sequence = Sequence(problem, Int32(index // Uint32(blocks * problem.heads)))
-    if block * plan.block >= sequence.queries:
-        return
-
+def _fill_slot(plan: Plan, statistics: Statistics, sequence: Sequence, head: Int32, block: Int32) -> None:
+    problem, thread = sequence.problem, arch.thread_idx()[0]
     queries = [block * plan.block + first + thread // ROW_LANES for first in range(0, plan.block, THREADS // ROW_LANES)]
     offsets = [offset_of(sequence, head, query) for query in queries]
     deltas = [delta_of(sequence, head, query) for query in queries]
@@ -105,10 +96,24 @@ def attention_statistics(plan: Plan, problem: Problem, statistics: Statistics, b
                     sequence.query_at(problem.d_q, head, query, element).store(0)
 
 
+@cute.kernel
+def attention_statistics(plan: Plan, problem: Problem, statistics: Statistics, blocks: Int32) -> None:
+    """Each head of a sequence has `blocks` thread blocks, which take a slot at a time."""
+    rest, first = divide(arch.block_idx()[0], blocks)
+    index, head = divide(rest, problem.heads)
+    arch.griddepcontrol_launch_dependents()
+    arch.griddepcontrol_wait()
+    if (arch.block_idx()[0] == 0) & (arch.thread_idx()[0] < MOST_RUNS):
+        (statistics.tickets + arch.thread_idx()[0]).store(0)
+    sequence = Sequence(problem, index)
+    for block in dirk.range(first, cute.ceil_div(sequence.queries, plan.block), blocks, unroll=1):
+        _fill_slot(plan, statistics, sequence, head, block)
+
+
 def specialise(plan: Plan) -> object:
     def launch(resident_blocks: Int32, stream: Uint64) -> None:
         problem = Problem(plan.form)
-        blocks = cute.ceil_div(problem.queries, plan.block)
+        blocks = cute.ceil_div(argument(Int32, "usual_queries"), plan.block)
         kernel = attention_statistics(plan, problem, Statistics(problem, plan.block), blocks)
         kernel.launch(blocks * problem.heads * problem.sequences, THREADS, stream=stream, use_pdl=True)
 

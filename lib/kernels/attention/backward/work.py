@@ -6,6 +6,7 @@ from dirk import Int32, Int64, cute, pipeline, utils
 from dirk.cute import arch
 
 from ...common import rings
+from ..hopper.orders import divide
 from ..masks import Window
 from ..problem import Sequence
 from .orders import Order
@@ -33,13 +34,16 @@ class Work(Sequence):
         if not form.has_key_lengths:
             self.keys = self.key_room
 
-        self.first_row, self.sharing_heads = self.tile * TILE, order.sharing_heads
-        self.window = Window(self)
+        # The `owner` is the head of the tile's own tensors, and `head` also says which of its splits this is.
+        self.splits, self.sharing_heads = order.splits, problem.group if plan.rows_are_keys else 1
+        self.owner, split = divide(self.head, self.splits)
+        self.first_row, self.window = self.tile * TILE, Window(self)
         blocks_of = self.window.query_blocks if plan.rows_are_keys else self.window.key_blocks
         blocks = blocks_of(self.first_row, TILE, plan.block)
+        first, end = [divide(x - split + self.splits - 1, self.splits)[0] for x in (blocks.first, blocks.end)]
         has_rows = self.first_row < (self.keys if plan.rows_are_keys else self.queries)
-        self.last_block = blocks.end - 1
-        self.steps = (blocks.end - blocks.first) * self.sharing_heads if has_rows else Int32(0)
+        self.last_block = (end - 1) * self.splits + split
+        self.steps = (end - first) * self.sharing_heads if has_rows else Int32(0)
 
 
 class Step:
@@ -47,14 +51,14 @@ class Step:
     each through the heads that share the keys. So causal tiles all start at the same block, and keep pace."""
 
     def __init__(self, work: Work) -> None:
-        self.first_head = work.head * work.sharing_heads
+        self.first_head, self.splits = work.owner * work.sharing_heads, work.splits
         self.end_head = self.first_head + work.sharing_heads
         self.block, self.head = Int32(work.last_block), Int32(self.first_head)
 
     def advance(self) -> None:
         self.head += 1
         if self.head == self.end_head:
-            self.block, self.head = self.block - 1, self.first_head
+            self.block, self.head = self.block - self.splits, self.first_head
 
 
 class WorkQueue:

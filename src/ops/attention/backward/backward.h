@@ -4,6 +4,11 @@
 #include "ops/attention/form.h"
 #include "ops/gemm/operand.h"
 
+/* What few sequences are longer than. The bound of a packed batch may be far more: all its tokens. */
+static inline int64_t usual_length(const Attention *attention, const AttentionTensor *tensor, int64_t bound) {
+    return MIN(bound, ceil_div(2 * tensor->extents[AXIS_SEQUENCE] * tensor->extents[AXIS_TOKEN], attention->sequences));
+}
+
 /* Their place in the workspace. lib/kernels/attention/backward/statistics.py describes them. */
 typedef struct {
     int block;

@@ -6,6 +6,7 @@ enum {
     TILE = 128, /* rows that a block keeps */
     PANEL = 64, /* elements, to which a row in shared memory is padded */
     MOST_STAGES = 4,
+    MOST_SPLITS = 16,
     SECTION_WAVES = 2, /* the tiles of a section, for each SM. orders.py says what that trades */
     LAST_SECTION_WAVES = 4,
     USABLE_REGISTERS = 208,    /* of a consumer's 240. The rest are for addresses and statistics */
@@ -18,7 +19,7 @@ typedef struct {
     const AttentionForm *form;
     bool sums_d_q, sums_d_k, sums_d_v;
     int block, slot_queries, holds[2], stages[2];
-    bool is_ordered, splits_heads;
+    bool is_ordered, splits_queries;
 } RunPlan;
 
 static const RecordField run_fields[] = {
@@ -31,7 +32,7 @@ static const RecordField run_fields[] = {
     PLAIN_FIELD(RunPlan, holds),
     PLAIN_FIELD(RunPlan, stages),
     PLAIN_FIELD(RunPlan, is_ordered),
-    PLAIN_FIELD(RunPlan, splits_heads),
+    PLAIN_FIELD(RunPlan, splits_queries),
 };
 static const RecordType run_type = RECORD_TYPE("dirk.kernels.attention.backward.kernel", "Plan", run_fields);
 
@@ -43,7 +44,7 @@ typedef struct {
     Statistics statistics;
     DeviceAddress sums;     /* of d_q. With them, one run sums all three gradients */
     DeviceAddress partials; /* of d_k and d_v, if there are splits */
-    int64_t splits;         /* of the heads that share a KV head */
+    int64_t splits;         /* of the queries */
 } Layout;
 
 static int padded(int64_t size) { return (int)round_up((uint64_t)size, PANEL); }
@@ -66,27 +67,35 @@ static Wide partials_bytes(const Attention *a, int64_t splits) {
     return rows * (a->head_size + a->value_size) * (Wide)sizeof(float);
 }
 
-/* The time that the tiles of keys take, in steps. A packed batch counts as sequences of the longest length. */
+/* The time that the tiles of keys take, in steps. */
 static double cost_of_splits(const Attention *a, int64_t splits, int sm_count) {
     const double tile_steps = 2, partial_steps = 6; /* what a tile's start and end cost, and its partial sums */
-    double tiles =
-        (double)(a->k.extents[AXIS_SEQUENCE] * a->kv_heads * splits * ceil_div(a->k.extents[AXIS_TOKEN], TILE));
+    const double launch_steps = 3;                  /* of the kernel that adds those up */
+    int64_t key_tiles = a->k.extents[AXIS_SEQUENCE] * ceil_div(a->k.extents[AXIS_TOKEN], TILE);
+    int64_t queries = usual_length(a, &a->q, a->queries);
     bool is_band = a->window_before && a->window_after;
-    int64_t queries = is_band ? MIN(a->queries, a->window_before + a->window_after + TILE) : a->queries;
-    int64_t longest = ceil_div(queries, block_of(a)) * (a->heads / a->kv_heads / splits);
-    double extra = tile_steps + (splits > 1 ? partial_steps : 0);
-    if (is_band || (!a->window_before && !a->window_after))
-        return ceil(tiles / sm_count) * ((double)longest + extra);
-    return MAX((double)longest + extra, tiles / sm_count * ((double)longest / 2 + extra));
+    if (is_band)
+        queries = MIN(queries, a->window_before + a->window_after + TILE);
+    int64_t longest = ceil_div(ceil_div(queries, block_of(a)), splits) * (a->heads / a->kv_heads);
+    double waves = (double)(key_tiles * a->kv_heads * splits) / sm_count;
+    double each = tile_steps + (splits > 1 ? partial_steps : 0), once = splits > 1 ? launch_steps : 0;
+    if (!a->query_starts && (is_band || (!a->window_before && !a->window_after))) /* the tiles are equal */
+        return once + ceil(waves) * ((double)longest + each);
+    return once + MAX((double)longest + each, waves * ((double)longest / 2 + each));
 }
 
 static int64_t choose_splits(const Launcher *launcher, const Attention *a) {
-    int64_t best = 1, group = a->heads / a->kv_heads;
     int sm_count = launcher->partition.sm_count;
-    for (int64_t splits = 2; splits <= MIN(group, sm_count); splits++)
-        if (group % splits == 0 && partials_bytes(a, splits) <= (Wide)workspace_room(launcher->workspace) &&
-            cost_of_splits(a, splits, sm_count) < cost_of_splits(a, best, sm_count))
+    int64_t best = 1, most = MIN(ceil_div(a->queries, block_of(a)), MOST_SPLITS);
+    double least = cost_of_splits(a, 1, sm_count);
+    for (int64_t splits = 2; splits <= most && partials_bytes(a, splits) <= (Wide)workspace_room(launcher->workspace);
+         splits++) {
+        double cost = cost_of_splits(a, splits, sm_count);
+        if (cost < least) {
             best = splits;
+            least = cost;
+        }
+    }
     return best;
 }
 
@@ -121,6 +130,7 @@ static void bind_all(KernelCall *call, const Attention *a, AttentionForm *form, 
     bind_address(call, "sums", layout->sums);
     bind_address(call, "partials", layout->partials);
     bind_integer(call, "splits", layout->splits);
+    bind_integer(call, "usual_keys", usual_length(a, &a->k, a->keys));
 }
 
 static dirk_status launch_run(const Launcher *launcher, const Attention *a, const Layout *layout, int run,
@@ -130,7 +140,7 @@ static dirk_status launch_run(const Launcher *launcher, const Attention *a, cons
     plan.slot_queries = layout->statistics.block;
     plan.block = plan.sums_d_k || plan.sums_d_v ? plan.slot_queries : MAX(plan.slot_queries, PANEL);
     plan.is_ordered = layout->sums && !a->is_unordered;
-    plan.splits_heads = layout->splits > 1 && (plan.sums_d_k || plan.sums_d_v);
+    plan.splits_queries = layout->splits > 1 && (plan.sums_d_k || plan.sums_d_v);
     choose_stages(a, layout, &plan);
     choose_holds(a, &plan);
     KernelCall call;
@@ -205,7 +215,7 @@ static int64_t kv_heads_that_fit(const Launcher *launcher, const Attention *a, b
 
 static bool accepts(const Launcher *launcher, const void *problem, void *state) {
     const Attention *a = problem;
-    Wide most_blocks = (Wide)a->sequences * a->heads * ceil_div(MAX(a->queries, a->keys), 8);
+    Wide most_blocks = (Wide)a->sequences * a->heads * ceil_div(MAX(a->queries, a->keys), block_of(a));
     if (!arch_has(launcher->device->arch, HAS_WGMMA) || !a->queries || !a->keys || most_blocks > INT32_MAX)
         return false;
     int64_t *at_once = state;

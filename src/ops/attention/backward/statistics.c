@@ -58,6 +58,7 @@ static dirk_status launch(const Launcher *launcher, const RecordType *type, cons
     KernelCall call;
     call_start(&call, type, &plan);
     bind_attention(&call, a, &form);
+    bind_integer(&call, "usual_queries", usual_length(a, &a->q, a->queries));
     if (statistics)
         bind_statistics(&call, statistics);
     return launcher_launch(launcher, &call);
