@@ -46,7 +46,7 @@ def test_drawn_problems(arch, request):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_drawn_layers(hopper, layer):
-    """The kinds of layer that have a kernel or a route of their own. Every other one runs with a tiling that is drawn too."""
+    """Those that have a kernel or a route of their own. Every other one runs with a tiling that is drawn too."""
     for number in range(DRAWS):
         problem = draw_layer(Random(f"{layer} {number}"), layer)
         print(number, problem)
@@ -128,6 +128,17 @@ def test_taps_slide(hopper, kind, channels, width, tile, options):
 def test_depthwise_with_more_taps_than_the_direct_kernel_unrolls(hopper, kind):
     axes = (Axis(5, 1, 1, 1, 2), Axis(80, 70, 1, 1))
     assert check(hopper, halves(kind, (3, 24, 24), axes, group_count=24, whole=True, **EPILOGUE)).is_depthwise
+
+
+@pytest.mark.parametrize("kind", ["dgrad", "wgrad"])
+@pytest.mark.parametrize(("sizes", "taps"), [((4, 136, 72), 1), ((3, 40, 264), 1), ((2, 24, 40), 3)], ids=str)
+def test_tf32_that_is_not_k_major_stays_on_wgmma(hopper, kind, sizes, taps):
+    axes = (Axis(9, taps, taps // 2, taps // 2), Axis(11, taps, taps // 2, taps // 2))
+    problem = halves(kind, sizes, axes, a=F32, b=F32, math="tf32", whole=True)
+    plan = check(hopper, problem)
+    assert plan.has_wgmma and not plan.repacks
+    for seed in range(DRAWS // 5):
+        check(hopper, problem, seed + 1)
 
 
 @pytest.mark.parametrize(("arch", "groups"), [("sm_80", 1), ("sm_90a", 8)])

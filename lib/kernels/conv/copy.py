@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from _core import target_has
 from dirk import Int32, Int64, Uint64, cute
 from dirk.cute import arch
 
@@ -90,6 +89,7 @@ def specialise(plan: Plan) -> object:
     def launch(resident_blocks: Int32, stream: Uint64) -> None:
         copies = [Copy(plan.form, number) for number in range(plan.count)]
         blocks = sum([each.blocks for each in copies])
-        copy(copies).launch(blocks, THREADS, stream=stream, use_pdl=target_has("dependent_launch"))
+        # If it started early, its blocks would crowd onto the few SMs that a GEMM before it leaves free.
+        copy(copies).launch(blocks, THREADS, stream=stream)
 
     return compile_call("copy", launch)

@@ -6,6 +6,7 @@ from _core import target_has
 from dirk import Int32, Int64, Uint64, cute
 from dirk.cute import Tensor, arch
 
+from ..common.launches import follow_previous_kernel
 from .matrices import lines_are_rows
 from .problem import Problem
 
@@ -46,9 +47,7 @@ class ThreadTiles:
         line_in_batch, position = divmod(tile, Uint64(length))
         number, line = divmod(line_in_batch, Uint64(lines)) if self.is_batched else (0, line_in_batch)
         row, column = (position, line) if self.goes_down else (line, position)
-        if target_has("dependent_launch"):
-            arch.griddepcontrol_launch_dependents()
-            arch.griddepcontrol_wait()
+        follow_previous_kernel()
         if tile < Uint64(self.count):
             work(Int32(number), Int32(row) * self.rows, Int32(column) * self.columns)
 

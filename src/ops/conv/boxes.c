@@ -7,6 +7,8 @@
 int box_for(const Conv *conv) {
     int64_t bytes = element_bytes(conv->whole.a.type);
     int64_t channel_bytes = patch_channels(conv) * bytes;
+    if (is_weight_gradient(conv) && multiplies_tf32(&conv->whole) && conv->y.channel_stride == 1)
+        return LINE_BYTES / REGISTER_BYTES; /* for the transposing loop */
     for (int64_t box_bytes = LINE_BYTES; box_bytes >= NARROWEST_BOX; box_bytes /= 2) {
         int64_t padding = -channel_bytes & (box_bytes - 1);
         bool is_little = padding < box_bytes / 2 || 8 * padding < channel_bytes;

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { X, Y, AXES = 2, MMA_M = 16, MMA_N = 8, BLOCK_WARPS = 4, RESIDENT_BLOCKS = 3 };
+enum { X, Y, AXES = 2, MMA_M = 16, MMA_N = 8, BLOCK_WARPS = 4, RESIDENT_BLOCKS = 3, MOST_GROUP_CHANNELS = 32 };
 
 /* bundled.py describes the fields. */
 typedef struct {
@@ -169,8 +169,8 @@ static bool has_mma(const Launcher *launcher, const Conv *conv) {
 
 /* Says how groups form bundles and how warps share those. Returns false if they are too large for the registers. */
 static bool make_bundles(const Conv *conv, BundledShape *shape) {
-    enum { MOST_HELD_REGISTERS = 108, LARGEST_GROUP = 32 };
-    if (MAX(conv->c, conv->k) > LARGEST_GROUP)
+    enum { MOST_HELD_REGISTERS = 108 };
+    if (MAX(conv->c, conv->k) > MOST_GROUP_CHANNELS)
         return false;
     int64_t groups = 1, fewest = sums_pixels(shape) ? MMA_M : 2 * VECTOR_BYTES / shape->bytes;
     while (groups * conv->c % MMA_N || groups * conv->k % MMA_N ||
@@ -228,6 +228,9 @@ static bool accepts(const Launcher *launcher, const void *problem, void *state) 
     BundledShape *shape = &bundling->shape;
     if (conv->groups == 1 || MIN(conv->c, conv->k) < 4 || conv->rank > AXES || launcher->overrides.tiling ||
         !has_mma(launcher, conv))
+        return false;
+    bool fills_wgmma = MIN(conv->c, conv->k) >= MOST_GROUP_CHANNELS && element_bytes(conv->whole.a.type) == 2;
+    if (fills_wgmma && arch_has(launcher->device->arch, HAS_WGMMA))
         return false;
     for (const Axis *axis = conv->axes; axis < conv->axes + AXES; axis++)
         if (axis->stride > LONGEST_STRIDE || MAX(llabs(axis->first), llabs(axis->dilation)) > LONGEST_SHIFT)

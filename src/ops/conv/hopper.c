@@ -19,12 +19,15 @@ bool arrange_as_it_is(const Launcher *launcher, const Gemm *gemm, Arrangement *a
         const Operand *x = &gemm->operands[side];
         if (x->layout == k_major_layout(side) || element_bytes(x->type) == 2) /* wgmma transposes only 16-bit types */
             continue;
-        if (!multiplies_tf32(gemm) || arrangement->register_side != NO_SIDE || launcher->overrides.tiling)
+        if (!multiplies_tf32(gemm) || launcher->overrides.tiling)
             return false;
-        arrangement->loop = LOOP_WIDENING;
-        arrangement->register_side = side;
+        bool is_second = arrangement->register_side != NO_SIDE;
+        arrangement->loop = is_second ? LOOP_TRANSPOSING : LOOP_WIDENING;
+        arrangement->register_side = is_second ? NO_SIDE : side;
     }
-    return true;
+    /* The transposing loop takes boxes that are whole lines. */
+    const View *patches = gemm->b.view;
+    return arrangement->loop != LOOP_TRANSPOSING || !patches || patches->box * REGISTER_BYTES % LINE_BYTES == 0;
 }
 
 dirk_status multiply_arranged(const Launcher *launcher, const Arrangement *arrangement) {

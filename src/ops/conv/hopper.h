@@ -15,8 +15,8 @@ typedef struct {
     HopperShape shape;
 } Lowered;
 
-/* hopper.c. Arranges a product without copies, or returns false. One operand in TF32 need not be k-major, since it can
- * go through registers. */
+/* hopper.c. Arranges a product without copies, or returns false. Operands in TF32 need not be k-major, since the
+ * consumers can transpose them. */
 bool arrange_as_it_is(const Launcher *launcher, const Gemm *gemm, Arrangement *arrangement);
 
 /* Chooses among the GEMM's own tilings, and launches the kernel. */

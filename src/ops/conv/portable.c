@@ -2,21 +2,15 @@
 #include "ops/gemm/portable/portable.h"
 #include "ops/conv/hopper.h"
 
-/* Hopper's GEMM would first transpose both operands of a weight gradient that has the channels last, unless they have
- * 16 bits. Where a copy pays, conv_repack has made one. */
-static bool gemm_would_transpose(const Launcher *launcher, const Gemm *gemm) {
-    return gemm->a.layout != k_major_layout(0) && gemm->b.layout != k_major_layout(1) && multiplies_tf32(gemm) &&
-           hopper_has_kernel(launcher, gemm);
-}
-
 /* A 1 x 1 convolution usually is one, though D may be scattered. */
 static bool is_plain_gemm(const Launcher *launcher, const void *problem, void *state) {
+    (void)launcher;
     const Phase *phase = problem;
     Product *product = state;
     const Gemm *gemm = &product->gemm;
     conv_product(phase->conv, phase->axes, &(Lowering){0}, product);
     bool may_scatter = batch_count(gemm) == 1 && !is_gated(gemm) && !gemm->a.view && !gemm->b.view;
-    return (may_scatter || !has_views(gemm)) && !gemm_would_transpose(launcher, gemm);
+    return may_scatter || !has_views(gemm);
 }
 
 dirk_status multiply_as_gemm(const Launcher *launcher, const void *problem, void *product) {

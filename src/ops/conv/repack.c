@@ -18,6 +18,14 @@ typedef struct {
     int64_t tap_pitch; /* the elements between taps that became channels, or 0 if none did */
 } Repacking;
 
+/* Products of fewer multiply-adds than these take about as long as a launch on tensor cores, and in any way at all. */
+enum { WORTH_A_LAUNCH = 1 << 30, WORTH_ALIGNING = 1 << 20 };
+
+static Wide multiply_adds(const Conv *conv) {
+    const Shape y = shape_of(conv, &conv->y);
+    return (Wide)(y.outer * y.axes[0] * y.axes[1] * y.axes[2]) * y.channels * conv->c * filter_taps(conv);
+}
+
 /* Rounds a number of the tensor's elements up to whole vectors. */
 static int64_t in_vectors(const Tensor *tensor, int64_t count) {
     return ceil_to(count, VECTOR_BYTES / element_bytes(tensor->type));
@@ -174,14 +182,6 @@ static void align_pixels(Repacking *repacking, const Tensor *given, Tensor *tens
         *tensor = packed_copy(repacking, given, shape, in_vectors(given, shape.channels));
 }
 
-/* The same memory, with the filters and the channels in each other's place. */
-static Tensor transposed_weights(Tensor w) {
-    int64_t filter_stride = w.outer_stride;
-    w.outer_stride = w.channel_stride;
-    w.channel_stride = filter_stride;
-    return w;
-}
-
 static void plan_data_gradient(Repacking *repacking) {
     const Conv *given = repacking->given;
     align_pixels(repacking, &given->y, &repacking->conv.y, given->k);
@@ -191,29 +191,33 @@ static void plan_data_gradient(Repacking *repacking) {
         repacking->conv.k = in_vectors(&given->y, given->k);
     /* Here the GEMM's k runs along the filters, and tensor cores can transpose only 16-bit types. TF32 can go through
      * registers, which is slower, but saves a launch. */
-    enum { MULTIPLY_ADDS_WORTH_A_LAUNCH = 1 << 30 };
-    Wide multiply_adds = (Wide)given->whole.m * given->whole.n * given->k * filter_taps(given);
-    bool is_short_tf32 = multiplies_tf32(&given->whole) && multiply_adds < MULTIPLY_ADDS_WORTH_A_LAUNCH;
+    bool is_short_tf32 = multiplies_tf32(&given->whole) && multiply_adds(given) < WORTH_A_LAUNCH;
     bool can_transpose = element_bytes(given->w.type) == 2 || is_short_tf32;
     if (repacking->conv.k == given->k && is_aligned(&given->w, given->c) && can_transpose)
         return;
+    /* The copy has a column for each filter, and its rows are in w's own order, so that it is a plain transposition. */
     Shape shape = shape_of(given, &given->w);
-    shape.channels = shape.outer;
-    shape.outer = given->c;
-    const Tensor transpose = transposed_weights(given->w);
-    int64_t pitch = in_vectors(&transpose, given->groups * repacking->conv.k);
-    repacking->conv.w = transposed_weights(packed_copy(repacking, &transpose, shape, pitch));
+    bool taps_first = has_taps_first(given);
+    View view = filters_view(given, &given->w, &shape, taps_first);
+    view.is_transposed = true;
+    int64_t ld = in_vectors(&given->w, given->groups * repacking->conv.k);
+    Tensor *w = &repacking->conv.w;
+    *w = packed_tensor(given->w.type, add_matrix(repacking, &given->w, view, ld), &shape,
+                       taps_first ? ld : ld * given->c);
+    w->channel_stride = taps_first ? w->outer_stride : ld;
+    w->outer_stride = 1;
 }
 
-/* In TF32, wgmma needs one operand of a weight gradient to have its pixels contiguous. That pays if each element takes
- * part in many products, or must be copied anyway. Returns false if it does not. */
+/* A weight gradient in TF32 is faster if y has its pixels contiguous. A copy pays if each element takes part in many
+ * products, or must be copied anyway. Returns false if it does not. */
 static bool plan_contiguous_pixels(Repacking *repacking) {
-    enum { PRODUCTS_WORTH_A_COPY = 256 };
+    enum { PRODUCTS_WORTH_A_COPY = 512 };
     const Conv *given = repacking->given;
     if (!multiplies_tf32(&given->whole) || !hopper_has_kernel(repacking->launcher, &given->whole) ||
         repacking->launcher->overrides.tiling)
         return false;
-    if (is_aligned(&given->y, given->k) && given->whole.n < PRODUCTS_WORTH_A_COPY)
+    bool is_worthwhile = given->whole.n >= PRODUCTS_WORTH_A_COPY && multiply_adds(given) >= WORTH_A_LAUNCH;
+    if (is_aligned(&given->y, given->k) && !is_worthwhile)
         return false;
     const Shape shape = shape_of(given, &given->y);
     View view = pixels_view(given, &given->y, &shape);
@@ -255,7 +259,8 @@ static bool can_repack(const Conv *conv) {
 }
 
 dirk_status conv_repack(const Launcher *launcher, Conv *conv, Tensor *partials) {
-    if (!can_repack(conv))
+    bool is_tiny = filter_taps(conv) == 1 && multiply_adds(conv) < WORTH_ALIGNING && !launcher->overrides.tiling;
+    if (!can_repack(conv) || is_tiny)
         return DIRK_OK;
     Repacking repacking = {.launcher = launcher, .given = conv, .conv = *conv};
     size_t used = launcher->workspace->used;

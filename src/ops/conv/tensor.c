@@ -53,7 +53,8 @@ bool has_taps_first(const Conv *conv) {
     const Tensor *w = &conv->w;
     int64_t longest_tap_stride = MAX(w->strides[0], MAX(w->strides[1], w->strides[2]));
     return !w->is_interleaved && !conv->x.is_interleaved && !conv->y.is_interleaved && !conv->source.is_interleaved &&
-           element_bits(conv->whole.a.type) >= 8 && longest_tap_stride && longest_tap_stride < w->channel_stride;
+           element_bits(conv->whole.a.type) >= 8 && w->outer_stride != 1 && longest_tap_stride &&
+           longest_tap_stride < w->channel_stride;
 }
 
 View filters_view(const Conv *conv, const Tensor *tensor, const Shape *shape, bool taps_first) {

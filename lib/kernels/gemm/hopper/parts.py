@@ -21,6 +21,7 @@ LOOPS = {
     "promoting": "loops.promoting.PromotingLoop",
     "scaling": "loops.scaling.ScalingLoop",
     "widening": "loops.converting.WideningLoop",
+    "transposing": "loops.transposing.TransposingLoop",
     "three_product": "loops.converting.ThreeProductLoop",
     "double": "loops.double.DoubleLoop",
     "decoding": "loops.decoding.DecodingLoop",

@@ -88,7 +88,7 @@ class Gemm:
         self.store = Store(self.problem, self.multiplier.tiled_mma, self.tile, example, ring_bytes)
         self.memory = utils.SmemAllocator().allocate(max(ring_bytes, self.store.shared_bytes), 1024)
         self.place_stages()
-        follow_previous_kernel()
+        follow_previous_kernel(lets_next_start=self.plan.form.splits_k)  # another product would share SMs unevenly
         self.scheduler.run(self.compute_tile)
 
     def place_stages(self) -> None:

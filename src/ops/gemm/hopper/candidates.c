@@ -133,6 +133,8 @@ static void each_height(const Search *search, Tiling tiling, int64_t m) {
 
 /* A k-tile is usually one line deep. */
 static int usual_tile_k(const HopperShape *shape, int width) {
+    if (shape->loop == LOOP_TRANSPOSING)
+        return LINE_BYTES / shape->bytes[0];
     if (shape->loop == LOOP_WIDENING) /* a line of the wider operand, or two in a narrow tile */
         return (width > 64 ? LINE_BYTES : 2 * LINE_BYTES) / MAX(shape->bytes[0], shape->bytes[1]);
     /* Where loading or promoting is the limit, a sparse A's half of the values makes a whole line too. */

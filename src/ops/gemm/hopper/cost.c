@@ -87,6 +87,8 @@ static double shared_lines_read(const Model *model) {
 static double wait_time(const Model *model) {
     switch (model->shape->loop) {
     case LOOP_PROMOTING: return COST(PROMOTING_WAIT) + COST(PROMOTING_COLUMN) * model->b.tile;
+    case LOOP_TRANSPOSING: /* B is as much work again as A */
+        return COST(WIDENING_WAIT) + 2 * COST(WIDENING_K) * model->tiling->tile_k;
     case LOOP_WIDENING: return COST(WIDENING_WAIT) + COST(WIDENING_K) * model->tiling->tile_k;
     case LOOP_THREE_PRODUCT: return COST(THREE_PRODUCT_WAIT) + COST(PROMOTING_COLUMN) * model->b.tile;
     default: return model->shape->is_sparse ? COST(PROMOTING_WAIT) : 0;

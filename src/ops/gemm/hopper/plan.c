@@ -1,7 +1,7 @@
 /* plan.c: makes the plan of Hopper's GEMM from a tiling, and checks the plans that tools bring. */
 #include "ops/gemm/hopper/plan.h"
 
-static const char *const loop_names[] = {"plain",    "promoting", "widening", "three_product",
+static const char *const loop_names[] = {"plain",    "promoting", "widening", "transposing", "three_product",
                                          "decoding", "double",    "mma_sync", "tcgen05"};
 static const char *const loader_names[] = {"tma", "im2col", "cp_async", "indexed"};
 static const char *const store_names[] = {"tma", "threads", "scatter", "registers", "none"};

@@ -20,6 +20,7 @@ typedef enum {
     LOOP_PLAIN,
     LOOP_PROMOTING,     /* FP8, in which each k-tile's result is added to f32 accumulators */
     LOOP_WIDENING,      /* 8-bit integers in A, which are converted to B's type in registers */
+    LOOP_TRANSPOSING,   /* TF32 of which neither operand is k-major. The consumers transpose B in its stage */
     LOOP_THREE_PRODUCT, /* 3xTF32 */
     LOOP_DECODING,      /* packed weights in A, which are decoded to B's type in registers */
     LOOP_DOUBLE,        /* f64, by mma.sync */

@@ -124,6 +124,7 @@ void portable_each_tiling(const void *context, TilingVisit *visit, void *visitor
         {64, 64, 2, 4, true},
         {16, 64, 1, 4, true},
         {64, 16, 4, 1, may_gain_by_splits(shape) && shape->n < 64},
+        {128, 32, 4, 1, !has_tensor_cores(shape) && !shape->is_alignment_known[0] && shape->n <= 96}, /* convolutions */
         {32, 32, 2, 2, true},
     };
     Search search = {shape, visit, visitor};
