@@ -2,15 +2,16 @@
 
 python3 bench/conv_torch.py last.tsv first.tsv >times.tsv
 
-Threads first compile Dirk's kernels, while PyTorch plans its own. Each side is then a CUDA graph whose launches take
-their inputs from all over a large buffer, and that starts with a cold L2 cache. The two results are compared."""
+A few processes share the problems out, and compile both sides' kernels. Then each in turn times its own, while the
+others leave the GPU idle. A side is a CUDA graph whose launches take their inputs from all over a large buffer, and
+that starts with a cold L2 cache. The two results are compared."""
 
 from __future__ import annotations
 
 import argparse
 import csv
 import math
-import os
+import multiprocessing
 import statistics
 import sys
 import time
@@ -26,6 +27,7 @@ DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}
 POOL_ELEMENTS = 128 << 20
 EVICTING_BYTES = 160 << 20
 ROUNDS = 3
+COMPILING_THREADS = 3  # in each process
 MOST_ERROR = {"bf16": 2e-2, "f16": 3e-3, "tf32": 3e-3, "f32": 1e-3}  # between the two sides, as a share of the norm
 
 
@@ -111,11 +113,15 @@ class Race:
         return [statistics.median(times[side :: len(sides)]) for side in range(len(sides))]
 
 
-def read_problems(paths: list[Path]) -> list[Problem]:
+def read_rows(paths: list[Path]) -> list[dict[str, str]]:
     tables = [path.read_text(encoding="utf-8-sig").splitlines() for path in paths]
+    return [row for lines in tables for row in csv.DictReader(lines, delimiter="\t")]
+
+
+def make_problems(rows: list[dict[str, str]]) -> list[Problem]:
     pools = {name: torch.randn(POOL_ELEMENTS, dtype=dtype, device="cuda") for name, dtype in DTYPES.items()}
     torch.cuda.synchronize()
-    return [Problem(row, pools) for lines in tables for row in csv.DictReader(lines, delimiter="\t")]
+    return [Problem(row, pools) for row in rows]
 
 
 def prepare(problems: list[Problem], seconds: float) -> list[Problem]:
@@ -125,12 +131,32 @@ def prepare(problems: list[Problem], seconds: float) -> list[Problem]:
     def run(problem: Problem, side: Callable[..., Any]) -> bool:
         return time.monotonic() < deadline and problem.call(side) is not None
 
-    with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)) - 2, 1)) as threads:
+    with ThreadPoolExecutor(COMPILING_THREADS) as threads:
         ours = threads.map(lambda problem: run(problem, problem.by_dirk), problems)
         theirs = [run(problem, problem.by_torch) for problem in problems]
         ready = [problem for problem, *sides in zip(problems, ours, theirs, strict=True) if all(sides)]
     torch.cuda.synchronize()
     return ready
+
+
+def measure(rows: list[dict[str, str]], seconds: float, everyone: Any, turn: Any, results: Any) -> None:
+    """One process's share. It stays until all have finished, since its end would disturb their times."""
+    try:
+        race = Race()
+        problems = prepare(make_problems(rows), seconds)
+        errors = [problem.error() for problem in problems]
+        everyone.wait()
+        with turn:
+            for problem, error in zip(problems, errors, strict=True):
+                ours, theirs = race.run(problem, problem.by_dirk, problem.by_torch)
+                is_same = error <= MOST_ERROR[problem.type]
+                verdict = "same" if is_same else f"differs by {error:.2g}"
+                print(*problem.row.values(), f"{ours:.2f}", f"{theirs:.2f}", verdict, sep="\t", flush=True)
+                results.append((problem.is_channels_last, problem.type, theirs / ours, is_same))
+        everyone.wait()
+    except BaseException:
+        everyone.abort()
+        raise
 
 
 def summarise(title: str, ratios: list[float]) -> None:
@@ -144,22 +170,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tables", nargs="+", type=Path)
     parser.add_argument("--seconds", type=float, default=math.inf, help="after which no further problem is prepared")
+    parser.add_argument("--processes", type=int, default=5)
     options = parser.parse_args()
-    race, results = Race(), []
-    problems = read_problems(options.tables)
-    print(*problems[0].row, "dirk_us", "torch_us", "result", sep="\t")
-    for problem in prepare(problems, options.seconds):
-        error = problem.error()
-        is_same = error <= MOST_ERROR[problem.type]
-        ours, theirs = race.run(problem, problem.by_dirk, problem.by_torch)
-        verdict = "same" if is_same else f"differs by {error:.2g}"
-        print(*problem.row.values(), f"{ours:.2f}", f"{theirs:.2f}", verdict, sep="\t", flush=True)
-        results.append((problem.is_channels_last, problem.type, theirs / ours, is_same))
+    rows, count = read_rows(options.tables), options.processes
+    print(*rows[0], "dirk_us", "torch_us", "result", sep="\t", flush=True)
+    context = multiprocessing.get_context("fork")
+    with context.Manager() as manager:
+        shared = options.seconds, context.Barrier(count), context.Lock(), manager.list()
+        workers = [context.Process(target=measure, args=(rows[i::count], *shared)) for i in range(count)]
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+        results = list(shared[-1])
     for is_last, title in ((True, "channels last"), (False, "channels first")):
         summarise(title, [ratio for layout, _, ratio, _ in results if layout == is_last])
         for name in MOST_ERROR:
             summarise(f"  {name}", [ratio for *kind, ratio, _ in results if kind == [is_last, name]])
-    sys.exit(not all(is_same for *_, is_same in results))
+    sys.exit(any(worker.exitcode for worker in workers) or not all(is_same for *_, is_same in results))
 
 
 if __name__ == "__main__":
