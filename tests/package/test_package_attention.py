@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from built import ON_SIMULATOR, TORCH_DEVICE
+from dirk.torch import _rule
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 
@@ -251,3 +252,27 @@ def test_what_dirk_lacks_goes_to_pytorch():
     count = ours.counts()[FORWARD]
     assert (count.taken, len(count.reasons)) == (0, 2)
     assert count.reasons["Dirk lacks the types"] == 1
+
+
+def test_a_model_is_prepared_and_vmapped():
+    class Attending(torch.nn.Module):
+        def forward(self, q, k, v):
+            return sdpa(q, k, v, is_causal=True)
+
+    tensors = inputs(kv_heads=4, keys=24)
+    with ours.enable(force=True):
+        assert ours.prepare(Attending(), *[x.detach().requires_grad_() for x in tensors]) == 2
+        out = torch.vmap(Attending())(*[torch.stack([x, x.flip(0)]) for x in tensors])
+    assert ours.counts()[FORWARD].taken > 0
+    assert_near(out[1].flip(0), exact(*tensors, is_causal=True))
+
+
+def test_the_rule_for_a_gpu():
+    def reason(queries, keys, bias=None, is_backward=False):
+        return _rule.against_attention(torch.empty(2, 8, queries, 64, device="meta"), keys, bias, is_backward)
+
+    mask = torch.empty(2, 1, 512, 512, dtype=torch.float16, device="meta")
+    assert not any([reason(1, 9000), reason(4096, 4096), reason(512, 512, mask)])
+    assert "split their keys" in reason(64, 9000)
+    assert "with a mask" in reason(512, 512, mask, is_backward=True)
+    assert "with a mask" in reason(512, 511, mask[..., :511].contiguous())
