@@ -96,7 +96,7 @@ PICKED = Ranges((210, 272, 200), ends=ENDS, stored_rows=50)
     ("problem", "forced"),
     [
         (replace(PICKED, activation="swiglu", preactivation=ROW, **BIAS), tiling(128, 256, (2, 1))),
-        (replace(PICKED, b=ROW), tiling(256, 128)),
+        (replace(PICKED, b=ROW), tiling(128, 192, ping_pong=True)),
         (PICKED, tiling(64, 128, ping_pong=True)),
         (PICKED, tiling(64, 16, transposes=True, tile_k=128)),
         (PICKED, tiling(128, 48, (1, 2), transposes=True)),

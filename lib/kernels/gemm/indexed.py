@@ -12,7 +12,7 @@ ABSENT = -1
 
 class IndexedRows(Matrix):
     """Row i is row `table[i]` of the row-major matrix at its address, which has `stored_rows` of them. A row that the
-    stored matrix lacks is zeros. Only the loaders read one, and they use `stored_row` and `row_address` alone."""
+    stored matrix lacks is zeros. Only the loaders read one, through `stored_row`."""
 
     def __init__(self, matrix: Matrix, table: Int64, first: Int32, stored_rows: Int32) -> None:
         super().__init__(matrix.element, matrix.layout, matrix.addresses, matrix.ld, matrix.shape)

@@ -26,12 +26,13 @@ void describe_groups(const Gemm *gemm, HopperShape *shape) {
 }
 
 /* What the dense model misses, as measured on an H200. In a multicast, the zeros beyond a group's end hold up both
- * blocks. Odd tiles fit the spread above by chance, and have fewer stages. */
+ * blocks. Odd tiles fit the spread above by chance, and have fewer stages, but 192 columns let
+ * ping-pong hide the stores of several outputs. */
 static double penalty(const HopperShape *shape, const Tiling *tiling) {
     const double multicast_rows = 24, odd_tile = 1.05;
     bool multicasts = tiling->cluster_m * tiling->cluster_n > 1 && shape->group_axis != DIRK_AXIS_K;
     int area = tiling->tile_m * tiling->tile_n;
-    bool is_odd = shape->loop == LOOP_PLAIN && area & (area - 1);
+    bool is_odd = shape->loop == LOOP_PLAIN && area & (area - 1) && !(tiling->ping_pong && shape->outputs > 1);
     return (1 + multicasts * multicast_rows / (double)shape->mean_group) * (is_odd ? odd_tile : 1);
 }
 

@@ -42,7 +42,8 @@ bool hopper_has_kernel(const Launcher *launcher, const Gemm *gemm) {
         return false;
     if (needs_own_maps(gemm) && !(may_have_own_maps(launcher, gemm) && may_suit_tma(&gemm->d)))
         return false;
-    if (gemm->a_rows && gemm->k * element_bytes(gemm->a.type) % VECTOR_BYTES) /* its rows are copied in whole vectors */
+    /* Picked rows are copied in whole vectors, and their pitch has 32 bits. */
+    if (gemm->a_rows && (gemm->k * element_bytes(gemm->a.type) % VECTOR_BYTES || gemm->a.ld > INT32_MAX))
         return false;
     if (gemm->group_ends && gemm->math == DIRK_MATH_3XTF32)
         return false;

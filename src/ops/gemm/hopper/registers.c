@@ -36,7 +36,17 @@ static int epilogue_registers(const HopperShape *shape, const Tiling *tiling, in
     return subtiles * shape->epilogue_loads + others;
 }
 
+/* Each of the producer's threads holds the number of a picked row for each vector that it copies. */
+static bool producer_fits(const HopperShape *shape, const Tiling *tiling) {
+    enum { MOST_VECTORS = 8 };
+    int rows = tiling->transposes ? tiling->tile_n : tiling->tile_m;
+    return !shape->has_indexed_a ||
+           rows * tiling->tile_k * shape->bytes[0] <= MOST_VECTORS * WARPGROUP_THREADS * VECTOR_BYTES;
+}
+
 bool fits_registers(const HopperShape *shape, const Tiling *tiling) {
+    if (!producer_fits(shape, tiling))
+        return false;
     /* The epilogue of the smallest tiles may spill, so that some tiling always fits. With SwiGLU and an n-major B, the
      * smallest tile has a whole line for each half. */
     bool has_two_lines = shape->is_gated && !shape->is_k_major[1] && tiling->tile_m == WGMMA_ROWS;

@@ -3,7 +3,8 @@ by cp.async, and its first warp loads the other operand by TMA. A stage's mbarri
 
 from __future__ import annotations
 
-from dirk import Boolean, Int32, cute
+import _core
+from dirk import Boolean, Int32, Int64, Uint32, cute
 from dirk.cute import Tensor, arch
 from dirk.kernels.common.bounds import copy_or_zero
 from dirk.kernels.common.rings import make_tma_ring
@@ -19,38 +20,35 @@ COPY_BYTES = 16
 
 
 class RowCopies:
-    """Copies any k-tile of the rows from `first_row` on into `buffers`, which are (row, k, stage).
+    """Copies any k-tile of the rows from `first_row` on into `buffers`, which are (row, k, stage). In each pass,
+    neighbouring threads copy neighbouring vectors of a few rows.
 
-    In each pass, a warp copies a few neighbouring rows. Its lanes hold the stored numbers of all its rows between them,
-    and shuffle them out, since the producer has too few registers for each thread to hold its own."""
+    A warp that runs alone takes several cycles for each instruction, and a k-tile must not take it longer than it takes
+    the tensor cores. So a thread looks its rows up once, and each address then costs one multiply-add of 32 bits."""
 
     def __init__(self, matrix: IndexedRows, first_row: Int32, buffers: Tensor) -> None:
         self.matrix = matrix
         self.buffers = buffers
-        self.rows, self.tile_k, _ = cute.product_each(buffers.shape)
-        self.vector = COPY_BYTES // buffers.dtype.bytes
-        self.lanes_per_row = self.tile_k // self.vector
-        self.warp_rows = arch.WARP_SIZE // self.lanes_per_row  # in a pass
-        self.first_row_of_warp = arch.warp_idx() * self.warp_rows
-        places = range(0, self.rows // WARPGROUP_WARPS, arch.WARP_SIZE)
-        self.stored_rows = [matrix.stored_row(first_row + self._row_at(place + arch.lane_idx())) for place in places]
-
-    def _row_at(self, place: Int32) -> Int32:
-        """The row of the tile that has this place among the warp's rows."""
-        return (
-            place // self.warp_rows * self.warp_rows * WARPGROUP_WARPS + self.first_row_of_warp + place % self.warp_rows
-        )
+        rows, self.tile_k, _ = cute.product_each(buffers.shape)
+        vector = COPY_BYTES // buffers.dtype.bytes
+        threads_per_row = self.tile_k // vector
+        self.own_row, own_vector = divmod(arch.thread_idx()[0], threads_per_row)
+        self.own_k = own_vector * vector
+        passes = range(0, rows, WARPGROUP_THREADS // threads_per_row)
+        self.stored_rows = {row: matrix.stored_row(first_row + self.own_row + row) for row in passes}
 
     def issue(self, k_tile: Int32, stage: Int32) -> None:
-        row_in_pass, vector = divmod(arch.lane_idx(), self.lanes_per_row)
-        k = k_tile * self.tile_k + vector * self.vector
-        for place in range(0, self.rows // WARPGROUP_WARPS, self.warp_rows):
-            register, lane = divmod(place, arch.WARP_SIZE)
-            stored_row = arch.shuffle_sync(self.stored_rows[register], lane + row_in_pass)
-            where = (self._row_at(place) + row_in_pass, vector * self.vector, stage)
-            destination = cute.domain_offset(where, self.buffers).iterator._swizzled_address()
-            source = self.matrix.row_address(stored_row) + k * self.buffers.dtype.bytes
-            copy_or_zero(destination, source, COPY_BYTES, (stored_row != ABSENT) & (k < Int32(self.matrix.shape[1])))
+        element_bytes = self.buffers.dtype.bytes
+        k = k_tile * self.tile_k + self.own_k
+        in_first_row = self.matrix.addresses[0] + Int64(k) * element_bytes
+        pitch = Uint32(self.matrix.ld * element_bytes)
+        for row, stored_row in self.stored_rows.items():
+            destination = cute.domain_offset((self.own_row + row, self.own_k, stage), self.buffers).iterator
+            source = _core.asm(
+                "mad.wide.u32 $0, $1, $2, $3;", stored_row, pitch, in_first_row, result=Int64, effects="none"
+            )
+            is_inside = (stored_row != ABSENT) & (k < Int32(self.matrix.shape[1]))
+            copy_or_zero(destination._swizzled_address(), source, COPY_BYTES, is_inside)
 
 
 class IndexedLoader(TmaLoader):
