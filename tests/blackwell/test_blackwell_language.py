@@ -79,7 +79,7 @@ GEMM = """
         load = tcgen05.make_tmem_copy(cute.make_copy_atom(op, total.dtype), total).get_slice(thread())
         target = load.partition_D(mine.partition_C(cute.local_tile(out, tile[:2], tiles))[(None, None), 0, 0])
         values = cute.make_rmem_tensor(target.shape, total.dtype)
-        cute.copy(load, load.partition_S(total), values)
+        cute.copy(load, (load.partition_D if by_lane else load.partition_S)(total), values)
         target.store(values.load().to(out.dtype))
         arch.sync_threads()
         memory.free(start)
@@ -117,7 +117,7 @@ GEMM = """
     multiply(a, b, out, *([a_scales, b_scales] if block else []))
 """
 USUAL = {"cluster": (1, 1), "is_pair": False, "is_transposed": False, "negates": False, "block": 0}
-USUAL |= {"total_type": "Float32", "load_op": "Ld32x32bOp"}
+USUAL |= {"total_type": "Float32", "load_op": "Ld32x32bOp", "by_lane": False}
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ USUAL |= {"total_type": "Float32", "load_op": "Ld32x32bOp"}
         ("Float32", (64, 32, 32), {"load_op": "Ld16x64bOp", "is_transposed": True}),
         ("Int8", (128, 16, 128), {"total_type": "Int32", "load_op": "Ld16x32bx2Op", "cluster": (1, 2)}),
         ("Float8E4M3FN", (128, 32, 64), {"is_pair": True, "cluster": (2, 1)}),
-        ("Float16", (256, 32, 64), {"cluster": (4, 2)}),
+        ("Float16", (256, 32, 64), {"cluster": (4, 2), "by_lane": True}),
     ],
 )
 def test_a_gemm_on_tcgen05(run, dtype, tile, options):

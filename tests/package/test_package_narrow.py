@@ -71,4 +71,4 @@ def test_six_bits_from_pytorch(dtype, is_dynamic):
     from dirk.torch._cutlass import cute_tensor_like
 
     values = E2M1[data(3, 6)[1]]  # both types hold every number of FP4
-    assert torch.equal(widened(cute_tensor_like(values, dtype, is_dynamic)[0], (3, 12)), values)
+    assert torch.equal(widened(cute_tensor_like(values, dtype, is_dynamic, assumed_align=256)[0], (3, 12)), values)

@@ -179,11 +179,20 @@ def convert_cute_tensor(
     return cute_tensor
 
 
+def _on_device(like: torch.Tensor, kind: torch.dtype) -> torch.Tensor:
+    """Programs count on CUDA's alignment, and PyTorch aligns the CPU's memory to only 64 bytes."""
+    if not is_simulated():
+        return torch.empty_like(like, dtype=kind, device="cuda")
+    alignment, outline = 256, torch.empty_like(like, dtype=kind, device="meta")
+    memory = torch.empty(outline.numel() + alignment, dtype=kind, device="cpu")
+    return memory.as_strided(outline.shape, outline.stride(), -memory.data_ptr() % alignment // kind.itemsize)
+
+
 def cute_tensor_like(
     data_ref: torch.Tensor, cutlass_dtype: Any, is_dynamic_layout: bool, assumed_align: int | None = None
 ) -> tuple[Tensor, torch.Tensor]:
     """A copy on the device, as both kinds of tensor. PyTorch's holds those of 8 bits or fewer as bytes."""
     kind = torch.int8 if cutlass_dtype.ptx in _PACKED_FLOATS or _is_fp8(dtype(cutlass_dtype)) else dtype(cutlass_dtype)
-    storage = torch.empty_like(data_ref, dtype=kind, device="cpu" if is_simulated() else "cuda")
+    storage = _on_device(data_ref, kind)
     view = convert_cute_tensor(data_ref, Tensor(storage, assumed_align), cutlass_dtype)
     return view.mark_layout_dynamic() if is_dynamic_layout else view, storage

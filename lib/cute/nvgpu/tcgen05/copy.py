@@ -9,7 +9,7 @@ import _core
 from ...algebra import coalesce, composition
 from ...arch import elect_one
 from ...copy_atom import CopyAtom, CopyOp, TiledCopy, copy_over_part
-from ...layout import Layout, make_layout, size
+from ...layout import Layout, cosize, make_layout, size
 from ...numeric import Uint32, expect, repack
 from ...tensor import Tensor
 from ...tuples import flatten_to_tuple, product_each
@@ -52,9 +52,10 @@ class _TensorMemoryOp(CopyOp):
 
     takes_tensors = True
 
-    def _addresses(self, atom: CopyAtom, tensor: Tensor) -> list:
+    def _addresses(self, atom: CopyAtom, tensor: Tensor, footprint: Layout | None = None) -> list:
         """Of each instruction."""
-        start, footprint = pointer_into(tensor, f"this side of {type(self).__name__}"), self.footprint(atom.value_type)
+        start = pointer_into(tensor, f"this side of {type(self).__name__}")
+        footprint = self.footprint(atom.value_type) if footprint is None else footprint
         if tensor.dtype.width != atom.value_type.width:
             raise TypeError(
                 f"this atom copies {atom.value_type.__name__}, and the tensor holds {tensor.dtype.__name__}"
@@ -98,9 +99,16 @@ class _RegisterOp(_TensorMemoryOp):
         )
         return (whole, registers, whole) if isinstance(self, _LoadOp) else (registers, whole, whole)
 
+    def _addresses_for_warp(self, atom: CopyAtom, tensor: Tensor) -> list:
+        """NVIDIA's examples also partition tensor memory as they do registers, which gives each thread its own lane."""
+        if self.shape != "32x32b" or cosize(tensor._plain) > lane_stride(tensor.dtype):
+            return self._addresses(atom, tensor)
+        in_lanes = self._addresses(atom, tensor, self.footprint(atom.value_type)[0])
+        return [address - (address & (self.num_dp - 1) << 16) for address in in_lanes]
+
     def _pieces(self, atom: CopyAtom, memory: Tensor, registers: Tensor) -> list:
         """For each instruction, its address and the offsets of its values in the other tensor."""
-        addresses, offsets = self._addresses(atom, memory), registers.offsets()
+        addresses, offsets = self._addresses_for_warp(atom, memory), registers.offsets()
         count = self.registers * 32 // atom.value_type.width
         if len(offsets) != count * len(addresses) or registers.dtype.width != memory.dtype.width:
             _core.fail("layout", f"{memory} is {len(addresses)} x {count} values for each thread, unlike {registers}")
