@@ -35,8 +35,8 @@ def _gradients(q: Tensor, k: Tensor, v: Tensor) -> list[Tensor]:
 
 def _shared_options(*values: Any) -> dict[str, Any]:
     """Those of _SHARED from the sinks to the soft cap."""
-    names = ("sinks", "bias", "query_starts", "key_starts", "key_lengths", "max_queries", "max_keys")
-    names += ("causal", "scale", "align_ends")
+    names = ["sinks", "bias", "query_starts", "key_starts", "key_lengths", "max_queries", "max_keys"]
+    names += ["causal", "scale", "align_ends"]
     *plain, before, after, soft_cap = values
     return dict(zip(names, plain, strict=True), window=(before, after), soft_cap=soft_cap)
 
@@ -69,7 +69,7 @@ def _backward(d_out: Tensor, d_lse: Tensor | None, out: Tensor, lse: Tensor, *re
         torch._foreach_zero_([d_q, d_k, d_v])
     d_lse = None if d_lse is None else d_lse.contiguous()
     results = operations.attention_backward(
-        *map(readable, (d_out, q, k, v)), out, lse,
+        readable(d_out), readable(q), readable(k), readable(v), out, lse,
         d_lse=d_lse, unordered=unordered, d_q=d_q.data, d_k=d_k.data, d_v=d_v.data, **options,
     )  # fmt: skip
     return [d_q, d_k, d_v, *results[3:]]

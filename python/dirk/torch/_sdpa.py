@@ -13,7 +13,7 @@ from .._operations import Maker
 from .._operations.attention import attention, attention_backward
 from . import _rule
 from ._attention import empty_in_order_of, readable
-from ._route import Handler, Pass, Plan, Planner, Route, maker_of
+from ._route import Pass, Plan, Planner, Route, maker_of
 
 _LSE_MULTIPLE = 32  # to which the memory-efficient kernel pads its queries
 
@@ -80,7 +80,8 @@ def _backward(
     options.update(unordered=not torch.are_deterministic_algorithms_enabled())
 
     def backward(d_out: Tensor, q: Tensor, k: Tensor, v: Tensor, out: Tensor, lse: Tensor, bias: Tensor | None) -> Any:
-        return attention_backward(*map(readable, (d_out, q, k, v, out)), lse, bias=bias, **options)
+        d_out, q, k, v, out = map(readable, (d_out, q, k, v, out))
+        return attention_backward(d_out, q, k, v, out, lse, bias=bias, **options)
 
     return backward
 
@@ -118,7 +119,7 @@ def _flash(
     if causal and q.shape[2] > k.shape[2]:
         raise Pass("PyTorch's flash kernel has its own mark for a query that sees no key")
     lse, lengths = maker_of(q.shape[:3], torch.float32, q.device), (q.shape[2], k.shape[2])
-    unused = [maker_of(*each, q.device) for each in (((2,), torch.uint64), ((), torch.uint64), ((0,), q.dtype))]
+    unused = [maker_of(shape, torch.uint64, q.device) for shape in ([2], [])] + [maker_of([0], q.dtype, q.device)]
     return lambda *args, **_: (*forward(*args[:3], None, lse), None, None, *lengths, *[new() for new in unused])
 
 
@@ -171,13 +172,13 @@ def _cpu_backward(route: Route, *args: Any, attn_mask: Tensor | None = None, sca
     return lambda *args, attn_mask=None, **_: backward(*args[:6], attn_mask)
 
 
-_KERNELS = {
+_KERNELS: dict[str, tuple[Callable[..., Plan], Callable[..., Plan]]] = {
     "_scaled_dot_product_cudnn_attention": (_cudnn, _cudnn_backward),
     "_scaled_dot_product_flash_attention": (_flash, _flash_backward),
     "_scaled_dot_product_efficient_attention": (_efficient, _efficient_backward),
     "_scaled_dot_product_flash_attention_for_cpu": (_cpu, _cpu_backward),
 }
-HANDLERS: dict[str, Handler] = {}
+HANDLERS: dict[str, Planner] = {}
 for _name, (_plan_forward, _plan_backward) in _KERNELS.items():
     HANDLERS[_name] = Planner(_plan_forward)
     HANDLERS[f"{_name}_backward"] = Planner(_plan_backward, (torch._C._get_deterministic_algorithms,))
