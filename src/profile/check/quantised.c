@@ -81,6 +81,13 @@ void quantised_write_g_idx(const Quantised *weights, int32_t *groups) {
         groups[i] = (int32_t)(i % ceil_div(weights->k, weights->group_size));
 }
 
+/* Some kernels round a scale's product with an integer code, and others do not. With so few bits it is exact. */
+static double with_bits(double value, int bits) {
+    int exponent;
+    double fraction = frexp(value, &exponent);
+    return ldexp(round(ldexp(fraction, bits)), exponent - bits);
+}
+
 /* All starts as random bits, and then gets scales of a sensible size. */
 void quantised_fill(const Quantised *weights, void *memory, uint64_t seed) {
     dirk_pack_args args;
@@ -92,6 +99,8 @@ void quantised_fill(const Quantised *weights, void *memory, uint64_t seed) {
     int block_bytes = formats[format].block_bytes;
     for (int64_t i = 0; i < (block_bytes ? count_of(&args.data) / block_bytes : count_of(&args.scales)); i++) {
         double scale = formats[format].scale_size * (0.5 + random_fraction(random_word(~seed, (uint64_t)i)));
+        if (format <= QUANTISED_AWQ || format == QUANTISED_Q4_0 || format == QUANTISED_Q8_0)
+            scale = with_bits(scale, format == QUANTISED_Q8_0 ? 1 : 3);
         if (block_bytes)
             for (int j = 0; j <= (format == QUANTISED_Q4_K); j++)
                 set_number(data + i * block_bytes + formats[format].scale_at, DIRK_F16, j, scale);
