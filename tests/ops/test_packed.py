@@ -103,7 +103,7 @@ def test_drawn_products_on_the_portable_kernel(ampere, product):
     ids=["narrow", "gated", "wide", "grouped"],
 )
 def test_tilings(hopper, product):
-    """The first with each height, each of the widest widths, each cluster and each way to split k."""
+    """The first with each height, the narrowest, and each way to split k."""
 
     def some_tilings(args):
         hopper.force(None)
@@ -111,7 +111,11 @@ def test_tilings(hopper, product):
         widest = max(tiling.tile_n for tiling in offered)
         chosen = {}
         for x in sorted(offered, key=lambda x: -x.tile_n):
-            for trait in (("m", x.tile_m), ("cluster", x.cluster_m), ("k", x.cluster_k > 0, x.splits > 1, x.stream_k)):
+            for trait in (
+                ("m", x.tile_m),
+                ("narrow", x.tile_n <= 8, x.cluster_k > 0),
+                ("k", x.cluster_k > 0, x.splits > 1, x.stream_k),
+            ):
                 chosen.setdefault(trait, x)
         assert {64, 128} <= {x.tile_m for x in chosen.values()} and widest >= 16
         return {x.values(): x for x in chosen.values()}.values()

@@ -109,35 +109,49 @@ class Encoding:
 
 
 class Integers(Encoding):
-    """scale * (code - 2^(bits - 1)). A code is written into the fraction of a power of two, at the place where its
-    lowest bit counts 1. Subtracting that power and the zero point is exact, so a weight is rounded only once."""
+    """scale * (code - 2^(bits - 1)). Taking the zero point from a code is exact, so a weight is rounded only once.
+
+    A code is written into the fraction of a power of two, at the place where its lowest bit counts 1. That would take a
+    shift for each nibble in bf16, whose fraction is short. But as a subnormal number, a whole byte is linear. So there
+    a nibble is only masked, and an FMA scales it up. It still ends 2^SHORTFALL too small, which the scale makes up."""
+
+    SHORTFALL = 6
+
+    def shortfall(self, pairs: Pairs) -> int:
+        return self.SHORTFALL if self.bits == 4 and pairs.dtype is BFloat16 else 0
 
     def read_entries(self, words: list, pairs: Pairs, scale_dtype: type) -> list:
-        return [pairs.converted(word, scale_dtype) for word in words]
+        scales = pairs.converted(words[0], scale_dtype)
+        if self.shortfall(pairs):
+            scales = pairs.multiply(scales, pairs.power_of_two(self.SHORTFALL))
+        return [scales, *words[1:]]
 
     def decode(self, words: list, pair: int, group: list, pairs: Pairs) -> Uint32:
         return pairs.multiply(self.centred(words, pair, group, pairs), repeated(group[0], pair % 2))
 
     def centred(self, words: list, pair: int, group: list, pairs: Pairs) -> Uint32:
-        """The codes less their zero point."""
-        lowest = self.lowest_position(pair, pairs)
+        """The codes less their zero point, over 2^shortfall."""
+        position = self.place_of(pair, 0)[1] % 8  # the nibbles of a byte share a shift
+        zeros = self.zero_points(group)
+        if self.shortfall(pairs):
+            subnormal = self.moved(words, pair, {bit: position + bit for bit in range(self.bits)}, 0)
+            power = pairs.power_of_two(pairs.fraction_bits - self.SHORTFALL)
+            negative_zeros = pairs.fma(zeros | power, pairs.power_of_two(0) | SIGN * BOTH_HALVES, power)
+            return pairs.fma(subnormal, pairs.power_of_two(pairs.bias - position), repeated(negative_zeros, pair % 2))
+        lowest = position if position + self.bits < pairs.fraction_bits else 0
         power = pairs.power_of_two(pairs.fraction_bits - lowest)
-        targets = {bit: lowest + bit for bit in range(min(self.bits, pairs.fraction_bits))}
         negative_power = power | SIGN * BOTH_HALVES
         if self.bits > pairs.fraction_bits:  # 8 bits in bf16. The top one chooses between subtracting 256 and 128
             top = self.bits - 1
             subtracted = self.moved(words, pair, {top: top}, negative_power | BOTH_HALVES << top)
         else:
-            subtracted = self.negative_zero_point(group, pair % 2, lowest, negative_power)
+            subtracted = repeated(zeros * (1 << lowest) + negative_power, pair % 2)
+        targets = {bit: lowest + bit for bit in range(min(self.bits, pairs.fraction_bits))}
         return pairs.add(self.moved(words, pair, targets, power), subtracted)
 
-    def lowest_position(self, pair: int, pairs: Pairs) -> int:
-        """Both nibbles of a byte lie within f16's fraction, so they can share a shift."""
-        position = self.place_of(pair, 0)[1] % 8
-        return position if position + self.bits < pairs.fraction_bits else 0
-
-    def negative_zero_point(self, group: list, row: int, lowest: int, negative_power: int) -> Uint32:
-        return negative_power | BOTH_HALVES << (self.bits - 1 + lowest)
+    def zero_points(self, group: list) -> Uint32:
+        """Those of both rows, as a pair of integers."""
+        return Uint32(BOTH_HALVES << (self.bits - 1))
 
 
 class IntegersWithZeros(Integers):
@@ -145,11 +159,8 @@ class IntegersWithZeros(Integers):
 
     entry_bytes = 4
 
-    def read_entries(self, words: list, pairs: Pairs, scale_dtype: type) -> list:
-        return [pairs.converted(words[0], scale_dtype), words[1]]
-
-    def negative_zero_point(self, group: list, row: int, lowest: int, negative_power: int) -> Uint32:
-        return repeated(group[1] * (1 << lowest) + negative_power, row)
+    def zero_points(self, group: list) -> Uint32:
+        return group[1]
 
 
 class IntegersWithOffsets(Integers):
@@ -158,7 +169,7 @@ class IntegersWithOffsets(Integers):
     entry_bytes = 4
 
     def decode(self, words: list, pair: int, group: list, pairs: Pairs) -> Uint32:
-        scale, offset = [repeated(each, pair % 2) for each in group]
+        scale, offset = [repeated(each, pair % 2) for each in (group[0], pairs.converted(group[1], Float16))]
         return pairs.fma(self.centred(words, pair, group, pairs), scale, offset)
 
 
@@ -272,3 +283,12 @@ class Decoder:
     def fragment(self, words: list, step: int, group: list) -> list:
         """A lane's four registers of an MMA's A, for the 16 of a block's k that have this number."""
         return [self.encoding.decode(words, 4 * step + i, group, self.pairs) for i in range(4)]
+
+    def unscaled_fragment(self, words: list, step: int, group: list) -> list:
+        """The same for integers with no offsets, without its `scales`."""
+        return [self.encoding.centred(words, 4 * step + i, group, self.pairs) for i in range(4)]
+
+    def scales(self, entry_words: list) -> list:
+        """Those of a lane's two rows, as f32."""
+        factor = 2.0 ** self.encoding.shortfall(self.pairs)
+        return [Float32(scale) * factor for scale in _core.repack((entry_words[0],), self.scale_dtype)]

@@ -25,6 +25,7 @@ LOOPS = {
     "three_product": "loops.converting.ThreeProductLoop",
     "double": "loops.double.DoubleLoop",
     "decoding": "loops.decoding.DecodingLoop",
+    "narrow_decoding": "loops.narrow.NarrowDecodingLoop",
     "mma_sync": "blackwell.mma_sync.MmaSyncLoop",
     "tcgen05": "blackwell.tcgen05.Tcgen05Loop",
 }

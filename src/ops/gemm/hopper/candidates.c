@@ -7,6 +7,7 @@ enum {
     FEWEST_STAGES = 3,
     FEWEST_K_TILES_IN_A_SPLIT = 4,         /* through the workspace */
     FEWEST_K_TILES_IN_A_CLUSTER_SPLIT = 2, /* through shared memory, which costs less */
+    NARROWEST_SPLIT_TILE = 16,             /* columns, through the workspace */
     LONGEST_SPLIT_K = 1 << 24              /* so that 32 bits can count the k-tiles of all the split tiles */
 };
 
@@ -83,7 +84,8 @@ static void each_cluster_k(const Search *search, Tiling tiling, const Schedule *
 static void each_way_to_split_k(const Search *search, Tiling tiling) {
     const Schedule unsplit = schedule_of(search->shape, &tiling);
     bool width_is_power_of_two = !(tiling.tile_n & (tiling.tile_n - 1));
-    if (width_is_power_of_two && search->shape->k < LONGEST_SPLIT_K) {
+    if (width_is_power_of_two && output_columns(search->shape, &tiling) >= NARROWEST_SPLIT_TILE &&
+        search->shape->k < LONGEST_SPLIT_K) {
         each_split_k(search, tiling, &unsplit);
         offer_stream_k(search, tiling, &unsplit);
     }
@@ -100,8 +102,6 @@ static void each_cluster(const Search *search, Tiling tiling) {
         const TiledOperand b = tiled_operand(shape, &tiling, 1);
         bool has_idle_block =
             (tiling.cluster_m > 1 && a.extent <= a.tile) || (tiling.cluster_n > 1 && b.extent <= b.tile);
-        if (shape->is_packed && tiling.cluster_n > 1) /* they are too small to be worth a multicast */
-            continue;
         bool multicasts_indexed_a = shape->has_indexed_a && (tiling.transposes ? b : a).multicast > 1;
         if (has_idle_block || multicasts_indexed_a || tiling.cluster_m * tiling.cluster_n > shape->sm_count)
             continue;
@@ -181,18 +181,28 @@ static void each_width(const Search *search, bool transposes) {
     }
 }
 
-/* A narrow tile of packed weights has little to do in each k-tile, so it is deep, and may be as tall as any. */
+/* A narrow tile of packed weights has little to do in each k-tile, so it is deep, and may be as tall as any. A
+ * multicast gains nothing here. */
 static void each_packed_tile(const Search *search) {
-    static const int widths[] = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
+    static const int widths[] = {8, 16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
     const HopperShape *shape = search->shape;
-    for (size_t i = 0; i < COUNT_OF(widths) && (!i || shape->m > widths[i] / 2); i++) {
-        Tiling tiling = {.tile_n = widths[i] << shape->is_gated, .splits = 1, .transposes = true};
-        for (tiling.tile_m = WGMMA_ROWS; tiling.tile_m <= 4 * WGMMA_ROWS; tiling.tile_m += WGMMA_ROWS) {
-            int bits = (tiling.tile_m << shape->is_gated) * shape->code_bits;
-            tiling.tile_k = widths[i] > 64 ? 64 : shape->code_bits > 4 || bits > 512 || widths[i] > 32 ? 128 : 256;
-            if (tiling.tile_n <= 256 && tiling.tile_m < (shape->n >> shape->is_gated) + WGMMA_ROWS &&
-                fits_registers(shape, &tiling))
-                each_cluster(search, tiling);
+    for (size_t i = 0; i < COUNT_OF(widths); i++) {
+        int width = widths[i];
+        Tiling tiling = {
+            .tile_n = width << shape->is_gated, .cluster_m = 1, .cluster_n = 1, .splits = 1, .transposes = true};
+        if (width > 16 && shape->m <= width / 2)
+            continue;
+        int tallest = MIN(tiling.tile_n > 128 ? 2
+                          : width > 64        ? 3
+                                              : 4,
+                          (int)ceil_div(shape->n >> shape->is_gated, WGMMA_ROWS));
+        for (int height = 1; height <= tallest && tiling.tile_n <= 256; height++) {
+            tiling.tile_m = height * WGMMA_ROWS;
+            tiling.tile_k = packed_tile_k(shape, &tiling);
+            if (!fits_registers(shape, &tiling))
+                continue;
+            offer(search, tiling);
+            each_way_to_split_k(search, tiling);
         }
     }
 }

@@ -121,6 +121,8 @@ bool hopper_arrange_in_place(const Gemm *gemm, Arrangement *arrangement) {
 static bool must_be_k_major(const Arrangement *arrangement, int side, bool loads_by_threads) {
     const Gemm *product = &arrangement->product;
     dirk_type type = product->operands[side].type;
+    if (product->b.packing) /* ldmatrix reads the activations of a narrow tile */
+        return true;
     /* With SwiGLU and an n-major B, a box starts at the second half of n. */
     if (side && is_gated(product) && product->n / 2 * element_bytes(type) % TMA_ALIGNMENT)
         return true;

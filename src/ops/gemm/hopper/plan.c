@@ -1,8 +1,8 @@
 /* plan.c: makes the plan of Hopper's GEMM from a tiling, and checks the plans that tools bring. */
 #include "ops/gemm/hopper/plan.h"
 
-static const char *const loop_names[] = {"plain",    "promoting", "widening", "transposing", "three_product",
-                                         "decoding", "double",    "mma_sync", "tcgen05"};
+static const char *const loop_names[] = {"plain",    "promoting",       "widening", "transposing", "three_product",
+                                         "decoding", "narrow_decoding", "double",   "mma_sync",    "tcgen05"};
 static const char *const loader_names[] = {"tma", "im2col", "cp_async", "indexed"};
 static const char *const store_names[] = {"tma", "threads", "scatter", "registers", "none"};
 static const char *const reduction_names[] = {"none", "split_k", "stream_k", "cluster"};
@@ -51,7 +51,8 @@ HopperPlan hopper_usual_plan(const HopperShape *shape, const Tiling *tiling, con
                         .mma_n = shape->is_packed ? output_columns(shape, tiling) : wgmma_columns(shape, tiling),
                         .mma_k = mma_k_of(shape),
                         .loader = LOADER_TMA,
-                        .store = STORE_TMA,
+                        .store = is_narrow_packed(shape, tiling) || output_columns(shape, tiling) < 16 ? STORE_REGISTERS
+                                                                                                       : STORE_TMA,
                         .evicts_a_first = is_read_once(shape, tiling, 0),
                         .evicts_b_first = is_read_once(shape, tiling, 1),
                         .prefetches_a = prefetches_a(shape, tiling, schedule),
@@ -158,7 +159,7 @@ void hopper_complete_plan(const HopperShape *shape, const Tiling *tiling, const 
     plan->cluster[2] = MAX(tiling->cluster_k, 1);
     plan->ping_pong = tiling->ping_pong;
     plan->transposes = tiling->transposes;
-    plan->loop = (MmaLoop)shape->loop;
+    plan->loop = is_narrow_packed(shape, tiling) ? LOOP_NARROW_DECODING : (MmaLoop)shape->loop;
     for (int side = 0; side < 2; side++)
         plan->scale_lines[side] = staged_lines_per_scale(shape, tiling, side);
     plan->subtile_n = subtile_columns(shape, tiling);

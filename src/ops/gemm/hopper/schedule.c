@@ -120,7 +120,7 @@ bool is_read_once(const HopperShape *shape, const Tiling *tiling, int side) {
 bool prefetches_a(const HopperShape *shape, const Tiling *tiling, const Schedule *schedule) {
     bool has_few_blocks = schedule->blocks == schedule->tiles && 2 * schedule->blocks <= shape->sm_count;
     bool gains = tiling->tile_m > WGMMA_ROWS ? tiling->tile_n <= 32 : tiling->tile_n == 16 && has_few_blocks;
-    return gains && !shape->has_own_maps && is_read_once(shape, tiling, 0);
+    return gains && !shape->has_own_maps && !shape->is_packed && is_read_once(shape, tiling, 0);
 }
 
 /* It gains only where the tiles are many and their main loops are short, or SwiGLU's gradient has much to read. */

@@ -17,14 +17,18 @@ int subtile_columns(const HopperShape *shape, const Tiling *tiling) {
     return MIN(dividing, (LINE_BYTES >> is_crowded) / shape->d_bytes);
 }
 
+static int exchanged_columns(const HopperShape *shape, const Tiling *tiling) {
+    return MIN(output_columns(shape, tiling), EXCHANGED_COLUMNS);
+}
+
 int exchange_rounds(const HopperShape *shape, const Tiling *tiling) {
-    int subtiles = wgmmas_along_m(tiling) * output_columns(shape, tiling) / EXCHANGED_COLUMNS;
+    int subtiles = wgmmas_along_m(tiling) * output_columns(shape, tiling) / exchanged_columns(shape, tiling);
     return (int)ceil_div(subtiles, tiling->cluster_k);
 }
 
 /* Where one consumer receives accumulators from all the blocks along k. */
 static int inbox_bytes(const HopperShape *shape, const Tiling *tiling) {
-    int subtile_bytes = (WGMMA_ROWS * EXCHANGED_COLUMNS * ACCUMULATOR_BYTES) << shape->is_gated;
+    int subtile_bytes = (WGMMA_ROWS * exchanged_columns(shape, tiling) * ACCUMULATOR_BYTES) << shape->is_gated;
     return exchange_rounds(shape, tiling) * tiling->cluster_k * subtile_bytes + BARRIER_BYTES;
 }
 
@@ -62,14 +66,15 @@ int buffer_bytes(int stages, int storing_consumers, const HopperShape *shape, co
 
 int stages_in(int shared_bytes, int storing_consumers, const HopperShape *shape, const Tiling *tiling) {
     int stage_bytes = operands_bytes(shape, tiling) + 2 * BARRIER_BYTES; /* one says it is full, and one empty */
-    return MIN((shared_bytes - output_bytes(storing_consumers, shape, tiling)) / stage_bytes, MOST_STAGES);
+    int most = shape->is_packed ? MIN(most_packed_stages(shape, tiling), MOST_STAGES) : MOST_STAGES;
+    return MIN((shared_bytes - output_bytes(storing_consumers, shape, tiling)) / stage_bytes, most);
 }
 
 /* This is for the smallest tile, when it streams A on between a half and four fifths of the SMs. With fewer blocks the
  * next kernel has SMs of its own, and with more it gains nothing. */
 bool takes_half_of_sm(const HopperShape *shape, const Tiling *tiling) {
     bool is_smallest = tiling->tile_m <= WGMMA_ROWS && tiling->tile_n <= 16;
-    if (!is_smallest || shape->is_sparse || !is_read_once(shape, tiling, 0))
+    if (!is_smallest || shape->is_sparse || shape->is_packed || !is_read_once(shape, tiling, 0))
         return false;
     int64_t blocks = schedule_of(shape, tiling).blocks;
     return 2 * blocks > shape->sm_count && 5 * blocks <= 4 * (int64_t)shape->sm_count;

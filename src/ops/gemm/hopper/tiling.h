@@ -18,14 +18,15 @@ enum {
 /* The kernel's main loops. */
 typedef enum {
     LOOP_PLAIN,
-    LOOP_PROMOTING,     /* FP8, in which each k-tile's result is added to f32 accumulators */
-    LOOP_WIDENING,      /* 8-bit integers in A, which are converted to B's type in registers */
-    LOOP_TRANSPOSING,   /* TF32 of which neither operand is k-major. The consumers transpose B in its stage */
-    LOOP_THREE_PRODUCT, /* 3xTF32 */
-    LOOP_DECODING,      /* packed weights in A, which are decoded to B's type in registers */
-    LOOP_DOUBLE,        /* f64, by mma.sync */
-    LOOP_MMA_SYNC,      /* for sm_120 */
-    LOOP_TCGEN05,       /* for sm_100 */
+    LOOP_PROMOTING,       /* FP8, in which each k-tile's result is added to f32 accumulators */
+    LOOP_WIDENING,        /* 8-bit integers in A, which are converted to B's type in registers */
+    LOOP_TRANSPOSING,     /* TF32 of which neither operand is k-major. The consumers transpose B in its stage */
+    LOOP_THREE_PRODUCT,   /* 3xTF32 */
+    LOOP_DECODING,        /* packed weights in A, which are decoded to B's type in registers */
+    LOOP_NARROW_DECODING, /* which takes its place in the narrowest tiles */
+    LOOP_DOUBLE,          /* f64, by mma.sync */
+    LOOP_MMA_SYNC,        /* for sm_120 */
+    LOOP_TCGEN05,         /* for sm_100 */
     LOOP_COUNT
 } MmaLoop;
 
@@ -60,6 +61,8 @@ typedef struct {
     int scale_lines[2]; /* the lines that are sure to have one block scale: a power of two, or 0 without scales */
     int code_bits, entry_bytes, group_k; /* of packed weights, or 0 */
     int is_packed;
+    int widest_narrow_tile; /* in tokens, of those that decode packed weights for mma.sync; 0 if none may */
+    int unused;
     int is_sparse;
     int has_triangular_input;
     int may_transpose, must_transpose;
@@ -217,8 +220,19 @@ bool hopper_takes_packing(const Gemm *gemm);
 /* Completes the shape of a product that has them. */
 void describe_packing(const Gemm *gemm, HopperShape *shape);
 
+/* The depth that suits a tile of this height and width. */
+int packed_tile_k(const HopperShape *shape, const Tiling *tiling);
+
 /* A TiledOperand's bytes. */
 double packed_bytes(const HopperShape *shape, const Tiling *tiling, int side);
+
+/* Whether the tile multiplies them by mma.sync. */
+static inline bool is_narrow_packed(const HopperShape *shape, const Tiling *tiling) {
+    return output_columns(shape, tiling) <= shape->widest_narrow_tile;
+}
+
+/* The most stages that are of use. */
+int most_packed_stages(const HopperShape *shape, const Tiling *tiling);
 
 /* In microseconds. */
 double estimated_packed_time(const HopperShape *shape, const Tiling *tiling);

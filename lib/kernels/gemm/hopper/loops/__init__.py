@@ -20,6 +20,7 @@ __deferred__ = {
     "converting": "",
     "decoding": "",
     "double": "",
+    "narrow": "",
     "plain": "",
     "promoting": "",
     "scaling": "",

@@ -1,9 +1,6 @@
 """The MMA loop for packed weights. The kernel transposes, so the weights are its A, which wgmma can take from
 registers. A stage holds their codes and entries as they are (packed/layout.py), and each warp decodes its own strips.
 
-The work of a k-tile is cut into chunks of a few wgmmas. Two sets of registers take turns, so that one chunk is decoded
-while the tensor cores multiply the one before.
-
 In a gated product, the gates' weights give the left half of the accumulators and the ups' give the right half. So the
 tile is twice as wide as the activations that it takes, and the other parts find gates and ups where they always are."""
 
@@ -11,7 +8,7 @@ from __future__ import annotations
 
 import _core
 import dirk
-from dirk import Int32, Int64, Uint32, Uint64, cute
+from dirk import Int32, Int64, Uint32, Uint64, cute, utils
 from dirk.cute import Tensor, arch
 from dirk.cute.nvgpu import warpgroup
 from dirk.kernels.common import wgmma
@@ -26,11 +23,12 @@ from ..batches import batch_for_tma
 from ..plan import Plan
 from ..schedulers import quotient
 from ..tile import Tile
-from .plain import PlainLoop
+from . import MmaLoop
 
 LINE_BYTES = 16  # of a matrix that ldmatrix reads, which has eight lines
 MATRIX_BYTES = 8 * LINE_BYTES
 MOST_MATRICES = 4  # that one ldmatrix reads
+HALF_OF_SHARED = 120 << 10  # bytes, with a margin
 FRAGMENT_VALUES = 8  # of A, that a thread gives to one wgmma
 
 
@@ -50,7 +48,7 @@ class StagedPart(StagedOperand):
         return cute.make_composed_layout(cute.make_swizzle(0, 4, 3), 0, plain)
 
 
-def _load_matrices(address: Int32, count: int, is_transposed: bool = False) -> list:
+def load_matrices(address: Int32, count: int, is_transposed: bool = False) -> list:
     """Unlike ld, ldmatrix needs no fence before TMA's next write to the stage."""
     results = ", ".join([f"${i}" for i in range(count)])
     text = f"ldmatrix.sync.aligned.m8n8.x{count}{'.trans' * is_transposed}.shared.b16 {{{results}}}, [${count}];"
@@ -60,14 +58,14 @@ def _load_matrices(address: Int32, count: int, is_transposed: bool = False) -> l
 class StripReader:
     """Reads one warp's strip of one stage. It reads each thing once, when it is first asked for."""
 
-    def __init__(self, loop: DecodingLoop, codes: Int32, entries: Int32) -> None:
-        """The addresses are those of the strip's first block and first entry."""
+    def __init__(self, loop: PackedLoop, codes: Int32, entries: Int32, first_words: tuple | None) -> None:
+        """The addresses are those of the strip's first block and first entry. `first_words` are that block's codes and
+        the first entries, if another reader has read them."""
         self.loop = loop
         self.codes = codes
         self.entries = entries
-        self.blocks = {}
-        self.entry_words = []
-        self.groups = {}
+        self.blocks = {0: list(first_words[0])} if first_words else {}
+        self.entry_words = list(first_words[1]) if first_words else []
 
     def read(self, block: int) -> None:
         """Starts the reads of a block's codes and entries."""
@@ -77,9 +75,9 @@ class StripReader:
         self.blocks[block] = []
         for first in range(0, packing.encoding.bits, MOST_MATRICES):
             count = min(packing.encoding.bits - first, MOST_MATRICES)
-            own_line = arch.lane_idx() % (8 * count) * LINE_BYTES
+            own_line = (arch.lane_idx() & 8 * count - 1) * LINE_BYTES
             address = self.codes + own_line + (block * packing.block_bytes + first * MATRIX_BYTES)
-            self.blocks[block] += _load_matrices(address, count)
+            self.blocks[block] += load_matrices(address, count)
         while len(self.entry_words) < (self.group_of(block, STEPS - 1) + 1) * self.loop.words_per_entry:
             self.read_entries()
 
@@ -88,29 +86,35 @@ class StripReader:
         loop = self.loop
         per_entry = loop.words_per_entry
         count = min(loop.groups * per_entry, MOST_MATRICES)
-        group, word = divmod(arch.lane_idx() // 8 % count, per_entry)
+        group, word = divmod(arch.lane_idx() >> 3 & count - 1, per_entry)
         line = (2 * word + arch.lane_idx() % 2) % loop.packing.encoding.entry_bytes
         first_group = len(self.entry_words) // per_entry
         address = self.entries + (group * loop.group_bytes + line * LINE_BYTES) + first_group * loop.group_bytes
-        self.entry_words += _load_matrices(address, count, is_transposed=True)
+        self.entry_words += load_matrices(address, count, is_transposed=True)
 
     def group_of(self, block: int, step: int) -> int:
         return (block * BLOCK_K + step * STEP_K) // self.loop.packing.form.group_k
 
+    def entry_of(self, block: int, step: int) -> list:
+        first = self.group_of(block, step) * self.loop.words_per_entry
+        return self.entry_words[first : first + self.loop.words_per_entry]
+
     def decode(self, block: int, steps: range) -> list:
         """The registers of A for those steps of a block that has been read."""
         decoder = self.loop.decoder
-        per_entry = self.loop.words_per_entry
         registers = []
         for step in steps:
-            group = self.group_of(block, step)
-            if group not in self.groups:
-                self.groups[group] = decoder.group(self.entry_words[group * per_entry : (group + 1) * per_entry])
-            registers += decoder.fragment(self.blocks[block], step, self.groups[group])
+            registers += decoder.fragment(self.blocks[block], step, decoder.group(self.entry_of(block, step)))
         return registers
 
+    def decode_unscaled(self, block: int, step: int) -> list:
+        decoder = self.loop.decoder
+        return decoder.unscaled_fragment(self.blocks[block], step, decoder.group(self.entry_of(block, step)))
 
-class DecodingLoop(PlainLoop):
+
+class PackedLoop(MmaLoop):
+    """What the loops for packed weights share: their stages, and how those are read."""
+
     releasing_warps = WARPGROUP_WARPS  # since each reads its own strips
     a_source = warpgroup.OperandSource.RMEM
 
@@ -155,45 +159,60 @@ class DecodingLoop(PlainLoop):
         k_tiles_per_group = cute.ceil_div(packing.form.group_k, self.tile.k)
         return StagedPart(problem, entries, (self.group_bytes // Uint32.bytes, self.groups), k_tiles_per_group)
 
+    def allocate(self, smem: utils.SmemAllocator, stages: list, warp: Int32) -> None:
+        """Takes over half of the SM. If the stream's next kernel could start beside this one, some SMs would get two
+        of its blocks, and others none."""
+        if self.plan.buffer_bytes < HALF_OF_SHARED:
+            smem.allocate(HALF_OF_SHARED - self.plan.buffer_bytes, 16)
+
     def start(self, ring: PipelineAsync, stages: list, share: Int32, warp: Int32) -> Tensor:
         self.ring = ring
-        self.is_releasing_warp = True
-        self.b = self.mma.make_fragment_B(self.mma.get_slice(thread_in_warpgroup()).partition_B(stages[1]))
         self.decoder = self.packing.decoder(self.mma.op.a_dtype)
         halves = self.tile.halves
         self.parts = list(zip([stages[0], *stages[2 : 1 + halves]], stages[1 + halves :]))
         self.first_strip = share * (self.tile.share_rows // STRIP_ROWS) + warp_in_warpgroup(warp)
-
-        # Wide wgmmas take long, and leave few registers, so their chunks are short. A k-tile needs an even number.
-        strip_blocks = self.blocks * self.tile.share_mma_rows * halves
-        self.chunk_steps = STEPS // 2 if strip_blocks % 2 or self.plan.mma_n >= 128 else STEPS
-        shape = (FRAGMENT_VALUES, 1, self.chunk_steps)
-        self.fragments = [cute.make_rmem_tensor(shape, self.mma.op.a_dtype) for _ in range(2)]
         return wgmma.make_accumulators(self.mma, self.tile.share_rows, self.tile.n)
 
-    def make_readers(self, stage: Int32) -> list:
-        """One for each MMA row and each half, in the order of the accumulators."""
+    def make_readers(self, stage: Int32, first_words: list | None = None) -> list:
+        """One for each MMA row and each half, in the accumulators' order. `first_words` has those of each."""
         readers = []
         for mma_row in range(self.tile.share_mma_rows):
             strip = self.first_strip + mma_row * WARPGROUP_WARPS
-            for codes, entries in self.parts:
-                first_block = codes[None, None, stage].iterator.address + strip * (
-                    self.blocks * self.packing.block_bytes
-                )
-                first_entry = entries[None, None, stage].iterator.address + strip * (
-                    STRIP_ROWS * self.packing.encoding.entry_bytes
-                )
-                readers.append(StripReader(self, first_block, first_entry))
+            to_codes = strip * (self.blocks * self.packing.block_bytes)
+            to_entries = strip * (STRIP_ROWS * self.packing.encoding.entry_bytes)
+            for part in self.parts:
+                codes, entries = [buffers[None, None, stage].iterator.address for buffers in part]
+                own_words = first_words[len(readers)] if first_words else None
+                readers.append(StripReader(self, codes + to_codes, entries + to_entries, own_words))
         return readers
+
+
+class DecodingLoop(PackedLoop):
+    """The work of a k-tile is cut into chunks of a few wgmmas. Two sets of registers take turns, so that one chunk is
+    decoded while the tensor cores multiply the one before."""
+
+    def start(self, ring: PipelineAsync, stages: list, share: Int32, warp: Int32) -> Tensor:
+        self.b = self.mma.make_fragment_B(self.mma.get_slice(thread_in_warpgroup()).partition_B(stages[1]))
+
+        # Wide wgmmas take long, and leave few registers, so their chunks are short. A k-tile needs an even number.
+        strip_blocks = self.blocks * self.tile.share_mma_rows * self.tile.halves
+        self.chunk_steps = STEPS // 2 if strip_blocks % 2 or self.plan.mma_n >= 128 else STEPS
+        shape = (FRAGMENT_VALUES, 1, self.chunk_steps)
+        self.fragments = [cute.make_rmem_tensor(shape, self.mma.op.a_dtype) for _ in range(2)]
+        return super().start(ring, stages, share, warp)
 
     def multiply(self, accumulators: Tensor, position: PipelineState, k_tiles: Int32, meanwhile: object) -> None:
         self.previous = position.clone()
         for k_tile in dirk.range(k_tiles, unroll=1):
-            self.ring.consumer_wait(position)
+            self.ring.consumer_wait(position)  # a branch any later in the k-tile would serialise the wgmmas
             self.multiply_k_tile(accumulators, position.index, k_tile > 0)
             meanwhile()
             self.previous = position.clone()
             position.advance()
+
+    def finish(self) -> None:
+        warpgroup.wait_group(0)
+        self.ring.consumer_release(self.previous)
 
     def multiply_k_tile(self, accumulators: Tensor, stage: Int32, follows_another: bool) -> None:
         readers = self.make_readers(stage)
@@ -209,7 +228,7 @@ class DecodingLoop(PlainLoop):
                 readers[coming].read(coming_block)
             warpgroup.wait_group(1)  # the chunk before the last has finished with these registers
             if i == 1 and follows_another:  # and so has all of the previous k-tile with its stage
-                self.release(self.previous)
+                self.ring.consumer_release(self.previous)
             a = self.fragments[i % 2]
             registers = readers[number].decode(block, steps)
             a.store(cute.TensorSSA(registers, len(registers), Uint32).bitcast(a.dtype).reshape(a.shape))

@@ -12,11 +12,11 @@ from dirk import Int32, Int64, cute, utils
 from dirk.cute import Tensor, arch
 from dirk.cute.arch.barriers import in_block, mbarrier_wait_cluster
 from dirk.kernels.common.warpgroups import WARPGROUP_THREADS, thread_in_warpgroup
-from dirk.kernels.common.wgmma import load_widened
+from dirk.kernels.common.wgmma import load_widened, values_per_thread
 from dirk.kernels.gemm.problem import Product
 
 from ..schedulers import Work
-from . import SUBTILE_VALUES, VECTOR, Reduction, count_subtiles
+from . import SUBTILE_N, VECTOR, Reduction, count_subtiles
 
 SUBTILES_IN_FLIGHT = 4  # whose epilogues wait for their loads together
 
@@ -28,10 +28,11 @@ class ClusterReduction(Reduction):
     def set_up(self) -> None:
         assert not self.plan.ping_pong, "a cluster that splits k has one tile, so its consumers cannot alternate"
         self.splits = self.plan.cluster[2]
-        self.subtiles_across = count_subtiles(self.tile)
+        self.subtiles_across = count_subtiles(self.tile) if self.tile.d_columns >= SUBTILE_N else 1
+        self.values = values_per_thread(self.tile.d_columns // self.subtiles_across)  # of a subtile
         self.subtiles = self.subtiles_across * self.tile.share_mma_rows  # of one consumer
         self.rounds = cute.ceil_div(self.subtiles, self.splits)
-        self.subtile_size = self.tile.halves * SUBTILE_VALUES * WARPGROUP_THREADS  # in accumulators
+        self.subtile_size = self.tile.halves * self.values * WARPGROUP_THREADS  # in accumulators
         self.inbox_size = self.rounds * self.splits * self.subtile_size
         self.shared_bytes = self.plan.consumers * (self.inbox_size * self.dtype.bytes + Int64.bytes)
 
@@ -70,9 +71,9 @@ class ClusterReduction(Reduction):
 
     def _inbox(self, share: Int32) -> Tensor:
         """This thread's part of its consumer's inbox, as (value, half, sender, round)."""
-        shape = ((VECTOR, SUBTILE_VALUES // VECTOR), self.tile.halves, self.splits, self.rounds)
+        shape = ((VECTOR, self.values // VECTOR), self.tile.halves, self.splits, self.rounds)
         value_strides = (1, VECTOR * WARPGROUP_THREADS)
-        per_half = SUBTILE_VALUES * WARPGROUP_THREADS
+        per_half = self.values * WARPGROUP_THREADS
         strides = (value_strides, per_half, self.subtile_size, self.subtile_size * self.splits)
         first = share * self.inbox_size + thread_in_warpgroup() * VECTOR
         return cute.make_tensor(self.inboxes + first, cute.make_layout(shape, strides))
@@ -100,7 +101,7 @@ class ClusterReduction(Reduction):
 
     def _add_up(self, received: Tensor) -> cute.TensorSSA:
         """`received` is (value, sender)."""
-        first, *rest = [received[None, sender].load().reshape(SUBTILE_VALUES) for sender in range(self.splits)]
+        first, *rest = [received[None, sender].load().reshape(self.values) for sender in range(self.splits)]
         return sum(rest, first)
 
 
@@ -110,6 +111,6 @@ def _store_remotely(destination: Tensor, values: tuple, barrier: cute.Pointer, r
     dtype = destination.dtype
     base, offset = _core.split_offset(destination.iterator.address)
     text = f"st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.{dtype.ptx} [$0], {{$1}}, [$2];"
-    for first in range(0, SUBTILE_VALUES, VECTOR):
+    for first in range(0, len(values), VECTOR):
         address = in_block(base, rank) + offset + destination.layout(first) * dtype.bytes
         _core.asm(text, address, values[first : first + VECTOR], in_block(barrier.address, rank), arch="sm_90", ptx=81)
