@@ -85,6 +85,8 @@ static double shared_lines_read(const Model *model) {
 
 /* Some main loops wait for each k-tile's wgmmas. This is what a consumer then spends on 64 rows besides the MMAs. */
 static double wait_time(const Model *model) {
+    if (is_scaled(model->shape))
+        return (COST(SCALING_WAIT) + COST(PROMOTING_COLUMN) * model->b.tile) * mma_depth(model);
     switch (model->shape->loop) {
     case LOOP_PROMOTING: return COST(PROMOTING_WAIT) + COST(PROMOTING_COLUMN) * model->b.tile;
     case LOOP_TRANSPOSING: /* B is as much work again as A */
@@ -93,6 +95,14 @@ static double wait_time(const Model *model) {
     case LOOP_THREE_PRODUCT: return COST(THREE_PRODUCT_WAIT) + COST(PROMOTING_COLUMN) * model->b.tile;
     default: return model->shape->is_sparse ? COST(PROMOTING_WAIT) : 0;
     }
+}
+
+/* The threads' work on block scales, beyond that of promoting, is not hidden. */
+static double scaling_time(const Model *model) {
+    if (!is_scaled(model->shape))
+        return 0;
+    int columns = staged_lines_per_scale(model->shape, model->tiling, 1) == 1 ? model->b.tile : 0;
+    return (COST(SCALING) + COST(SCALING_COLUMN) * columns * model->a.tile / WGMMA_ROWS) * mma_depth(model);
 }
 
 /* In im2col mode, TMA works out each pixel's address. The blocks of a multicast share that work. */
@@ -121,6 +131,7 @@ static double k_tile_time(const Model *model, double busy_sms) {
     double mma = COST(MMA) * a->tile * b->tile * depth * (1 + COST(MMA_THREE_CONSUMERS) * (consumers == 3));
     double waits = wait_time(model) * a->tile / WGMMA_ROWS;
     double tensor_cores = MAX(mma, (mma + waits) / consumers); /* one consumer multiplies while another waits */
+    tensor_cores += scaling_time(model);
     double shared_memory = COST(K_TILE) + COST(K_TILE_DEPTH) * depth + COST(SHARED_READ) * shared_lines_read(model);
     double im2col = im2col_time(model, a) + im2col_time(model, b);
     double l2 = COST(L2_LINE) * l2_lines(model) * busy_sms * (1 + COST(L2_CLUSTER_K) * splits_k_in_cluster);

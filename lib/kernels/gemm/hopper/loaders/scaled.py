@@ -4,12 +4,13 @@ by cp.async, which takes any strides. The stage's mbarrier waits for both."""
 from __future__ import annotations
 
 import _core
-from dirk import Float32, Int32, Int64, cute
+from dirk import Float32, Int32, Int64, Uint32, cute
 from dirk.cute import Tensor, arch
-from dirk.cute.arch.barriers import mbarrier_address
 from dirk.kernels.common.bounds import copy_or_zero
+from dirk.kernels.common.rings import make_tma_ring
+from dirk.kernels.common.warpgroups import WARPGROUP_WARPS
 from dirk.kernels.gemm.scales import Scales
-from dirk.pipeline import PipelineState
+from dirk.pipeline import PipelineAsync, PipelineState
 
 from ..schedulers import Work
 from .tma import TmaLoader
@@ -20,33 +21,45 @@ SCALES_IN_STAGES = 2  # where the list of stages has them: after A and B
 
 class ScaleCopies:
     """Copies the scales of the lines from `first_line` to before `end_line` into `buffers`, which are (scale, block
-    along k, stage). Each scale serves `lines` lines. Those beyond the end become zeros."""
+    along k, stage). Each scale serves `lines` lines. Those beyond the end repeat the last.
+
+    Whatever this warp does for a k-tile delays the promotions of the consumers' warps that share its scheduler, and so
+    the tensor cores. So each lane keeps its addresses for the whole tile."""
 
     def __init__(self, scales: Scales, first_line: Int32, end_line: Int32, lines: int, buffers: Tensor) -> None:
         self.scales = scales
         self.buffers = buffers
         self.count = cute.size(buffers, 0)
-        own_line = first_line + arch.lane_idx() * lines
-        self.lines_left = end_line - own_line
-        self.source = scales.start + scales.line_offset(own_line)
+        lane = arch.lane_idx()
+        own_lines = [first_line + (first + lane) * lines for first in range(0, self.count, arch.WARP_SIZE)]
+        self.sources = [Int64(scales.pointer_to(min(line, end_line - 1), 0).toint()) for line in own_lines]
+        # The shuffles keep ptxas from working these out again in each k-tile.
+        self.destination = arch.shuffle_sync((buffers.iterator + lane).toint(), lane)
+        self.step_bytes = arch.shuffle_sync(Int32(scales.strides[1] * Float32.bytes), lane)
 
     def issue(self, first_k: Int32, stage: Int32) -> None:
-        """There are more scales than lanes only if each line has its own, so then they are a stride apart."""
-        lane = arch.lane_idx()
         for block in range(cute.size(self.buffers, 1)):
             k = first_k + block * SCALE_DEPTH
             has_block = block == 0 or k < self.scales.shape[1]
-            source = self.source + self.scales.depth_offset(k)
-            for first in range(0, self.count, arch.WARP_SIZE):
-                if first + arch.WARP_SIZE <= self.count or lane < self.count - first:
-                    destination = cute.domain_offset((first + lane, block, stage), self.buffers).iterator
-                    address = (source + first * self.scales.strides[0]).toint()
-                    is_inside = has_block & (first < self.lines_left)
-                    copy_or_zero(destination.toint(), Int64(address), Float32.bytes, is_inside)
+            steps = Int32(Uint32(k) // self.scales.form.depth)
+            for i, source in enumerate(self.sources):
+                first = i * arch.WARP_SIZE
+                if first + arch.WARP_SIZE <= self.count or arch.lane_idx() < self.count - first:
+                    destination = self.destination + self.buffers.layout((first, block, stage)) * Float32.bytes
+                    text = "mad.wide.u32 $0, $1, $2, $3;"
+                    address = _core.asm(text, self.step_bytes, steps, source, result=Int64, effects="none")
+                    copy_or_zero(destination, address, Float32.bytes, has_block)
 
 
 class ScaledLoader(TmaLoader):
     """The MMA loop adds the buffers for A's and B's scales to the list of stages."""
+
+    def make_ring(self, barriers: cute.Pointer, releasing_warps: int) -> PipelineAsync:
+        """Besides the arrival that expects TMA's bytes, each lane arrives when its own copies have landed."""
+        if arch.warp_idx() == WARPGROUP_WARPS:
+            self.prefetch_tensor_maps()
+        plan = self.plan
+        return make_tma_ring(barriers, plan.stages, self.stage_bytes, releasing_warps, plan.cluster, 1 + arch.WARP_SIZE)
 
     def start_tile(self, work: Work, position: PipelineState) -> tuple:
         scale_copies = []
@@ -69,11 +82,7 @@ class ScaledLoader(TmaLoader):
 
     def load(self, copies: tuple, k_tile: Int32, position: PipelineState) -> None:
         tma_copies, scale_copies = copies
+        super().load(tma_copies, k_tile, position)
         for copy in scale_copies:
             copy.issue(k_tile * self.plan.tile[2], position.index)
-        # This adds an arrival to those that the stage waits for. The stage cannot fill before that, since this block's
-        # own TMA copies have not begun.
-        barrier = mbarrier_address(self.ring.producer_get_barrier(position))
-        _core.asm("cp.async.mbarrier.arrive.shared.b64 [$0];", barrier, arch="sm_80")
-        arch.sync_warp()
-        super().load(tma_copies, k_tile, position)
+        arch.cp_async_mbarrier_arrive_noinc(self.ring.producer_get_barrier(position))

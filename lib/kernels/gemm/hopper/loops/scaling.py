@@ -3,9 +3,11 @@ partial result: they add it to the accumulators, times its row's scale and its c
 
 from __future__ import annotations
 
+import _core
 import dirk
-from dirk import Float32, Int32, cute, utils
+from dirk import Boolean, Float32, Int32, cute, utils
 from dirk.cute import Tensor, arch
+from dirk.cute.arch.barriers import mbarrier_address
 from dirk.cute.nvgpu import warpgroup
 from dirk.kernels.common.warpgroups import WARPGROUP_WARPS, thread_in_warpgroup
 from dirk.kernels.common.wgmma import MMA_M, issue_wgmmas, make_accumulators, values_per_thread
@@ -14,7 +16,7 @@ from dirk.pipeline import PipelineAsync, PipelineState
 from ..loaders.scaled import SCALE_DEPTH, SCALES_IN_STAGES
 from . import MmaLoop, at_stage
 
-MOST_HELD_COLUMNS = 64  # of a piece whose columns each have a scale, if a thread is to hold its share of them
+WIDEST_NARROW_PIECE = 64  # leaves registers for a second partial result, and for a scale for each column
 
 
 class Piece:
@@ -42,6 +44,7 @@ class ScalingLoop(MmaLoop):
     def start(self, ring: PipelineAsync, stages: list, share: Int32, warp: Int32) -> Tensor:
         self.row_scales, self.column_scales = stages[SCALES_IN_STAGES:]
         self.first_mma_row = share * self.tile.share_mma_rows
+        self.first_row = self.find_first_row()
         self.pieces = [
             Piece(block, mma_row, mma_column)
             for block in range(self.tile.k // SCALE_DEPTH)
@@ -50,24 +53,46 @@ class ScalingLoop(MmaLoop):
         ]
         return super().start(ring, stages, share, warp)
 
+    def find_first_row(self) -> Int32:
+        """The thread's first row in the tile. The shuffle keeps ptxas from working it out again in each k-tile."""
+        warp, lane = divmod(thread_in_warpgroup(), arch.WARP_SIZE)
+        return arch.shuffle_sync(self.first_mma_row * MMA_M + warp * 16 + lane // 4, arch.lane_idx())
+
     def multiply(self, accumulators: Tensor, position: PipelineState, k_tiles: Int32, meanwhile: object) -> None:
+        """Narrow pieces take turns in two partial results, so that one is multiplied while the other is promoted."""
         accumulators.fill(0)
-        partial = make_accumulators(self.mma, MMA_M, self.plan.mma_n)
-        releases_early = self.plan.scale_lines[1] != 1 or self.plan.mma_n <= MOST_HELD_COLUMNS
+        is_narrow = self.plan.mma_n <= WIDEST_NARROW_PIECE
+        ahead = int(is_narrow and len(self.pieces) > 1)
+        partials = [make_accumulators(self.mma, MMA_M, self.plan.mma_n) for _ in range(1 + ahead)]
+        releases_early = self.plan.scale_lines[1] != 1 or is_narrow
+        is_full = Boolean(False)
         for _ in dirk.range(k_tiles, unroll=1):
-            self.ring.consumer_wait(position)
-            for piece in self.pieces:
-                is_last = piece is self.pieces[-1]
-                self.issue(partial, piece, position.index)
-                scales = self.read_scales(piece, position.index) if releases_early else None
-                warpgroup.wait_group(0)
-                if is_last and releases_early:
-                    self.release(position)
-                self.promote(accumulators, partial, piece, scales or self.read_scales(piece, position.index))
-            if not releases_early:
-                self.release(position)
-            meanwhile()
+            self.ring.consumer_wait(position, is_full)
+            current = position.clone()
             position.advance()
+            held = [self.read_scales(piece, current.index) if releases_early else None for piece in self.pieces]
+            if ahead:
+                self.issue(partials[0], self.pieces[0], current.index)
+            for i, piece in enumerate(self.pieces):
+                is_last = piece is self.pieces[-1]
+                if i + ahead < len(self.pieces):
+                    self.issue(partials[(i + ahead) % len(partials)], self.pieces[i + ahead], current.index)
+                if is_last:
+                    is_full = self.is_full(position)
+                warpgroup.wait_group(0 if is_last else ahead)
+                if is_last and releases_early:
+                    self.release(current)
+                scales = held[i] or self.read_scales(piece, current.index)
+                self.promote(accumulators, partials[i % len(partials)], piece, scales)
+            if not releases_early:
+                self.release(current)
+            meanwhile()
+
+    def is_full(self, position: PipelineState) -> Boolean:
+        """Unlike try_wait, it never blocks. So it can be asked while the wgmmas run, and not after them."""
+        barrier = mbarrier_address(self.ring.producer_get_barrier(position))
+        text = "mbarrier.test_wait.parity.shared::cta.b64 $0, [$1], $2;"
+        return _core.asm(text, barrier, position.phase, result=Boolean, arch="sm_80", ptx=78)
 
     def issue(self, partial: Tensor, piece: Piece, stage: Int32) -> None:
         """Starts the wgmmas that overwrite `partial` with a piece."""
@@ -88,7 +113,7 @@ class ScalingLoop(MmaLoop):
         if row_lines:
             first = (self.first_mma_row + piece.mma_row) * MMA_M
             if row_lines == 1:
-                own = first + thread // arch.WARP_SIZE * 16 + thread % arch.WARP_SIZE // 4
+                own = self.first_row + piece.mma_row * MMA_M
                 rows = [self.row_scales[own + 8 * i, piece.block, stage] for i in range(2)]
             else:
                 rows = [self.row_scales[first // row_lines, piece.block, stage]] * 2
