@@ -42,3 +42,13 @@ def test_only_large_products_get_it(handle, size, is_by_tma):
 def test_it_can_be_named(dirk):
     name = "dirk_sm90_tensorop_d16x8x4gemm_f64_f64_f64_f64_f64_128x64x16_1x1x1_0_tnt_align2_warpspecialized_cooperative"
     assert "Disposition: Passed" in dirk("profile", f"--kernels={name}", "--m=130", "--n=70", "--k=40").stdout
+
+
+@pytest.mark.parametrize(
+    "words", ["rank_k --n=896 --k=128", "symm --m=256 --n=250 --side_mode=right", "trmm --m=250 --n=256"]
+)
+def test_level_3_gets_it(dirk, words):
+    """Two SMs are few enough for these to fill."""
+    operation, *sizes = words.split()
+    output = dirk("profile", f"--operation={operation}", *sizes, "--A=f64", "--device=sim", env={"DIRK_SIM_SMS": "2"})
+    assert "Disposition: Passed" in output.stdout and "warpspecialized" in output.stdout
