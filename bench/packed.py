@@ -27,6 +27,7 @@ GROUP = 128
 ROTATED_BYTES = 200 << 20  # a graph's launches go through this many bytes of weights, so that L2 does not keep them
 GRAPH_MULTIPLICATIONS = 1e12  # a long product is repeated until it has done these
 FEWEST_SHORT_LAUNCHES = 16
+SPACED_BELOW = 100  # microseconds
 LARGE = 50e6  # weights
 # The weights and the bytes of a block, where its f16 scales are, and a size for them.
 GGUF = {
@@ -149,6 +150,18 @@ def kind_of(problem: Problem) -> str:
     return "m >= 1024" if problem.m >= 1024 else "m of 64 and 256"
 
 
+def spaced_ratio(sides: list[list[Launch]], spacer: Tensor) -> float:
+    """With a small ordinary kernel after each launch, so that none overlaps the next."""
+
+    def then_spacer(launch: Launch) -> None:
+        launch()
+        spacer.mul_(1)
+
+    spacer.mul_(1)
+    (own_time, *peer_times), _ = race([[partial(then_spacer, launch) for launch in side] for side in sides])
+    return min(peer_times) / own_time
+
+
 def compare(
     problems: list[Problem], peer_sides: Callable[[Problem, Tensor], list[list[Launch]]]
 ) -> dict[str, list[float]]:
@@ -170,12 +183,17 @@ def compare(
     for problem, x, own, sides in zip(problems, inputs, weights, peers):
         for side in sides:
             side[0]()
-        (own_time, *peer_times), (d, *_) = race([[partial(dirk.gemm, x, w) for w in problem.launches(own)], *sides])
+        all_sides = [[partial(dirk.gemm, x, w) for w in problem.launches(own)], *sides]
+        (own_time, *peer_times), (d, *_) = race(all_sides)
         verify(problem, x, d)
         ratio = min(peer_times) / own_time
-        ratios[kind_of(problem) if peer_sides is dense_sides else "m of 1 to 256"].append(ratio)
+        spaced = spaced_ratio(all_sides, rows[:128]) if min(own_time, *peer_times) < SPACED_BELOW else ratio
+        kind = kind_of(problem) if peer_sides is dense_sides else "m of 1 to 256"
+        ratios[kind].append(ratio)
+        ratios[f"{kind}, spaced"].append(spaced)
         rates = f"{own[0].nbytes / own_time / 1e6:5.2f} TB/s{2e-6 * problem.m * problem.n * problem.k / own_time:5.0f}"
-        print(f"{problem}{own_time:9.1f} us{rates} TFLOP/s; peer{min(peer_times):9.1f} us{ratio:7.3f}", flush=True)
+        peer = f"peer{min(peer_times):9.1f} us{ratio:7.3f}, spaced{spaced:7.3f}"
+        print(f"{problem}{own_time:9.1f} us{rates} TFLOP/s; {peer}", flush=True)
     return ratios
 
 

@@ -6,6 +6,7 @@
  */
 #include "ops/blas/blas.h"
 #include "ops/conv/conv.h"
+#include "ops/packed/layout.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -204,6 +205,35 @@ static void offer_experts(const dirk_handle *handle) {
     }
 }
 
+static void offer_packed_weights(const dirk_handle *handle) {
+    enum { N = 28672, K = 4096, EXPERTS = 8 };
+    static const Packing packings[] = {
+        {K, ENCODING_INT4, DIRK_F16, 32, false},         {K, ENCODING_INT4_ZEROS, DIRK_F16, 128, false},
+        {K, ENCODING_INT4_OFFSETS, DIRK_F16, 32, false}, {K, ENCODING_INT6, DIRK_F16, 16, false},
+        {K, ENCODING_INT6_OFFSETS, DIRK_F16, 32, false}, {K, ENCODING_INT8, DIRK_F16, 32, false},
+        {K, ENCODING_MXFP4, DIRK_F16, 32, false},        {K, ENCODING_NVFP4, DIRK_F16, 16, false},
+        {K, ENCODING_E4M3, DIRK_F16, 128, false},
+    };
+    static const int64_t rows[] = {1, 16, 32, 64, 128, 4096};
+    enum { PLAIN, GATED, GROUPED, KINDS };
+    for (size_t problem = 0; problem < COUNT_OF(packings) * COUNT_OF(rows) * KINDS; problem++) {
+        size_t kind = problem % KINDS, rest = problem / KINDS;
+        dirk_packing packing = {.matrices = EXPERTS, .n = N, .k = K};
+        packing_describe(&packings[rest % COUNT_OF(packings)], &packing);
+        dirk_gemm_args args = {.size = sizeof args, .alpha = 1, .n = N, .k = K, .b_packing = &packing};
+        args.m = rows[rest / COUNT_OF(packings)];
+        args.a = args.d =
+            (dirk_matrix){.data = (void *)((uintptr_t)1 << 40), .type = problem % 2 ? DIRK_F16 : DIRK_BF16};
+        args.b.data = args.a.data;
+        args.epilogue.activation = kind == PLAIN ? DIRK_IDENTITY : DIRK_SWIGLU;
+        if (kind == GROUPED) {
+            args.group_ends = args.a.data, args.m *= EXPERTS;
+            args.batches[0] = EXPERTS, args.b_options.batch_strides[0] = 1;
+        }
+        offer(handle, &gemm_operation, &args);
+    }
+}
+
 static void find_variants(void) {
     /* Hopper has the most kernels, so it comes more often. */
     static const char hopper[] = "sm_90a";
@@ -224,8 +254,10 @@ static void find_variants(void) {
             if (problem % 4 == 0)
                 offer(handle, &conv_operation, &convolution);
         }
-        if (arch_has(device_info(handle->device)->arch, HAS_CP_ASYNC))
+        if (arch_has(device_info(handle->device)->arch, HAS_CP_ASYNC)) {
             offer_experts(handle);
+            offer_packed_weights(handle);
+        }
         check(dirk_destroy(handle));
     }
 }
