@@ -8,7 +8,7 @@ from dirk.cute import arch
 from ..problem import HeadTensor
 from ..rows import by_row, column_of, first_own_column
 from ..scores import HIDDEN, Scores
-from ..softmax import LOWEST, RowSoftmax
+from ..softmax import LOWEST, QUAD, RowSoftmax
 from .schedule import Unit, quotient
 
 VECTOR = 4  # f32 that one access moves
@@ -35,12 +35,14 @@ class Row:
         return self.unit.sequence.query_at(tensor, self.head, self.query, element)
 
     def logits(self, products: list, first_key: Int32) -> list:
-        """`products` are a lane's accumulators of this row, whose first column is `first_key`."""
+        """`products` are a lane's accumulators of this row, whose first column is `first_key`. The whole warp calls it."""
         first, end = self.unit.window.keys_of(self.query)
         keys = [first_key + first_own_column() + column for column in own_columns(len(products))]
         logits = [self.scores.logit(self.scores.capped(x), self.query, key) for x, key in zip(products, keys)]
-        seen = Uint32(max(end - first, 0))
-        return [x if Uint32(key - first) < seen else Float32(HIDDEN) for x, key in zip(logits, keys)]
+        if arch.vote_any_sync((first_key < first) | (first_key + QUAD * len(products) > end)):
+            seen = Uint32(max(end - first, 0))
+            logits = [x if Uint32(key - first) < seen else Float32(HIDDEN) for x, key in zip(logits, keys)]
+        return logits
 
 
 def state_of(softmax: RowSoftmax) -> list:

@@ -106,7 +106,8 @@ class Warpgroups:
 
         for tile in dirk.range(piece.first, piece.end, unroll=1):
             ring.consumer_wait(position)
-            arch.fence_view_async_shared()  # between cp.async's writes and wgmma's reads
+            if not self.plan.uses_tma or (tile == piece.unit.first) | (tile == piece.unit.end - 1):
+                arch.fence_view_async_shared()  # between cp.async's writes and wgmma's reads
             warpgroup.fence()
             issue_wgmmas(mma, products, queries, keys[None, None, None, position.index], accumulates=False)
             warpgroup.commit_group()
