@@ -34,19 +34,21 @@ class Row:
     def at(self, tensor: HeadTensor, element: Int32 = 0) -> cute.Pointer:
         return self.unit.sequence.query_at(tensor, self.head, self.query, element)
 
-    def logits(self, products: list, first_key: Int32) -> list:
-        """`products` are a lane's accumulators of this row, whose first column is `first_key`. The whole warp calls it."""
+    def logits(self, products: list, first_key: Int32, branches: bool = False) -> list:
+        """`products` are a lane's accumulators of this row, whose first column is `first_key`. If it `branches` round
+        the mask, which pays only where these instructions are the bottleneck, the whole warp must call it."""
         first, end = self.unit.window.keys_of(self.query)
         keys = [first_key + first_own_column() + column for column in own_columns(len(products))]
         logits = [self.scores.logit(self.scores.capped(x), self.query, key) for x, key in zip(products, keys)]
-        if arch.vote_any_sync((first_key < first) | (first_key + QUAD * len(products) > end)):
+        if not branches or arch.vote_any_sync((first_key < first) | (first_key + QUAD * len(products) > end)):
             seen = Uint32(max(end - first, 0))
             logits = [x if Uint32(key - first) < seen else Float32(HIDDEN) for x, key in zip(logits, keys)]
         return logits
 
 
 def state_of(softmax: RowSoftmax) -> list:
-    """All that a Total needs of a softmax, as one vector. The whole warp calls it."""
+    """All that a Total needs of a softmax, as one vector. If it `branches` round
+    the mask, which pays only where these instructions are the bottleneck, the whole warp must call it."""
     return [softmax.maximum, softmax.power, softmax.sum_across_lanes(softmax.sum), Float32(0)]
 
 

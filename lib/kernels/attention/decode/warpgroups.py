@@ -113,7 +113,8 @@ class Warpgroups:
             warpgroup.commit_group()
             warpgroup.wait_group(0)
             position.advance()
-            logits = [row.logits(x, tile * self.plan.tile_keys) for row, x in zip(rows, by_row(products.load().values))]
+            first_key, halves = tile * self.plan.tile_keys, by_row(products.load().values)
+            logits = [row.logits(own, first_key, branches=True) for row, own in zip(rows, halves)]
             weights, corrections = zip(*[softmax.update(x) for softmax, x in zip(softmaxes, logits)])
             self.send(message, pack(interleaved(weights), self.dtype), corrections)
 
