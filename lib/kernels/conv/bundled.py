@@ -24,7 +24,7 @@ from ..common.launches import follow_previous_kernel
 from ..gemm.form import Form
 from ..gemm.problem import Problem
 from ..gemm.thread_tiles import row_partition
-from .tensors import Access, Activations, Weights, advanced
+from .tensors import Access, Activations, Weights, Window, advanced
 
 CHUNK = 16  # bytes of one cp.async, and of one row of ldmatrix
 MMA_M, MMA_N = 16, 8
@@ -258,7 +258,7 @@ class Pixels(Bundled):
             sums = [_mma(self.dtype, a, b[chunk : chunk + count], old) for b, old in zip(weights[tap], sums)]
         return sums
 
-    def write(self, window: object, values: list) -> None:
+    def write(self, window: Window, values: list) -> None:
         """Another group's channels, and pixels beyond y, have been multiplied by zeros. That is exact unless the other
         factor is infinite or NaN, which then shows in the sum."""
         if not abs(sum(values[1:], values[0])) < Float32.inf:
@@ -270,7 +270,7 @@ class Pixels(Bundled):
         results = self.problem.at(0).epilogue([cute.TensorSSA(values, len(values), Float32)], partition)
         window.write(NO_ROW, [results[0].values])
 
-    def recompute(self, window: object, channel: Int32) -> Float32:
+    def recompute(self, window: Window, channel: Int32) -> Float32:
         """Term by term, from global memory. Nothing changes a NaN, so it stops there."""
         plan, total, term = self.plan, Float32(0), Int32(0)
         group, own = divmod(channel, plan.group[self.written])

@@ -22,9 +22,10 @@ from ..common.launches import follow_previous_kernel
 from ..gemm.form import Form
 from ..gemm.problem import Problem
 from ..gemm.thread_tiles import row_partition
-from .tensors import Access, Activations, Weights
+from .tensors import Access, Activations, Weights, Window
 
 THREADS = 128
+SMALL_TILE = 2  # pixels
 WEIGHTS_IN_FLIGHT = 8  # that a thread loads together
 
 
@@ -157,11 +158,26 @@ class Pixels(Direct):
     def compute(self, block: Int32, tile: Int32, first_column: Int32, column: Int32) -> None:
         weights = utils.SmemAllocator().allocate(4 * self.pitch * self.plan.block_columns, 16)
         weights = cute.recast_ptr(weights, dtype=Float32)
+        tile += block * self.block_tiles
+        has_tile = (tile < self.tiles) & (first_column + column < self.columns)
+        if prod(self.plan.pixels) <= SMALL_TILE and has_tile:
+            self.prefetch(tile, first_column + column)
         self.stage_weights(weights, first_column)
         arch.sync_threads()
-        tile += block * self.block_tiles
-        if (tile < self.tiles) & (first_column + column < self.columns):
+        if has_tile:
             self.compute_tile(tile, first_column + column, weights + column * self.pitch)
+
+    def window_to_read(self, tile: Int32, number: Int32, step: Int32) -> Window:
+        image, in_x, in_y = self.corners_of(tile)
+        column = Column(self.plan, number, step)
+        return self.x.at(image, in_x, column.x) if self.is_forward else self.y.at(image, in_y, column.y)
+
+    def prefetch(self, tile: Int32, number: Int32) -> None:
+        """A small layer mostly waits for memory, so its own pixels start on their way together with the weights."""
+        window = self.window_to_read(tile, number, 0)
+        steps = self.plan.stride if self.is_forward else (1, 1)
+        for position, height in product(*[range(pixels * step) for pixels, step in zip(self.plan.pixels[:2], steps)]):
+            window.prefetch(position, (height, 0))
 
     def stage_weights(self, staged: cute.Pointer, first_column: Int32) -> None:
         """Each column's lie together: step by step, and then tap by tap."""
@@ -186,13 +202,12 @@ class Pixels(Direct):
         written = self.y if self.is_forward else self.x
         sums = [Float32(0)] * (prod(self.shape) * written.channels)
         for step in dirk.range(self.steps, unroll=1) if self.steps > 1 else [0]:
-            column = Column(self.plan, number, step)
-            window = self.x.at(image, in_x, column.x) if self.is_forward else self.y.at(image, in_y, column.y)
+            window = self.window_to_read(tile, number, step)
             self.accumulate(sums, window, weights + step * (self.taps * len(self.pairs)), written.channels)
         column = Column(self.plan, number)
         self.write(sums, written.at(image, in_y, column.y) if self.is_forward else written.at(image, in_x, column.x))
 
-    def accumulate(self, sums: list, window: object, staged: cute.Pointer, channels: int) -> None:
+    def accumulate(self, sums: list, window: Window, staged: cute.Pointer, channels: int) -> None:
         """It goes through the rows that it reads, so that only one of those is in registers at a time."""
         read, written = (2, 0) if self.is_forward else (0, 2)  # in a meeting
         pairs = self.pairs if self.is_forward else [(y, x) for x, y in self.pairs]
@@ -210,7 +225,7 @@ class Pixels(Direct):
                     terms += [(first + j, values[position][i], w) for (i, j), w in zip(pairs, weights[tap])]
                 _add_terms(sums, terms, self.is_forward or window.has(position, row))
 
-    def write(self, sums: list, window: object) -> None:
+    def write(self, sums: list, window: Window) -> None:
         """All the epilogue's loads come before the first store, so that a bias is loaded once."""
         channels, whole = window.tensor.channels, self.problem.at(0)
         if not self.plan.is_ragged:
@@ -241,7 +256,7 @@ class Filters(Direct):
             self.accumulate(sums, self.x.at(image, in_x, column.x), self.y.at(image, in_y, column.y))
         self.write(self.share(sums, tile, own), split, first_column)
 
-    def accumulate(self, sums: list, x: object, y: object) -> None:
+    def accumulate(self, sums: list, x: Window, y: Window) -> None:
         if not self.plan.is_ragged:
             y.is_inside = True
         by_position = _grouped_by(self.along_width, 0)

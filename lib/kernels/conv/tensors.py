@@ -107,6 +107,9 @@ class Window:
             address += Int64(stride) * offset
         return address + Int64(tensor.strides[0]) * position
 
+    def prefetch(self, position: int, row: tuple) -> None:
+        _core.asm("@$0 prefetch.global.L2 [$1];", self.has(position, row), self._address_of(position, row, 0))
+
     def _runs(self, positions: list) -> list:
         """The first position and the length of the shortest aligned vectors that hold the positions."""
         vector, runs = self.tensor.width_vector, []

@@ -52,8 +52,10 @@ static bool gains(const Conv *conv) {
     int64_t terms = fewer * filter_taps(conv); /* for each element of the larger tensor */
     bool writes_many = !is_weight_gradient(conv) && patch_channels(conv) == fewer;
     bool is_strided_gradient = is_data_gradient(conv) && conv->axes[0].stride > 1; /* whose cells fill a GEMM better */
+    if (multiplies_by_fma(conv) && (writes_many || is_weight_gradient(conv)))
+        return terms <= MOST_TERMS_BY_FMA;
     if (multiplies_by_fma(conv))
-        return terms <= MOST_TERMS_BY_FMA || !(writes_many || is_weight_gradient(conv) || is_strided_gradient);
+        return !is_strided_gradient || terms <= 2 * MOST_TERMS_BY_FMA;
     return multiplies_tf32(&conv->whole) && !is_strided_gradient &&
            terms <= (writes_many ? MOST_TERMS_IN_TF32 : 2 * MOST_TERMS_IN_TF32);
 }

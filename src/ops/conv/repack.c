@@ -211,12 +211,12 @@ static void plan_data_gradient(Repacking *repacking) {
 /* A weight gradient in TF32 is faster if y has its pixels contiguous. A copy pays if each element takes part in many
  * products, or must be copied anyway. Returns false if it does not. */
 static bool plan_contiguous_pixels(Repacking *repacking) {
-    enum { PRODUCTS_WORTH_A_COPY = 512 };
+    enum { PRODUCTS_WORTH_A_COPY = 512, FEWEST_MULTIPLY_ADDS = 1 << 27 };
     const Conv *given = repacking->given;
     if (!multiplies_tf32(&given->whole) || !hopper_has_kernel(repacking->launcher, &given->whole) ||
         repacking->launcher->overrides.tiling)
         return false;
-    bool is_worthwhile = given->whole.n >= PRODUCTS_WORTH_A_COPY && multiply_adds(given) >= WORTH_A_LAUNCH;
+    bool is_worthwhile = given->whole.n >= PRODUCTS_WORTH_A_COPY && multiply_adds(given) >= FEWEST_MULTIPLY_ADDS;
     if (is_aligned(&given->y, given->k) && !is_worthwhile)
         return false;
     const Shape shape = shape_of(given, &given->y);

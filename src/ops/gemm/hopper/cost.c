@@ -89,9 +89,10 @@ static double wait_time(const Model *model) {
         return (COST(SCALING_WAIT) + COST(PROMOTING_COLUMN) * model->b.tile) * mma_depth(model);
     switch (model->shape->loop) {
     case LOOP_PROMOTING: return COST(PROMOTING_WAIT) + COST(PROMOTING_COLUMN) * model->b.tile;
-    case LOOP_TRANSPOSING: /* B is as much work again as A */
-        return COST(WIDENING_WAIT) + 2 * COST(WIDENING_K) * model->tiling->tile_k;
-    case LOOP_WIDENING: return COST(WIDENING_WAIT) + COST(WIDENING_K) * model->tiling->tile_k;
+    case LOOP_WIDENING:
+        return model->shape->bytes[0] == REGISTER_BYTES
+                   ? COST(TF32_WAIT)
+                   : COST(WIDENING_WAIT) + COST(WIDENING_K) * model->tiling->tile_k;
     case LOOP_THREE_PRODUCT: return COST(THREE_PRODUCT_WAIT) + COST(PROMOTING_COLUMN) * model->b.tile;
     default: return model->shape->is_sparse ? COST(PROMOTING_WAIT) : 0;
     }
@@ -132,6 +133,8 @@ static double k_tile_time(const Model *model, double busy_sms) {
     double waits = wait_time(model) * a->tile / WGMMA_ROWS;
     double tensor_cores = MAX(mma, (mma + waits) / consumers); /* one consumer multiplies while another waits */
     tensor_cores += scaling_time(model);
+    if (model->shape->loop == LOOP_TRANSPOSING) /* its consumers keep in step, so none hides another's work */
+        tensor_cores = COST(TRANSPOSING_WAIT) + COST(TRANSPOSING_MMA) * mma;
     double shared_memory = COST(K_TILE) + COST(K_TILE_DEPTH) * depth + COST(SHARED_READ) * shared_lines_read(model);
     double im2col = im2col_time(model, a) + im2col_time(model, b);
     double l2 = COST(L2_LINE) * l2_lines(model) * busy_sms * (1 + COST(L2_CLUSTER_K) * splits_k_in_cluster);

@@ -21,7 +21,10 @@
     X(THREE_PRODUCT_WAIT, 0.211)     /* us in the loop of 3xTF32 */ \
     X(PROMOTING_COLUMN, 0.000383)    /* us for each column of the tile that FP8 or 3xTF32 adds to f32 accumulators */ \
     X(WIDENING_WAIT, 0.00123)        /* us in the loop that widens an 8-bit A */ \
-    X(WIDENING_K, 0.00148)           /* us more there for each element along k */ \
+    X(TF32_WAIT, 0.13)               /* us there if A is TF32; this and the next two are set by hand */ \
+    X(TRANSPOSING_WAIT, 0.22)        /* us in the loop that transposes B, for all the rows together */ \
+    X(TRANSPOSING_MMA, 1.45)         /* ratio: how much longer the MMAs take there */ \
+    X(WIDENING_K, 0.00148)           /* us more for an 8-bit A, for each element along k */ \
     \
     /* Block scales, for each 128 of k. These were fitted by themselves, on an H200. */ \
     X(SCALING, 0.08)                 /* us for which the tensor cores idle */ \
