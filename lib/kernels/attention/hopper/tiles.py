@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import _core
-from dirk import Int32, Int64, cute, pipeline, utils
+import dirk
+from dirk import Boolean, Int32, Int64, cute, pipeline, utils
 from dirk.cute import Tensor, arch
 from dirk.cute.nvgpu.cpasync.tma import MAP_TYPES
 from dirk.utils import hopper_helpers as sm90
@@ -13,6 +14,9 @@ from ..problem import ALIGNMENT, HeadTensor
 
 PANEL_BYTES = 128  # of a row
 SWIZZLE_ROWS = 8
+SMALL_BOXES = (8, 1)  # their rows
+OUTSIDE = -256  # a token from which every box is wholly outside the tensor
+_LOAD = "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1, {$2}], [$3];"
 
 
 class Stages:
@@ -51,9 +55,8 @@ class Stages:
 class TileLoader:
     """Loads a sequence's tokens into Stages, with zeros past its end. Make it in the host function.
 
-    A tensor map fills in zeros only past the end of a dimension, but a `ragged` sequence may end anywhere. So its map
-    has two dimensions along the tokens. The first is as long as a box, and a box starts so far into it that the
-    unwanted rows stick out. The second moves the box back to the right tokens."""
+    A tensor map fills in zeros only outside its tensor, but a `ragged` sequence may end anywhere. So the box in which
+    it ends is put together from smaller ones, and those that are past the end are taken from outside the tensor."""
 
     def __init__(self, tensor: HeadTensor, size: Int32, stages: Stages, is_ragged: bool, rows: int = 0) -> None:
         """`rows` is those of one box, if a stage takes several."""
@@ -61,41 +64,47 @@ class TileLoader:
         # A map has no stride of 0, so a mode that repeats gets the extent 1.
         extents = [tensor.extents[i] if tensor.strides[i] != 0 else 1 for i in (2, 1, 0)]
         pitches = [max(tensor.strides[i] * tensor.dtype.bytes, Int64(ALIGNMENT)) for i in (2, 1, 0)]
-        self.last_head, self.last_sequence, address = extents[1] - 1, extents[2] - 1, tensor.data
-        if is_ragged:
-            address -= self.rows * pitches[0]
-            extents, pitches = [self.rows, extents[0] + self.rows, *extents[1:]], [pitches[0], *pitches]
-        box = [stages.panel_size, self.rows] + [1] * (len(extents) - 1)
-        self.map = _core.tensor_map(MAP_TYPES[tensor.dtype.ptx], address, [size, *extents], pitches, box, PANEL_BYTES)
+        self.last_head, self.last_sequence = extents[1] - 1, extents[2] - 1
+        described = MAP_TYPES[tensor.dtype.ptx], tensor.data, [size, *extents], pitches
+        self.map, *self.small_maps = [
+            _core.tensor_map(*described, [stages.panel_size, box_rows, 1, 1], PANEL_BYTES)
+            for box_rows in (self.rows, *(SMALL_BOXES if is_ragged else ()))
+        ]
 
     def prefetch_map(self) -> None:
         _core.asm("prefetch.tensormap [$0];", self.map, arch="sm_90", ptx=80)
 
-    def _coordinates(self, place: tuple, first: Int32) -> list:
-        sequence, head, start, length = place
-        outer = [min(head, self.last_head), min(sequence, self.last_sequence)]
-        if not self.is_ragged:
-            return [Int32(first), *outer]
-        unwanted = min(max(first + self.rows - length, 0), self.rows)
-        return [unwanted, start + first + self.rows - unwanted, *outer]
+    def _panels(self, place: tuple, token: Int32, column: Int32 = 0) -> list:
+        """The coordinates of each one's box."""
+        outer = [Int32(token), min(place[1], self.last_head), min(place[0], self.last_sequence)]
+        return [[Int32(column + panel * self.stages.panel_size), *outer] for panel in range(self.stages.panels)]
 
     def load(
         self, place: tuple, first: Int32, stage: Int32, barrier: cute.Pointer, row: Int32 = 0, column: Int32 = 0
     ) -> None:
         """A whole warp calls this. `place` has the sequence's batch, head, start and length, and `first` counts from
         that start. The box begins at the tensor's `column`, and goes to the stage's `row`."""
-        coordinates = self._coordinates(place, first)
-        text = f"cp.async.bulk.tensor.{1 + len(coordinates)}d.shared::cluster.global.mbarrier::complete_tx::bytes"
-        text += " [$0], [$1, {$2}], [$3];"
+        token, wanted = place[2] + first, place[3] - first
+
+        def copy(tensor_map: object, offset: Int32, is_wanted: Boolean = True) -> None:
+            for panel, coordinates in enumerate(self._panels(place, token + offset if is_wanted else OUTSIDE, column)):
+                target = self.stages.row_address(stage, panel, row + offset)
+                _core.asm(_LOAD, target, tensor_map, coordinates, barrier.address, arch="sm_90", ptx=80)
+
         with arch.elect_one():
-            for panel in range(self.stages.panels):
-                target, start = self.stages.row_address(stage, panel, row), column + panel * self.stages.panel_size
-                _core.asm(text, target, self.map, [Int32(start), *coordinates], barrier.address, arch="sm_90", ptx=80)
+            if not self.is_ragged or not 0 < wanted < self.rows:
+                copy(self.map, 0, not self.is_ragged or wanted > 0)
+            else:
+                for offset in dirk.range(0, self.rows, SMALL_BOXES[0], unroll=1):
+                    if offset < wanted < offset + SMALL_BOXES[0]:
+                        for single in dirk.range(offset, offset + SMALL_BOXES[0], unroll=1):
+                            copy(self.small_maps[1], single, single < wanted)
+                    else:
+                        copy(self.small_maps[0], offset, offset < wanted)
 
     def prefetch(self, place: tuple, first: Int32) -> None:
         """Brings the tile into L2 only."""
-        coordinates = self._coordinates(place, first)
-        text = f"cp.async.bulk.prefetch.tensor.{1 + len(coordinates)}d.L2.global [$0, {{$1}}];"
+        text = "cp.async.bulk.prefetch.tensor.4d.L2.global [$0, {$1}];"
         with arch.elect_one():
-            for panel in range(self.stages.panels):
-                _core.asm(text, self.map, [Int32(panel * self.stages.panel_size), *coordinates], arch="sm_90", ptx=80)
+            for coordinates in self._panels(place, place[2] + first):
+                _core.asm(text, self.map, coordinates, arch="sm_90", ptx=80)
