@@ -49,10 +49,13 @@ class Backward(Problem):
         return lambda i: torch.autograd.grad(outs[i], leaves[i], self.d_outs[i], retain_graph=True)
 
     def cudnn(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        """Unlike sdpa_kernel, the operator itself changes no setting that other threads share."""
-        if self.options:
-            return super().cudnn(q, k, v)
-        return torch.ops.aten._scaled_dot_product_cudnn_attention(q, k, v, None, True, 0.0, self.causal)[0]
+        """The operators are asked for the log-sum-exp, which their backward pass needs."""
+        if not self.options:
+            return torch.ops.aten._scaled_dot_product_cudnn_attention(q, k, v, None, True, 0.0, self.causal)[0]
+        packed, starts = [x[0].transpose(0, 1) for x in (q, k, v)], self.options["query_starts"]
+        bounds = starts, starts, self.longest, self.longest
+        out = torch.ops.aten._cudnn_attention_forward(*packed, None, *bounds, True, 0.0, self.causal, False)[0]
+        return out.transpose(0, 1)[None]
 
     def flash(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """It has no values of another size, so they are padded."""

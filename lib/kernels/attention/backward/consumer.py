@@ -51,8 +51,8 @@ class Consumer:
         self.dots, self.weighings = [], []  # for each part, with each streamed operand
         for first in range(0, plan.block, self.part):
             blocks = [view(x.tiles, self.part, x.tiles.width, first) for x in self.streamed]
-            pairs = zip(own, blocks, self.kept, plan.holds)
-            self.dots.append([Product(None if holds else a, b, depth=x.size) for a, b, x, holds in pairs])
+            pairs = zip(own, blocks, self.kept)
+            self.dots.append([Product(None if plan.holds_tile else a, b, depth=x.size) for a, b, x in pairs])
             self.weighings.append([Product(None, transposed(b), x.size) for b, x in zip(blocks, self.streamed)])
 
     def compute_tile(self, work: Work) -> None:
@@ -69,21 +69,20 @@ class Consumer:
             self.store(work, problem.d_k if plan.rows_are_keys else problem.d_q, scaled)
 
     def start_tile(self, work: Work) -> None:
-        """Waits for the kept operands, and reads those that the plan holds into registers."""
+        """Waits for the kept operands, and may read them into registers."""
         group = work.first_row + self.first_row, MMA_M
         self.weights = RowWeights(work, self.plan.rows_are_keys, work.first_row + self.warp_row, group, self.part)
         if not self.plan.rows_are_keys:
             self.of_rows = [self.read_by_row(work, kind) for kind in (OFFSETS, DELTAS)]
-        self.held, self.still_kept = [], []
-        for operand, dot, holds in zip(self.kept, self.dots[0], self.plan.holds):
+        for operand in self.kept:
             operand.wait()
-            self.held.append(dot.fragment_of(read_rows(operand.tiles, self.warp_row, operand.size)) if holds else None)
-            if holds:
-                finish_accesses()
-            if holds and not (self.shares and operand is self.kept[0]):  # the shares of d_q need all the keys
-                operand.release()
-            else:
-                self.still_kept.append(operand)
+        self.still_kept = self.kept
+        if self.plan.holds_tile:
+            pairs = zip(self.dots[0], self.kept)
+            self.held = [dot.fragment_of(read_rows(x.tiles, self.warp_row, x.size)) for dot, x in pairs]
+            finish_accesses()
+            self.kept[1].release()
+            self.still_kept = self.kept[:1]  # the shares of d_q need all the keys
 
     def sum_alone(self, work: Work, d_head: Tensor | None, d_v: Tensor | None) -> None:
         """The main loop of a run whose consumers need nothing from each other."""
@@ -178,7 +177,7 @@ class Consumer:
         self.weighings[-1][0].start_adding(d_head, d_scores, self.streamed[0].taken.index)
 
     def kept_operand(self, number: int, stage: Int32) -> Tensor | Int32:
-        return self.held[number] if self.plan.holds[number] else hidden_zero(stage)
+        return self.held[number] if self.plan.holds_tile else hidden_zero(stage)
 
     def read_by_row(self, work: Work, kind: int) -> list:
         queries = [min(query, work.queries - 1) for query in self.weights.rows]

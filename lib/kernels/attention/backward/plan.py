@@ -21,7 +21,7 @@ class Plan:
     sums_d_v: bool
     block: int  # the columns of one step
     slot_queries: int  # of the statistics. If the rows are keys, it is the block
-    holds: tuple[int, int]  # whether each operand of the tile is read into registers, which spares shared memory
+    holds_tile: bool  # the consumers read their rows into registers once, which spares shared memory
     stages: tuple[int, int]  # blocks that shared memory holds at once: of q or k, and of d_out or v
     is_ordered: bool  # tiles of keys add their shares of d_q in a fixed order
     splits_queries: bool  # d_k and d_v go through partials.py

@@ -9,7 +9,6 @@ enum {
     MOST_SPLITS = 16,
     SECTION_WAVES = 2, /* the tiles of a section, for each SM. orders.py says what that trades */
     LAST_SECTION_WAVES = 4,
-    USABLE_REGISTERS = 208,    /* of a consumer's 240. The rest are for addresses and statistics */
     TILES_BYTES = 224 << 10,   /* of shared memory. The rest is for statistics and mbarriers */
     MOST_SUMMED_ELEMENTS = 320 /* of a row, that fit a consumer's registers */
 };
@@ -18,8 +17,8 @@ enum {
 typedef struct {
     const AttentionForm *form;
     bool sums_d_q, sums_d_k, sums_d_v;
-    int block, slot_queries, holds[2], stages[2];
-    bool is_ordered, splits_queries;
+    int block, slot_queries, stages[2];
+    bool holds_tile, is_ordered, splits_queries;
 } RunPlan;
 
 static const RecordField run_fields[] = {
@@ -29,7 +28,7 @@ static const RecordField run_fields[] = {
     PLAIN_FIELD(RunPlan, sums_d_v),
     PLAIN_FIELD(RunPlan, block),
     PLAIN_FIELD(RunPlan, slot_queries),
-    PLAIN_FIELD(RunPlan, holds),
+    PLAIN_FIELD(RunPlan, holds_tile),
     PLAIN_FIELD(RunPlan, stages),
     PLAIN_FIELD(RunPlan, is_ordered),
     PLAIN_FIELD(RunPlan, splits_queries),
@@ -109,21 +108,6 @@ static void choose_stages(const Attention *a, const Layout *layout, RunPlan *pla
         plan->stages[i % 2]++;
 }
 
-/* As much of the tile as the registers have room for, beside the sums, the scores, d_weights and the weights. */
-static void choose_holds(const Attention *a, RunPlan *plan) {
-    const int sizes[2] = {(int)a->head_size, (int)a->value_size}, part = MIN(plan->block, PANEL);
-    int operands = plan->sums_d_q || plan->sums_d_k ? 2 : 1;
-    int room = USABLE_REGISTERS - (operands - 1) * sizes[0] / 2 - operands * part / 2 -
-               plan->sums_d_v * (sizes[1] / 2 + part / 4);
-    if (a->soft_cap != 0 || a->bias.data)
-        room -= part / 2;
-    for (int i = 0; i < operands; i++) {
-        int registers = (int)round_up((uint64_t)sizes[i], 16) / 4;
-        plan->holds[i] = registers <= room;
-        room -= plan->holds[i] * registers;
-    }
-}
-
 static void bind_all(KernelCall *call, const Attention *a, AttentionForm *form, const Layout *layout) {
     bind_attention(call, a, form);
     bind_statistics(call, &layout->statistics);
@@ -142,7 +126,9 @@ static dirk_status launch_run(const Launcher *launcher, const Attention *a, cons
     plan.is_ordered = layout->sums && !a->is_unordered;
     plan.splits_queries = layout->splits > 1 && (plan.sums_d_k || plan.sums_d_v);
     choose_stages(a, layout, &plan);
-    choose_holds(a, &plan);
+    /* Only there does it gain. With other sizes, ptxas 13.0 has let the loop overwrite the registers that are held. */
+    plan.holds_tile =
+        layout->sums && a->head_size == PANEL && a->value_size == PANEL && a->soft_cap == 0 && !a->bias.data;
     KernelCall call;
     call_start(&call, &run_type, &plan);
     bind_all(&call, a, &form, layout);
