@@ -1,7 +1,7 @@
 """Dirk's attention beside cuDNN's, in the forward pass. Needs a GPU, PyTorch and the package.
 
-Its arguments say what to measure: `speed` on the problems of attention.tsv, `error` beside PyTorch's flash kernel, or
-`memory`. By default it measures all three."""
+Its arguments say what to measure: `speed` on the problems of attention.tsv, `variants` of one of them, `error` beside
+PyTorch's flash kernel, or `memory`. By default it measures all four."""
 
 import csv
 import statistics
@@ -24,9 +24,9 @@ SIZES = ("sequences", "heads", "kv_heads", "queries", "keys", "head_size", "valu
 ROTATED_BYTES = 200 << 20
 
 
-def pytorch(backend: SDPBackend, q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
+def pytorch(backend: SDPBackend, q: Tensor, k: Tensor, v: Tensor, causal: bool, bias: Tensor | None = None) -> Tensor:
     with sdpa_kernel(backend):
-        return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=causal, enable_gqa=True)
+        return torch.nn.functional.scaled_dot_product_attention(q, k, v, bias, is_causal=causal, enable_gqa=True)
 
 
 def normal(sequences: int, heads: int, tokens: int, size: int, dtype: torch.dtype) -> Tensor:
@@ -53,7 +53,7 @@ class Problem:
         self.out = normal(sequences, heads, queries, value_size, TYPES[row["type"]])
 
     def prepare(self) -> None:
-        dirk.prepare(dirk.attention, *self.inputs[0], self.causal, out=self.out, **self.options)
+        self.dirk(*self.inputs[0])
         self.cudnn(*self.inputs[0])
 
     def dirk(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -77,6 +77,36 @@ class Problem:
         return capture(launch)
 
 
+class Variant(Problem):
+    """A problem with one change. cuDNN gets the same numbers, but always in 16 bits and without pages."""
+
+    KINDS = ("scores of deviation 4", "bias", "e4m3", "pages of 16")
+
+    def __init__(self, row: dict[str, str], kind: str) -> None:
+        super().__init__(row)
+        self.name, self.own_options, self.own_inputs = f"{self.name}\t{kind}", {}, {}
+        for q, k, v in self.inputs:
+            own = [q, k, v]
+            if kind == "scores of deviation 4":
+                q *= 4
+            elif kind == "bias":
+                self.own_options["bias"] = normal(1, 1, q.shape[2], k.shape[2], q.dtype)
+            elif kind == "e4m3":
+                own = [x.to(torch.float8_e4m3fn) for x in own]
+                torch._foreach_copy_([q, k, v], own)
+            else:
+                own[1:] = [x.transpose(1, 2).flatten(0, 1).unflatten(0, (-1, 16)).transpose(1, 2) for x in (k, v)]
+                pages = torch.arange(len(own[1]), dtype=torch.int32, device=DEVICE)
+                self.own_options["page_table"] = pages.view(len(q), -1)
+            self.own_inputs[q] = own
+
+    def dirk(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        return dirk.attention(*self.own_inputs[q], self.causal, out=self.out, **self.own_options)
+
+    def cudnn(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        return pytorch(SDPBackend.CUDNN_ATTENTION, q, k, v, self.causal, self.own_options.get("bias"))
+
+
 def compare(problem: Problem) -> float:
     """Gives cuDNN's time over Dirk's."""
     own, peers = [], []
@@ -89,16 +119,29 @@ def compare(problem: Problem) -> float:
     return times["cudnn"] / times["dirk"]
 
 
-def speed() -> None:
+def compare_all(problems: list[Problem]) -> None:
     """PyTorch keeps cuDNN's kernels for each thread. So each problem has its own, and all compile at once."""
-    with Path(__file__).with_suffix(".tsv").open(newline="") as file:
-        rows = list(csv.DictReader(file, delimiter="\t"))
-    threads = {Problem(row): ThreadPoolExecutor(1) for row in rows}
-    print(*rows[0], "TFLOP/s", "cuDNN's", "ratio", sep="\t")
+    threads = {problem: ThreadPoolExecutor(1) for problem in problems}
     with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
         wait([thread.submit(problem.prepare) for problem, thread in threads.items()])
         ratios = [thread.submit(compare, problem).result() for problem, thread in threads.items()]
     print(f"geometric mean {statistics.geometric_mean(ratios):.3f}, least {min(ratios):.3f}")
+
+
+def read_rows() -> list[dict[str, str]]:
+    with Path(__file__).with_suffix(".tsv").open(newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def speed() -> None:
+    print(*read_rows()[0], "TFLOP/s", "cuDNN's", "ratio", sep="\t")
+    compare_all([Problem(row) for row in read_rows()])
+
+
+def variants() -> None:
+    row = read_rows()[2]
+    print(*row, "variant", "TFLOP/s", "cuDNN's", "ratio", sep="\t")
+    compare_all([Variant(row, kind) for kind in Variant.KINDS])
 
 
 def both_passes(attend: Callable[..., Tensor], inputs: list[Tensor], d_out: Tensor) -> list[Tensor]:
@@ -147,6 +190,6 @@ def memory() -> None:
 if __name__ == "__main__":
     torch.manual_seed(0)
     print(f"Attention on {torch.cuda.get_device_name()}")
-    parts = {part.__name__: part for part in (memory, speed, error)}
+    parts = {part.__name__: part for part in (memory, speed, variants, error)}
     for wanted in sys.argv[1:] or parts:
         parts[wanted]()
