@@ -169,7 +169,13 @@ def error() -> None:
 
 
 def memory() -> None:
-    """Dirk borrows its workspace from a pool of its own, so this asks the driver what is free."""
+    """Dirk borrows its workspace from a pool of its own, so this asks the driver what is in use outside PyTorch's."""
+
+    def outside() -> int:
+        free, total = torch.cuda.mem_get_info()
+        return total - free - torch.cuda.memory_reserved()
+
+    before = 0
     print("length", "MiB of inputs, outputs and gradients", "MiB more, after the forward pass", "after both", sep="\t")
     for length in (16384, 163840):
         q, out, d_out, d_q, k, v, d_k, d_v = [
@@ -180,10 +186,10 @@ def memory() -> None:
         backward = partial(dirk.attention_backward, d_out, q, k, v, out, lse, True, d_q=d_q, d_k=d_k, d_v=d_v)
         for each in (forward, backward):
             dirk.prepare(each.func, *each.args, **each.keywords)
-        free, used = torch.cuda.mem_get_info()[0], []
+        before, used = before or outside(), []
         for each in (forward, backward):
             each()
-            used.append((free - torch.cuda.mem_get_info()[0]) >> 20)
+            used.append((outside() - before) >> 20)
         print(length, (4 * q.nbytes + 4 * k.nbytes + lse.nbytes) >> 20, *used, sep="\t", flush=True)
 
 
