@@ -9,7 +9,7 @@ from torch import Tensor
 from .. import _native
 from . import _rule
 from ._operators import math_of
-from ._route import Handler, Pass, Plan, Planner, Route, maker_of, precision_switch
+from ._route import Pass, Plan, Planner, Route, maker_of
 
 _conv = _native.operations["conv"]
 _FORWARD, _DATA_GRADIENT, _WEIGHT_GRADIENT = range(3)
@@ -116,8 +116,8 @@ def _plan_backward(route: Route, dy: Tensor, x: Tensor, w: Tensor, bias_sizes: o
     return backward
 
 
-_SWITCHES = torch._C._get_cudnn_enabled, torch._C._get_mkldnn_enabled, precision_switch("conv")
-HANDLERS: dict[str, Handler] = {
-    "convolution": Planner(_plan_forward, (*_SWITCHES, torch._C._is_tracing)),
-    "convolution_backward": Planner(_plan_backward, _SWITCHES),
+_SWITCHES = torch._C._get_cudnn_enabled, torch._C._get_mkldnn_enabled
+HANDLERS: dict[str, Planner] = {
+    "convolution": Planner(_plan_forward, (*_SWITCHES, torch._C._is_tracing), "conv"),
+    "convolution_backward": Planner(_plan_backward, _SWITCHES, "conv"),
 }

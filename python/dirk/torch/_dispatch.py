@@ -17,7 +17,7 @@ import torch
 from .. import _devices, _native
 from .._errors import ArgumentError, UnsupportedError, wrong_type
 from . import _convolutions, _groups, _products, _scope, _sdpa
-from ._route import Handler, Pass, Plan, Planner, Route
+from ._route import Pass, Plan, Planner, Route
 
 HANDLERS = {**_products.HANDLERS, **_groups.HANDLERS, **_convolutions.HANDLERS, **_sdpa.HANDLERS}
 _REFUSALS = (Pass, ArgumentError, UnsupportedError)
@@ -74,10 +74,8 @@ def _reason_in(refusal: Exception) -> str:
     return str(refusal) if isinstance(refusal, Pass) else re.sub(r"-?\b\d+\b", "N", str(refusal))  # without sizes
 
 
-def _plan(handler: Handler, route: Route, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Plan | str:
+def _plan(handler: Planner, route: Route, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Plan | str:
     """Or the reason to pass the call on."""
-    if not isinstance(handler, Planner):
-        return functools.partial(handler, route)
     try:
         return handler.plan(route, *args, **kwargs)
     except _REFUSALS as refusal:
@@ -90,17 +88,19 @@ def _plans_of(overload: str, key: str) -> list[list[dict[bytes | None, Plan | st
     return [[{}, {}], [{}, {}]]
 
 
-def _kernel(overload: str, key: str, handler: Handler) -> Callable[..., Any]:
+def _kernel(overload: str, key: str, handler: Planner) -> Callable[..., Any]:
     original, count = _original(overload, key), _counts[_operator_of(overload)]
     outline_of, tensor_type = _native.outline, torch.Tensor
-    switches = handler.switches if isinstance(handler, Planner) else ()
-    switches += (torch._C._cuda_getDevice,) if key == "CUDA" else ()  # which maker_of looks at
-    plans_by_mode = _plans_of(overload, key)
+    current_gpu = (torch._C._cuda_getDevice,) if key == "CUDA" else ()  # which maker_of looks at
+    switches = [handler.switches_for(is_float32) + current_gpu for is_float32 in (False, True)]
+    plans_by_mode, float32 = _plans_of(overload, key), torch.float32
+    # A back end's kernel dispatches no further, so it needs no other keys, and asking for them would cost every call.
+    keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
 
-    def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
+    def kernel(*args: Any, **kwargs: Any) -> Any:
         if _is_enabled or _scope.is_inside():
             plans = plans_by_mode[_is_forced][_is_batch_invariant]
-            outline = outline_of(tensor_type, args, kwargs, switches)
+            outline = outline_of(tensor_type, args, kwargs, switches[args[1].dtype is float32])  # of an operand
             plan = plans.get(outline)
             if plan is None:
                 plan = _plan(handler, route_for(key), args, kwargs)
@@ -128,7 +128,7 @@ def _register(key: str) -> torch.library.Library:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for overload, kernel in kernels.items():
-            library.impl(overload, kernel, key, with_keyset=True, allow_override=True)
+            library.impl(overload, kernel, key, allow_override=True)
     return library
 
 

@@ -11,7 +11,7 @@ from .._operations.grouped_gemm import grouped_gemm
 from . import _rule
 from ._operators import math_of
 from ._products import _INVALID
-from ._route import Pass, Plan, Planner, Route, precision_switch
+from ._route import Pass, Plan, Planner, Route
 
 _ALIGNMENT = 16  # bytes, which PyTorch asks of every address and stride, and gives to the result's rows
 
@@ -81,4 +81,4 @@ def _grouped(
     return lambda a, b, ends=None, *_: multiply(a, b, ends)
 
 
-HANDLERS = {"_grouped_mm": Planner(_grouped, (precision_switch("matmul"),))}
+HANDLERS = {"_grouped_mm": Planner(_grouped, precision="matmul")}

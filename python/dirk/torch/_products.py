@@ -11,7 +11,7 @@ from .. import _native
 from .._errors import ArgumentError
 from . import _rule
 from ._operators import as_matrices, math_of
-from ._route import Handler, Pass, Plan, Planner, Route, maker_of, precision_switch
+from ._route import Pass, Plan, Planner, Route, maker_of
 
 _gemm = _native.operations["gemm"]
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64, torch.complex128)
@@ -251,8 +251,8 @@ def _scaled_by_recipes(
     return multiply
 
 
-def _forms(operator: str, count: int, plan: Callable[..., Plan], *rank: int) -> dict[str, Handler]:
-    planner = Planner(functools.partial(plan, *rank), (*_REDUCTION_SWITCHES.values(), precision_switch("matmul")))
+def _forms(operator: str, count: int, plan: Callable[..., Plan], *rank: int) -> dict[str, Planner]:
+    planner = Planner(functools.partial(plan, *rank), tuple(_REDUCTION_SWITCHES.values()), "matmul")
     return {operator + form: planner for form in ("", ".out", ".dtype", ".dtype_out")[:count]}
 
 

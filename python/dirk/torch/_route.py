@@ -1,5 +1,6 @@
 """What the dispatcher and the handlers of PyTorch's operators say to each other."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -20,27 +21,29 @@ class Pass(Exception):
     """PyTorch's own kernel should have the call, for this reason. Nothing that the caller can see has changed."""
 
 
-# It takes a Route, and then the operator's arguments.
-Handler = Callable[..., Any]
 # It takes the operator's arguments.
 Plan = Callable[..., Any]
 
 
-class Planner(NamedTuple):
-    """A handler in two steps, since programs repeat their calls and the host's time is dear.
+@dataclasses.dataclass(frozen=True)
+class Planner:
+    """Handles an operator in two steps, since programs repeat their calls and the host's time is dear.
 
     `plan` takes a Route and the operator's arguments. It makes every check, and returns a Plan or raises Pass. The
     answer is kept for all calls that differ only in their tensors' addresses and contents, so it holds no tensor."""
 
     plan: Callable[..., Plan]
     switches: tuple[Callable[[], object], ...] = ()  # each gives a setting of PyTorch's that the answer depends on
+    precision: str | None = None  # "matmul" or "conv", whose switch for TF32 it also depends on in float32
+
+    def switches_for(self, is_float32: bool) -> tuple[Callable[[], object], ...]:
+        """The switch for TF32 is slow to read, so other types leave it out."""
+        if not (is_float32 and self.precision):
+            return self.switches
+        return *self.switches, functools.partial(torch._C._get_fp32_precision_getter, "cuda", self.precision)
 
     def __call__(self, route: Route, /, *args: Any, **kwargs: Any) -> Any:
         return self.plan(route, *args, **kwargs)(*args, **kwargs)
-
-
-def precision_switch(operation: str) -> Callable[[], object]:
-    return functools.partial(torch._C._get_fp32_precision_getter, "cuda", operation)
 
 
 def maker_of(
