@@ -180,10 +180,11 @@ def prepare_layer(problem: Problem, submit: Callable[..., object]) -> None:
     ends, tokens = (x.new_empty(count, dtype=torch.int32) for count in (problem.experts, rows))
     hidden, kept = x.new_empty(rows, problem.intermediate), x.new_empty(rows, 2 * problem.intermediate)
     prepare = functools.partial(submit, dirk.prepare, dirk.grouped_gemm)
-    prepare(x, up.mT, ends, a_rows=tokens, activation="swiglu", out=hidden)
-    if problem.tokens >= FEWEST_TRAINING_TOKENS:
-        prepare(x, up.mT, ends, a_rows=tokens, activation="swiglu", preactivation=kept, out=hidden)
-        prepare(x.new_empty(rows, problem.hidden), down, ends, activation="swiglu", gradient_at=kept, out=kept)
+    gathered = x.new_empty(rows, problem.hidden)
+    for a, a_rows in ((x, tokens), (gathered, None)):
+        for preactivation in (None, kept):
+            prepare(a, up.mT, ends, a_rows=a_rows, activation="swiglu", preactivation=preactivation, out=hidden)
+    prepare(gathered, down, ends, activation="swiglu", gradient_at=kept, out=kept)
     prepare_products(problem, submit)
 
 

@@ -184,6 +184,10 @@ def test_frozen_parts(frozen):
     check_layer(draw_layer((9,)), frozen=frozen)
 
 
+def test_many_rows_for_each_expert():
+    check_layer(draw_layer((130,), experts=1, top_k=4))
+
+
 def test_no_tokens():
     layer = draw_layer((0,))
     y, dx, dweights, dup, ddown = results_of(dirk.torch.experts, layer, layer["x"])

@@ -18,6 +18,9 @@ from ._operators import Gradients, _operator, as_matrices, math_of, register_fak
 
 _step = functools.partial(_native.operations["experts_step"], None)
 _TYPES = (torch.float16, torch.bfloat16, torch.float32)
+# The loaders gather only 16-bit rows. That is free while the weights' loads bound a product, but with so many rows for
+# each expert the tensor cores do, and then it costs a tenth, which is more than a copy.
+_ROWS_WORTH_A_COPY = 512
 _TMA_ELEMENTS = 8  # of 16 bits, in the shortest row that TMA can load
 
 
@@ -145,7 +148,7 @@ def _project_tokens(
     x: Tensor, weight: Tensor, bias: Tensor | None, routes: tuple[Tensor, ...], activation: str, keeps: bool
 ) -> Any:
     slot_rows, ends, row_tokens = routes
-    if x.dtype == torch.float32:  # which the loaders cannot gather
+    if x.dtype == torch.float32 or slot_rows.numel() >= _ROWS_WORTH_A_COPY * weight.shape[0]:
         return project(spread(x, slot_rows, None, None)[0], weight, bias, ends, None, activation, keeps)
     return project(x, weight, bias, ends, row_tokens, activation, keeps)
 
@@ -166,7 +169,8 @@ class _Up(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *gradients: Tensor) -> Gradients:
-        (x, weight, slot_rows, ends), needs, dy = ctx.saved_tensors, ctx.needs_input_grad, gradients[ctx.is_fused]
+        (x, weight, slot_rows, ends), needs = ctx.saved_tensors, ctx.needs_input_grad
+        dy = gradients[1] if ctx.is_fused else gradients[0]
         return (
             combine(project_back(dy, weight, ends, "identity", None), slot_rows, None) if needs[0] else None,
             _weight_gradient(weight, spread(x, slot_rows, None, None)[0], dy, ends) if needs[1] else None,
