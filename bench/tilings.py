@@ -159,7 +159,8 @@ def contenders(handle: TilingHandle, product: Product, count: int) -> list[Tilin
 
 def measure(products: list[Product], count: int) -> None:
     bench = Bench()
-    work = [(product, contenders(bench.handle, product, count)) for product in products]
+    on_hopper = [product for product in products if seen_by_model(bench.handle, product)[1]]
+    work = [(product, contenders(bench.handle, product, count)) for product in on_hopper]
     bench.compile(work)
     for product, tilings in work:
         print(json.dumps([product, [x.values() for x in tilings], bench.time(product, tilings)]), flush=True)

@@ -128,7 +128,7 @@ def test_every_schedule_is_on_offer(handle):
 @pytest.mark.parametrize("types", ["f16 f16", "e4m3 e4m3", "s8 bf16", "f16 u8", "tf32 tf32", "f32 f32"])
 def test_every_problem_has_a_tiling(handle, layouts, types):
     a, b = (Matrix(1 << 32, TYPES[kind], LAYOUTS[layout]) for kind, layout in zip(types.split(), layouts))
-    sizes, flags = [1, 16, 34, 130, 4096], [False, True]
+    sizes, flags = [3, 16, 34, 130, 4096], [False, True]
     sparsities = flags if types in ("f16 f16", "e4m3 e4m3") and layouts[0] == "row" else [False]
     for m, n, d, is_gated, is_heavy, is_sparse in itertools.product(
         sizes, sizes, ("f16", "f32"), flags, flags, sparsities
@@ -141,9 +141,9 @@ def test_every_problem_has_a_tiling(handle, layouts, types):
             args.epilogue.residual = args.c
             for name in ("row_scale", "column_scale", "row_bias", "column_bias"):
                 setattr(args.epilogue, name, Vector(1 << 35, TYPES["f32"]))
-        assert handle.tilings(args)[1]
+        assert handle.all_tilings(args)
         args.n = 2 * n
-        assert handle.tilings(args)[1]
+        assert handle.all_tilings(args)
 
 
 @pytest.mark.parametrize("b", [ROW, Storage("s8")], ids=["bf16", "s8"])

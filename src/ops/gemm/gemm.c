@@ -3,13 +3,8 @@
 #include "ops/packed/product.h"
 #include <stdio.h>
 
-static const Family *const families[] = {&blackwell_gemm_family,
-                                         &fp4_decoding_family,
-                                         &brief_gemm_family,
-                                         &hopper_gemm_family,
-                                         &double_gemm_family,
-                                         &portable_gemm_family,
-                                         NULL};
+static const Family *const families[] = {&blackwell_gemm_family, &fp4_decoding_family,  &brief_gemm_family,
+                                         &hopper_gemm_family,    &portable_gemm_family, NULL};
 
 void gemm_write_kind(const Gemm *gemm, const char *before, const char *after, char kind[TUNING_KIND_BYTES]) {
     const char *first_space = *before ? " " : "";

@@ -168,9 +168,9 @@ const TuningSubject *gemm_tuning_subject(const Gemm *gemm, TuningSubject *subjec
 void gemm_write_kind(const Gemm *gemm, const char *before, const char *after, char kind[TUNING_KIND_BYTES]);
 
 /* The kernels. Each takes a Gemm whose m and n are from 1 to LARGEST_EXTENT. */
-extern const Family hopper_gemm_family, double_gemm_family, portable_gemm_family;
+extern const Family hopper_gemm_family, portable_gemm_family;
 
-/* The portable kernel, for the products that end before Hopper's kernel would have got going. */
+/* The portable kernel, for a single vector, and for products that end before Hopper's would have got going. */
 extern const Family brief_gemm_family;
 
 /* combine.c. The type in which the partial results of split-K wait in the workspace. */

@@ -122,8 +122,8 @@ static dirk_status read_core(Reader *reader) {
         return read_verb(reader);
     }
     if (reader->sm && TAKE_NUMBERS("#x#x#", &shape[0], &shape[1], &shape[2])) {
-        kernel->is_specialised = shape[0] >= WGMMA_ROWS || reader->accumulator == DIRK_F64 ||
-                                 arch_has((Arch){reader->sm, ARCH_SPECIFIC}, HAS_MMA_BLOCK_SCALE);
+        kernel->is_specialised =
+            shape[0] >= WGMMA_ROWS || arch_has((Arch){reader->sm, ARCH_SPECIFIC}, HAS_MMA_BLOCK_SCALE);
     } else {
         shape[0] = 8 * (1 + TAKE_ONE("88", "168")); /* the digits of m, n and k run together, and n is 8 */
         shape[1] = 8;
@@ -368,8 +368,6 @@ static dirk_status read_schedule(Reader *reader) {
     const Arch arch = {reader->sm, ARCH_SPECIFIC};
     int rows = kernel->instruction[0];
     REQUIRE(rows != WGMMA_ROWS || arch_has(arch, HAS_WGMMA), "wgmma is sm90's alone");
-    REQUIRE(kernel->accumulator != DIRK_F64 || arch_has(arch, HAS_WGMMA),
-            "in f64, only sm90's kernel has such a shape");
     REQUIRE(rows <= WGMMA_ROWS || (rows == TCGEN05_ROWS && arch_has(arch, HAS_TCGEN05)),
             "an instruction of over 64 rows is tcgen05, which is sm100's and here has 128");
     REQUIRE(rows == WGMMA_ROWS || (!is_conv(kernel) && kernel->variant.gemm_kind == GEMM_UNIVERSAL),

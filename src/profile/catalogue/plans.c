@@ -12,13 +12,11 @@ enum { MOST_SPLITS = 1024, WIDEST_MMA = 256, MOST_ACCUMULATOR_REGISTERS = 384 /*
 static MmaLoop loop_named(const NamedKernel *kernel) {
     if (kernel->instruction[0] == WGMMA_ROWS)
         return LOOP_PLAIN;
-    if (kernel->accumulator == DIRK_F64)
-        return LOOP_DOUBLE;
     return kernel->instruction[0] == TCGEN05_ROWS ? LOOP_TCGEN05 : LOOP_MMA_SYNC;
 }
 
 static void note_instruction(const HopperPlan *plan, int instruction[3]) {
-    bool is_mma_sync = plan->loop == LOOP_MMA_SYNC || plan->loop == LOOP_DOUBLE;
+    bool is_mma_sync = plan->loop == LOOP_MMA_SYNC;
     instruction[0] = is_mma_sync ? MMA_SYNC_ROWS : plan->loop == LOOP_TCGEN05 ? TCGEN05_ROWS : WGMMA_ROWS;
     instruction[1] = is_mma_sync ? MMA_SYNC_COLUMNS : plan->mma_n;
     bool is_packed_fp4 = is_blackwell_loop(plan->loop) && element_named(plan->form->a->type) == &elements[DIRK_U8];
@@ -28,13 +26,10 @@ static void note_instruction(const HopperPlan *plan, int instruction[3]) {
 static dirk_status check_tile(const NamedKernel *kernel) {
     const Tiling *tiling = &kernel->tiling;
     const int *shape = kernel->instruction;
-    REQUIRE((loop_named(kernel) != LOOP_MMA_SYNC && loop_named(kernel) != LOOP_DOUBLE) ||
-                (shape[0] == MMA_SYNC_ROWS && shape[1] == MMA_SYNC_COLUMNS),
+    REQUIRE(loop_named(kernel) != LOOP_MMA_SYNC || (shape[0] == MMA_SYNC_ROWS && shape[1] == MMA_SYNC_COLUMNS),
             "mma.sync's shape starts with 16x8");
     REQUIRE(loop_named(kernel) != LOOP_TCGEN05 || shape[1] == tiling->tile_n, "tcgen05's n must be the tile's");
-    REQUIRE(loop_named(kernel) != LOOP_DOUBLE || (!kernel->has_one_consumer && !kernel->copies_by_threads),
-            "in f64 the kernel is persistent, and loads by TMA");
-    REQUIRE(!is_blackwell_loop(loop_named(kernel)) ||
+    REQUIRE(loop_named(kernel) == LOOP_PLAIN ||
                 (!kernel->has_one_consumer && !kernel->copies_by_threads && kernel->accumulator == DIRK_F32),
             "Blackwell's kernels are persistent, load by TMA and accumulate in f32");
     REQUIRE(shape[1] && shape[1] % 8 == 0 && shape[1] <= WIDEST_MMA, "wgmma's n is a multiple of 8 up to 256, not %d",

@@ -23,7 +23,6 @@ LOOPS = {
     "widening": "loops.converting.WideningLoop",
     "transposing": "loops.transposing.TransposingLoop",
     "three_product": "loops.converting.ThreeProductLoop",
-    "double": "loops.double.DoubleLoop",
     "decoding": "loops.decoding.DecodingLoop",
     "narrow_decoding": "loops.narrow.NarrowDecodingLoop",
     "mma_sync": "blackwell.mma_sync.MmaSyncLoop",

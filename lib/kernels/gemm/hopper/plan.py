@@ -31,7 +31,7 @@ class Plan:
     evicts_b_first: bool
     prefetches_a: bool  # A's first stages are prefetched into L2 while the stream's previous kernel is still running
 
-    # For packed weights the loop is "decoding" or "narrow_decoding", and for f64 "double".
+    # For packed weights the loop is "decoding" or "narrow_decoding".
     # On Blackwell it is "mma_sync" or "tcgen05".
     # TF32 is "widening" too if A is not k-major, and "transposing" if B is not either.
     loop: str  # "plain"; "promoting" for FP8; "widening" for an 8-bit A beside a 16-bit B; "three_product" for 3xTF32

@@ -256,6 +256,19 @@ static double dram_time(const Model *model) {
            (1 + COST(FEW_BLOCKS) * shape->sm_count / (double)model->schedule.blocks);
 }
 
+/* A tiny operand lies in a few slices of L2, and every tile asks them for each of its rows, however short. */
+static double hot_rows_time(const Model *model, int side) {
+    enum { BYTES_IN_ONE_SLICE = 256 };
+    const TiledOperand *x = side ? &model->b : &model->a;
+    const TiledOperand *other = side ? &model->a : &model->b;
+    double row_bytes = (double)(x->is_k_major ? model->shape->k : x->extent) * x->bytes;
+    if (row_bytes >= LINE_BYTES || model->shape->is_view[side ^ model->tiling->transposes])
+        return 0;
+    double rows = (double)(x->is_k_major ? x->extent : model->shape->k);
+    double requests = rows * (double)(other->tiles * model->shape->batches) / x->multicast;
+    return COST(HOT_ROW) * requests / sqrt(1 + (double)x->matrices * rows * row_bytes / BYTES_IN_ONE_SLICE);
+}
+
 /* In a long product the GPU slows its clock to stay within its power limit, so the energy of a tiling costs time. */
 static double power_limit_time(const Model *model) {
     const TiledOperand *a = &model->a, *b = &model->b;
@@ -297,7 +310,8 @@ double estimated_time(const double *costs, const HopperShape *shape, const Tilin
     model.store_time = store_time(&model);
     model.epilogue_time = epilogue_time(&model);
     double computing = whole_tiles_time(&model) + split_tiles_time(&model);
-    return start_and_end_time(&model) + OVERLAPPED(computing, dram_time(&model), power_limit_time(&model));
+    double hot_rows = MAX(hot_rows_time(&model, 0), hot_rows_time(&model, 1));
+    return start_and_end_time(&model) + OVERLAPPED(computing, hot_rows, dram_time(&model), power_limit_time(&model));
 }
 
 double hopper_cost(const void *shape, const Tiling *tiling) { return estimated_time(fitted_costs, shape, tiling); }

@@ -74,6 +74,9 @@
     X(EPILOGUE_READ_BYTE, 5.62e-07)  /* us for each byte of C and the residual */ \
     X(FEW_BLOCKS, 0.0338)            /* extra DRAM time, times the ratio of SMs to blocks */ \
     \
+    /* L2, over the whole problem. This was set by hand, on an H200. */ \
+    X(HOT_ROW, 0.00062)              /* us for each request for a short row, if one slice of L2 has them all */ \
+    \
     /* The power limit, over the whole problem. Energy is given as the time that the GPU needs to spend it. */ \
     X(MMA_ENERGY, 9.7e-08)           /* us for each element of D and each line along k */ \
     X(SHARED_ENERGY, 2.4e-06)        /* us for each line that wgmma reads from shared memory */ \

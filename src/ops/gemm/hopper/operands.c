@@ -127,7 +127,7 @@ static bool must_be_k_major(const Arrangement *arrangement, int side, bool loads
     if (side && is_gated(product) && product->n / 2 * element_bytes(type) % TMA_ALIGNMENT)
         return true;
     /* wgmma transposes only 16-bit types. Loads into registers transpose any, and cp.async those of 32 bits. */
-    bool can_transpose = element_bits(type) == 16 || type == DIRK_F64 || side == arrangement->register_side ||
+    bool can_transpose = element_bits(type) == 16 || side == arrangement->register_side ||
                          (loads_by_threads && element_bits(type) == 32);
     return !can_transpose;
 }

@@ -2,7 +2,7 @@
 #include "ops/gemm/hopper/plan.h"
 
 static const char *const loop_names[] = {"plain",    "promoting",       "widening", "transposing", "three_product",
-                                         "decoding", "narrow_decoding", "double",   "mma_sync",    "tcgen05"};
+                                         "decoding", "narrow_decoding", "mma_sync", "tcgen05"};
 static const char *const loader_names[] = {"tma", "im2col", "cp_async", "indexed"};
 static const char *const store_names[] = {"tma", "threads", "scatter", "registers", "none"};
 static const char *const reduction_names[] = {"none", "split_k", "stream_k", "cluster"};

@@ -22,7 +22,6 @@ static int main_loop_registers(const HopperShape *shape, const Tiling *tiling) {
     case LOOP_WIDENING: return wgmmas_along_m(tiling) * tiling->tile_k / 2;          /* A's fragments */
     case LOOP_DECODING: return 0; /* its fragments fit among what is always needed */
     case LOOP_THREE_PRODUCT: return k_tile_result + 2 * tiling->tile_k; /* with A's high and low fragments */
-    case LOOP_DOUBLE: return accumulator_registers(tiling) + 64;        /* their second halves, and the fragments */
     default: return 0;
     }
 }

@@ -24,7 +24,6 @@ typedef enum {
     LOOP_THREE_PRODUCT,   /* 3xTF32 */
     LOOP_DECODING,        /* packed weights in A, which are decoded to B's type in registers */
     LOOP_NARROW_DECODING, /* which takes its place in the narrowest tiles */
-    LOOP_DOUBLE,          /* f64, by mma.sync */
     LOOP_MMA_SYNC,        /* for sm_120 */
     LOOP_TCGEN05,         /* for sm_100 */
     LOOP_COUNT

@@ -152,14 +152,18 @@ const Family portable_gemm_family = {
     .shape_bytes = sizeof(PortableShape),
 };
 
-/* On an H200, a kernel's tensor maps and mbarriers add 0.25 us to its start. */
+/* On an H200, a kernel's tensor maps and mbarriers add 0.25 us to its start. The direct kernel reads a
+ * matrix that multiplies one vector faster than TMA does, however large it is. */
 static bool is_brief(const Launcher *launcher, const void *problem, void *state) {
     enum { SHORT_K = 32, SMALL_D = 128 << 10, NARROW_D = 8, VECTORS = 2, SHORT_K_OF_VECTORS = 512 };
     (void)state;
     const Gemm *gemm = problem;
     int64_t width = MIN(gemm->m, gemm->n);
-    if (gemm->k > (width <= VECTORS ? SHORT_K_OF_VECTORS : SHORT_K) || launcher->overrides.tiling ||
-        !may_be_direct(gemm))
+    if (launcher->overrides.tiling || !may_be_direct(gemm))
+        return false;
+    if (width <= VECTORS)
+        return width == 1 || gemm->k <= SHORT_K_OF_VECTORS;
+    if (gemm->k > SHORT_K)
         return false;
     return width <= NARROW_D || (Wide)gemm->m * gemm->n * batch_count(gemm) <= SMALL_D;
 }

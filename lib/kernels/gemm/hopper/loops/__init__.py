@@ -19,7 +19,6 @@ from ..tile import Tile
 __deferred__ = {
     "converting": "",
     "decoding": "",
-    "double": "",
     "narrow": "",
     "plain": "",
     "promoting": "",
