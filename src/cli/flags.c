@@ -27,14 +27,23 @@ void usage_error(const char *format, ...) {
 static bool needs_value(const Flag *flag) { return flag->takes && *flag->takes != '['; }
 
 static void print_flag(const Flag *flag) {
-    enum { HELP_COLUMN = 26 };
+    enum { HELP_COLUMN = 26, HELP_WIDTH = 120 };
     int width = flag->letter ? printf("  -%c, ", flag->letter) : printf("      ");
     width += printf("--%s%s%s", flag->name,
                     needs_value(flag) ? "="
                     : flag->takes     ? "[="
                                       : "",
                     flag->takes ? flag->takes + !needs_value(flag) : "");
-    printf("%*s%s\n", MAX(HELP_COLUMN - width, 2), "", flag->help);
+    const char *rest = flag->help;
+    for (int gap = MAX(HELP_COLUMN - width, 2); *rest; width = 0, gap = HELP_COLUMN) {
+        int length = (int)strlen(rest), room = HELP_WIDTH - width - gap;
+        if (length > room)
+            length = (int)((const char *)memrchr(rest, ' ', (size_t)room + 1) - rest);
+        printf("%*s%.*s\n", gap, "", length, rest);
+        rest += length + (rest[length] == ' ');
+    }
+    if (!*flag->help)
+        putchar('\n');
 }
 
 static _Noreturn void help(const Syntax *syntax) {

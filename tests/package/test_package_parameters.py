@@ -14,7 +14,7 @@ from environment import ROOT
 
 # Python's protocols, PyTorch's operators and hooks, and a cache's key dictate these, and the last two only raise.
 DICTATED = {"find_spec", "__exit__", "__get__", "_", "_save", "_backward", "__torch_dispatch__", "_enter", "_leave"}
-DICTATED |= {"_text", "Kernel.__call__", "refuse", "_plans_of", "_refuse_second_derivative"}
+DICTATED |= {"_text", "Kernel.__call__", "refuse", "_plans_of", "__deepcopy__", "_refuse_second_derivative"}
 OPERATORS = ("_convolutions.py", "_sdpa.py")  # whose functions have the signatures of PyTorch's
 
 

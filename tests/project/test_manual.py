@@ -74,7 +74,7 @@ def test_the_reducers_commands(dirk, tmp_path):
     (tmp_path / "mlir-opt").write_text('#!/bin/sh\ngrep -q needle "$2" && kill -SEGV $$\n')
     (tmp_path / "mlir-opt").chmod(0o755)
     variables = {"PATH": f"{tmp_path}:{PATH}", "DIRK_DEVICE": "sim"}
-    crash, *others = commands_of("reporting.md")
+    crash, *others = [words for words in commands_of("reporting.md") if words[1] == "reduce"]
     assert "does not crash" in dirk(*crash[1:], cwd=tmp_path, env=variables, status=1).stderr
     for words, kept in zip(others, ("cells[", "needle", "abort"), strict=True):
         dirk(*words[1:], cwd=tmp_path, env=variables)

@@ -278,7 +278,7 @@ NVIDIAS = Path(os.environ.get("CUTLASS_DIR", "/nonexistent")).resolve() / "examp
 )
 def test_nvidias_examples_pass_their_own_checks(command):
     script, *flags = command.split()
-    start = (Path(__file__).parent / "as_if_cuda.py",) if ON_SIMULATOR else ("-m", "dirk")
+    start = (Path(__file__).parent.parent / "package/as_if_cuda.py",) if ON_SIMULATOR else ("-m", "dirk")
     assert "PASS" in python(*start, NVIDIAS / script, *flags).stdout
 
 
