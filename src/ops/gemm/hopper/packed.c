@@ -56,26 +56,26 @@ double packed_bytes(const HopperShape *shape, const Tiling *tiling, int side) {
 }
 
 /* In microseconds. A step is 64 rows by 16 along k. They were fitted to the tilings of GPTQ products on an H200. */
-static const double LAUNCH = 1.73;          /* to start and end the kernel */
-static const double FIRST_BYTE = 1.76e-05;  /* for each byte of the first k-tile */
-static const double STEP = 0.0113;          /* to decode one step for wgmma */
-static const double STEP_COLUMN = 6.17e-05; /* more for each token, since the tensor cores hold up decoding */
-static const double K_TILE = 0.159;         /* to wait for a stage and begin to read it */
-static const double NARROW_STEP = 0.0052;   /* the same three for mma.sync */
-static const double NARROW_COLUMN = 0.000411;
-static const double NARROW_K_TILE = 0.127;
-static const double MMA_COLUMN = 0.000268;      /* that the tensor cores take for each token of a step */
-static const double L2_BYTE = 6.82e-06;         /* for each byte that an SM loads */
-static const double SHALLOW = 0.0292;           /* the extra time of one-block k-tiles that come from DRAM */
-static const double TILE = 0.268;               /* to start and end one */
+static const double LAUNCH = 1.27;          /* to start and end the kernel */
+static const double FIRST_BYTE = 2.1e-05;   /* for each byte of the first k-tile */
+static const double STEP = 0.014;           /* to decode one step for wgmma */
+static const double STEP_COLUMN = 3.86e-05; /* more for each token, since the tensor cores hold up decoding */
+static const double K_TILE = 0.142;         /* to wait for a stage and begin to read it */
+static const double NARROW_STEP = 0.00563;  /* the same three for mma.sync */
+static const double NARROW_COLUMN = 0.000427;
+static const double NARROW_K_TILE = 0.0895;
+static const double MMA_COLUMN = 0.000266;      /* that the tensor cores take for each token of a step */
+static const double L2_BYTE = 7.39e-06;         /* for each byte that an SM loads */
+static const double SHALLOW = 0.0725;           /* the extra time of one-block k-tiles that come from DRAM */
+static const double TILE = 0.263;               /* to start and end one */
 static const double OUTPUT = 2e-05;             /* to store each of its accumulators */
-static const double EXCHANGE = 0.503;           /* in a cluster that splits k */
-static const double EXCHANGE_OUTPUT = 0.000121; /* more there for each accumulator */
-static const double REDUCTION = 1.39;           /* for the second kernel of split-K */
-static const double PARTIAL_BYTE = 3.46e-07;    /* for each byte of its partial results */
-static const double DRAM_BYTE = 2.43e-07;       /* the GPU's time to read a byte */
-static const double ENERGY_STEP = 7.72e-05;     /* its time to spend a step's energy, within its power limit */
-static const double ENERGY_COLUMN = 1.24e-06;   /* more for each token */
+static const double EXCHANGE = 0.687;           /* in a cluster that splits k */
+static const double EXCHANGE_OUTPUT = 0.000135; /* more there for each accumulator */
+static const double REDUCTION = 1.53;           /* for the second kernel of split-K */
+static const double PARTIAL_BYTE = 3.9e-07;     /* for each byte of its partial results */
+static const double DRAM_BYTE = 2.46e-07;       /* the GPU's time to read a byte */
+static const double ENERGY_COLUMN =
+    1.83e-06; /* its time to spend the energy of a step's token, within its power limit */
 
 /* Units that work side by side take a little longer together than the slowest does alone. */
 static double overlapped(double a, double b, double c) {
@@ -112,6 +112,6 @@ double estimated_packed_time(const HopperShape *shape, const Tiling *tiling) {
     double weights = (double)a.matrices * (double)shape->n * (double)shape->k;
     double reading = DRAM_BYTE * weights * (shape->code_bits / 8.0 + (double)shape->entry_bytes / shape->group_k);
     double all_steps = (double)schedule.tiles * (double)schedule.k_tiles * steps;
-    double energy = all_steps * (ENERGY_STEP + ENERGY_COLUMN * output_columns(shape, tiling));
+    double energy = ENERGY_COLUMN * all_steps * output_columns(shape, tiling);
     return LAUNCH + FIRST_BYTE * bytes + overlapped(computing, reading, energy) + reducing;
 }
