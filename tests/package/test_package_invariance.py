@@ -51,7 +51,8 @@ def test_a_row_has_the_same_bits_among_any_others(name):
     for rows in SLICES:
         assert torch.equal(multiply(x[rows], w, dtype=torch.float32, batch_invariant=True), whole[rows]), rows
     usual = multiply(x[:1], w, dtype=torch.float32)
-    assert (usual - whole[:1]).norm() < 1e-3 * usual.norm()
+    # Only the invariant product rounds the decoded weights to bf16.
+    assert (usual - whole[:1]).norm() < (2**-8 if name == "packed" else 1e-3) * usual.norm()
 
 
 def test_under_enable():
