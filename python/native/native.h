@@ -181,7 +181,7 @@ typedef struct {
     bool is_stated, is_tiled;
 } Scaling;
 bool read_scaling(PyObject *block, PyObject *layout, Scaling *scaling);
-bool has_blocks(const Scaling *scaling, const Tensor *scale, int side, int64_t lines, int64_t k);
+bool has_blocks(const Scaling *scaling, dirk_type scaled, const Tensor *scale, int side, int64_t lines, int64_t k);
 bool block_scales_read(const Scaling *scaling, const Tensor *scale, int side, int64_t lines, int64_t k,
                        dirk_block_scales *scales); /* all but the batch's strides */
 

@@ -68,7 +68,7 @@ def test_many_groups_most_of_them_empty(monkeypatch, count):
         check(handle, product("f16", ("row", "column"), (150, 264, 24), groups=groups, batches=(count, 1)))
 
 
-def multiplied(handle, a, b, kind="f32", math="default"):
+def multiplied(handle, a, b, kind="f32", math="default", **fields):
     """The bits of a times b's transpose, for a and b of f32."""
     (m, k), n = a.shape, len(b)
     addresses = [handle.malloc(size) for size in (a.nbytes, b.nbytes, 4 * m * n)]
@@ -76,7 +76,7 @@ def multiplied(handle, a, b, kind="f32", math="default"):
     handle.upload(addresses[1], b)
     kinds, layouts = ("f32", "f32", kind), ("row", "column", "row")
     a, b, d = (Matrix(x, TYPES[name], LAYOUTS[layout]) for x, name, layout in zip(addresses, kinds, layouts))
-    handle.gemm(GemmArgs(m=m, n=n, k=k, a=a, b=b, d=d, math=MATHS[math]))
+    handle.gemm(GemmArgs(m=m, n=n, k=k, a=a, b=b, d=d, math=MATHS[math], **fields))
     item = {"bf16": np.uint16, "e4m3": np.uint8, "e5m2": np.uint8}.get(kind, np.uint32)
     return from_bits(handle.download(addresses[2], m * n, item), kind).reshape(m, n)
 
@@ -87,7 +87,8 @@ def test_three_tf32_products_are_as_good_as_fma(mean):
     a, b = np.random.default_rng(0).normal(mean, 1, (2, 32, 4096)).astype(np.float32)
     exact = a.astype(np.float64) @ b.T.astype(np.float64)
     with Handle("sm_80") as handle:
-        split, plain = (np.abs(multiplied(handle, a, b, math=math) - exact).max() for math in ("3xtf32", "fma"))
+        split = np.abs(multiplied(handle, a, b, math="3xtf32") - exact).max()
+        plain = np.abs(multiplied(handle, a, b, math="fma", batch_invariant=True) - exact).max()  # one chain along k
     assert split <= 4 * plain
 
 

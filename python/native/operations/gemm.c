@@ -50,7 +50,7 @@ static bool find_block_scales(const Scaling *scaling, const dirk_gemm_args *args
     static Tensor absent;
     for (int side = 0; side < 2; side++) {
         blocks[side] = &absent;
-        if (has_blocks(scaling, in[A_SCALE + side], side, side ? args->n : args->m, args->k)) {
+        if (has_blocks(scaling, in[A + side]->type, in[A_SCALE + side], side, side ? args->n : args->m, args->k)) {
             blocks[side] = in[A_SCALE + side];
             in[A_SCALE + side] = &absent;
         }

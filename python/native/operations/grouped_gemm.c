@@ -77,7 +77,7 @@ static bool read_scale(const Tensor *scale, const dirk_gemm_args *args, dirk_axi
 static bool has_block_scales(const Scaling *scaling, Tensor *const *in, int side, const dirk_gemm_args *args) {
     const Tensor *scale = in[A_SCALE + side];
     return args->group_axis != DIRK_AXIS_K && scale->view.ndim == in[A + side]->view.ndim &&
-           has_blocks(scaling, scale, side, side ? args->n : args->m, args->k);
+           has_blocks(scaling, in[A + side]->type, scale, side, side ? args->n : args->m, args->k);
 }
 
 static bool read_scales(const Scaling *scaling, Tensor *const *in, int side, dirk_gemm_args *args) {

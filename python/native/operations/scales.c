@@ -21,12 +21,13 @@ bool read_scaling(PyObject *block, PyObject *layout, Scaling *scaling) {
 
 static int64_t lines_of(const Tensor *matrix, int side) { return side ? columns_of(matrix) : rows_of(matrix); }
 
-/* Where k is one block, a scale for each line could be either. It is the epilogue's unless the caller states a block.
- */
-bool has_blocks(const Scaling *scaling, const Tensor *scale, int side, int64_t lines, int64_t k) {
+/* Where k is one block, a scale for each line could be either. It is the epilogue's unless the caller states a block,
+ * and so is any scale of a type that has no block scales. */
+bool has_blocks(const Scaling *scaling, dirk_type scaled, const Tensor *scale, int side, int64_t lines, int64_t k) {
     if (!scale->object || scaling->is_tiled)
         return scale->object;
-    if (scale->view.ndim < 2)
+    bool is_narrow = scaled == DIRK_E4M3 || scaled == DIRK_E5M2 || scaled == DIRK_E2M1;
+    if (scale->view.ndim < 2 || !(is_narrow || scaling->is_stated))
         return false;
     bool is_vector = tensor_size(scale) == 1 || (tensor_size(scale) == lines && lines_of(scale, side) == lines);
     return !is_vector || (scaling->is_stated && lines_of(scale, !side) == blocks_in(k, scaling->block) &&

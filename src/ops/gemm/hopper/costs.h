@@ -27,9 +27,9 @@
     X(WIDENING_K, 0.00148)           /* us more for an 8-bit A, for each element along k */ \
     \
     /* Block scales, for each 128 of k. These were fitted by themselves, on an H200. */ \
-    X(SCALING, 0.08)                 /* us for which the tensor cores idle */ \
+    X(SCALING, 0.05)                 /* us for which the tensor cores idle */ \
     X(SCALING_WAIT, 0.02)            /* us in place of PROMOTING_WAIT */ \
-    X(SCALING_COLUMN, 0.0004)        /* us of idling for each column with a scale of its own, and each 64 rows */ \
+    X(SCALING_COLUMN, 0.0006)        /* us of idling for each column with a scale of its own, and each 64 rows */ \
     \
     /* Loading one k-tile by TMA. */ \
     X(TMA_LINE, 2.05e-05)            /* us for each line that the block requests */ \
