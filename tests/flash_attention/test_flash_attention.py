@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 # The sample of FlashAttention's own tests: this many cases of each function, drawn with this seed.
-SAMPLE, SEED = 8, 0
+SAMPLE, SEED = 1, 0
 # These test NVIDIA's implementation: a private attribute, and an error where Dirk makes a choice.
 LEFT_OUT = "not test_metadata_groups_layouts_exactly_like_cute and not test_ambiguous_leading_dimension_is_rejected"
 

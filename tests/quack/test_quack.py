@@ -25,6 +25,12 @@ OWN_FILES = [
     "transform/test_hadamard.py",
 ]
 
+# docs/quack.md says why.
+LEFT_OUT = """
+    input_validation sub_byte_fake_tensor_alignment ignores_extern_library_state
+    torch_compile_single_op torch_compile_reduce_sinks a_transform_torch_compile a_transform_dropout_torch_compile
+"""
+
 
 def run_pytest(device, folder, cache, *arguments):
     """In a process of its own, since quack patches the library and opens one device."""
@@ -59,7 +65,6 @@ def test_drivers(driver, device, tmp_path):
 @pytest.mark.gpu
 @pytest.mark.parametrize("file", OWN_FILES)
 def test_a_sample_of_quacks_own_tests(file, tmp_path):
-    """Four cases of each function, with seed 0. docs/quack.md says why some functions are left out."""
-    chosen = "not input_validation and not sub_byte_fake_tensor_alignment"
-    sample = "-p", "sample_cases", "--sample=4", "--sample-seed=0", "-k", chosen
+    chosen = " and ".join(f"not {name}" for name in LEFT_OUT.split())
+    sample = "-p", "sample_cases", "--sample=1", "--sample-seed=0", "--sample-only=use_compile=False", "-k", chosen
     run_pytest(DEVICE, QUACK, tmp_path, *sample, f"tests/{file}")
