@@ -113,7 +113,10 @@ class Direct:
     def launch(self, stream: Uint64) -> None:
         blocks = self.column_blocks.divisor * self.blocks_of_a_column()
         overlaps = target_has("dependent_launch")
-        self.direct().launch(blocks, THREADS, stream=stream, min_blocks_per_mp=3, use_pdl=overlaps)
+        # The tiles are sized for three blocks on an SM, but these have more addresses than that leaves room for.
+        form = self.plan.form
+        is_heavy = self.plan.filter[2] > 1 or form.c or form.residual or form.has_function or not target_has("bf16")
+        self.direct().launch(blocks, THREADS, stream=stream, min_blocks_per_mp=2 if is_heavy else 3, use_pdl=overlaps)
 
     @cute.kernel
     def direct(self) -> None:

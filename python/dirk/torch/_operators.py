@@ -110,8 +110,9 @@ def _linear_backward(ctx: Any, dy: Tensor) -> Gradients:
     )
 
 
-def _move_channels_last(x: Tensor) -> Tensor:
-    return x.movedim(1, -1).contiguous().movedim(-1, 1)
+def _without_repeats(x: Tensor) -> Tensor:
+    """The library takes any strides but 0, which an expanded gradient has."""
+    return x.contiguous() if 0 in x.stride() else x
 
 
 def _has_channels_last(*tensors: Tensor) -> bool:
@@ -135,13 +136,12 @@ def _empty(like: Tensor, shape: Sequence[int], channels_last: bool) -> Tensor:
 def _convolve(
     operation: Callable[..., Tensor], a: Tensor, b: Tensor, shape: Sequence[int], geometry: list[int], **options: Any
 ) -> Tensor:
-    """The kernels are fastest with channels last, so other tensors are copied to that and back."""
     groups, stride, before, after, dilation = geometry[0], *(geometry[i::4] for i in range(1, 5))
     options.update(stride=stride, padding=list(zip(before, after, strict=True)), dilation=dilation, groups=groups)
-    out = _empty(a, shape, True)
+    out = _empty(a, shape, _has_channels_last(a, b))
     given = () if operation is convolutions.conv else (shape,)
-    operation(_move_channels_last(a), _move_channels_last(b), *given, math=math_of(a, True), out=out, **options)
-    return out if _has_channels_last(a, b) else _empty(a, shape, False).copy_(out)
+    operation(_without_repeats(a), _without_repeats(b), *given, math=math_of(a, True), out=out, **options)
+    return out
 
 
 # A geometry is the number of groups, and then for each axis its stride, its padding before and after, and its dilation.

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 enum { X, Y };
+enum { SECTOR_BYTES = 32 };
 
 static bool sums_pixels(const DirectShape *shape) { return shape->kind == DIRK_CONV_WEIGHT_GRADIENT; }
 
@@ -83,7 +84,7 @@ static int64_t registers_of(const DirectShape *shape, const Tiling *tiling) {
     if (sums_pixels(shape))
         return held + taps_of(shape) * pairs + rows * tiling->tile_m * tiling->tile_n;
     int64_t sums = touched(shape, tiling, !read, 0) * touched_rows(shape, tiling, !read);
-    return held + sums * column_channels(tiling, !read) + rows * shape->axes[0].filter * pairs;
+    return held + sums * column_channels(tiling, !read) + rows * shape->axes[0].filter * shape->axes[2].filter * pairs;
 }
 
 /* The weights, or the sums of a weight gradient's warps. */
@@ -118,8 +119,20 @@ static void each_split(const Search *search, Tiling tiling) {
     }
 }
 
+/* ptxas starts a thread's loads as early as it can, and spills if there are very many. */
+static bool fits_thread(const DirectShape *shape, const Tiling *tiling) {
+    enum { MOST_REGISTERS = 160, MOST_MULTIPLY_ADDS = 2048, MOST_LOADED_ELEMENTS = 256 };
+    int read = read_side(shape);
+    int64_t loaded =
+        touched(shape, tiling, read, 0) * touched_rows(shape, tiling, read) * column_channels(tiling, read);
+    bool is_deep = shape->axes[2].filter > 1; /* so that it has many rows, each with an address */
+    bool is_least = column_channels(tiling, read) == 1 && (!is_deep || tiling->tile_k == 1);
+    return registers_of(shape, tiling) <= MOST_REGISTERS && multiply_adds(shape, tiling) <= MOST_MULTIPLY_ADDS &&
+           (is_least || loaded <= (is_deep ? MOST_LOADED_ELEMENTS / 2 : MOST_LOADED_ELEMENTS));
+}
+
 static void each_tile(const Search *search, Tiling tiling) {
-    enum { MOST_REGISTERS = 160, MOST_MULTIPLY_ADDS = 2048, MOST_SHARED_BYTES = 48 << 10 };
+    enum { MOST_SHARED_BYTES = 48 << 10 };
     static const int extents[] = {1, 2, 4, 7, 8};
     const DirectShape *shape = search->shape;
     int64_t columns = direct_columns(shape, &tiling);
@@ -127,7 +140,7 @@ static void each_tile(const Search *search, Tiling tiling) {
         tiling.tile_m = extents[i % COUNT_OF(extents)];
         tiling.tile_k = extents[i / COUNT_OF(extents)];
         if (tiling.tile_m > tiled_extent(shape, 0) + 1 || tiling.tile_k > tiled_extent(shape, 1) ||
-            registers_of(shape, &tiling) > MOST_REGISTERS || multiply_adds(shape, &tiling) > MOST_MULTIPLY_ADDS)
+            !fits_thread(shape, &tiling))
             continue;
         for (tiling.warps_n = 1; tiling.warps_n <= WARP_THREADS && tiling.warps_n < 2 * columns; tiling.warps_n *= 2)
             if (shared_bytes(shape, &tiling) <= MOST_SHARED_BYTES)
@@ -157,7 +170,6 @@ typedef struct {
 } Traffic;
 
 static Traffic traffic_of(const DirectShape *shape, const Tiling *tiling, int side) {
-    enum { SECTOR_BYTES = 32 };
     double vector = direct_vector(shape, tiling, side), bytes = (double)shape->bytes[side];
     double width = (double)touched(shape, tiling, side, 0);
     double others = (double)(touched_rows(shape, tiling, side) * column_channels(tiling, side));
@@ -202,52 +214,88 @@ static const double BLOCK_LATENCY = 0.533;    /* of a block's start and end */
 static const double SECOND_KERNEL = 4.19;     /* to start and end the kernel that adds up the splits */
 static const double PARTIAL_BYTE = 8.08e-7;   /* the GPU's time to write and read a byte of their results */
 
+/* All that one warp does. */
+typedef struct {
+    double instructions;
+    double round_trips; /* to memory, one after the other */
+    double l1_time;
+    double l2_bytes; /* that it loads, without those that its neighbours along the width load too */
+} WarpWork;
+
+/* So many times, a thread loads some pixels and multiplies them. */
+static WarpWork work_of_steps(const DirectShape *shape, const Tiling *tiling, Traffic read, double steps) {
+    double conversions = shape->bytes[X] < REGISTER_BYTES ? read.elements : 0;
+    double own_share = tiling->tile_m / (double)touched(shape, tiling, read_side(shape), 0);
+    double step = (double)multiply_adds(shape, tiling) + read.accesses * ACCESS + conversions + STAGING;
+    return (WarpWork){.instructions = 4 * STAGING + steps * step,
+                      .round_trips = steps * ceil(read.accesses / LOADS_TOGETHER),
+                      .l1_time = steps * read.lines * LINE,
+                      .l2_bytes = steps * read.sectors * SECTOR_BYTES * own_share};
+}
+
+static double step_weights(const DirectShape *shape, const Tiling *tiling) {
+    return (double)(taps_of(shape) * pairs_of(shape, tiling));
+}
+
+/* It stages its share of the weights, reads them back in each step, and stores its tile. */
+static WarpWork work_on_pixels(const DirectShape *shape, const Tiling *tiling) {
+    enum { WEIGHTS_IN_FLIGHT = 8, WIDEST_READ = 4 };
+    double steps = (double)steps_of(shape, tiling), weights = step_weights(shape, tiling);
+    WarpWork work = work_of_steps(shape, tiling, traffic_of(shape, tiling, read_side(shape)), steps);
+
+    double staged = ceil(steps * weights * tiling->warps_n / DIRECT_THREADS);
+    double reads = weights / (double)lowest_bit(pairs_of(shape, tiling) | WIDEST_READ);
+    double lines = lanes_take_columns(shape) ? MAX(reads, weights * tiling->warps_n / WARP_THREADS) : reads;
+    work.instructions += staged * STAGING + steps * reads;
+    work.round_trips += ceil(staged / WEIGHTS_IN_FLIGHT);
+    work.l1_time += steps * lines * LINE;
+
+    const Traffic written = traffic_of(shape, tiling, !read_side(shape));
+    work.instructions += written.accesses * ACCESS + (shape->bytes[X] < REGISTER_BYTES ? written.elements / 2 : 0);
+    work.l1_time += written.lines * LINE + written.sectors * STORED_SECTOR;
+    return work;
+}
+
+/* A step is a tile of both tensors. Then it adds up its lanes' sums, and writes its share of the block's. */
+static WarpWork work_on_filters(const DirectShape *shape, const Tiling *tiling, double tiles) {
+    const Traffic x = traffic_of(shape, tiling, X), y = traffic_of(shape, tiling, Y);
+    const Traffic both = {x.accesses + y.accesses, x.elements + y.elements, x.lines + y.lines, x.sectors + y.sectors};
+    WarpWork work = work_of_steps(shape, tiling, both, tiles);
+    double weights = step_weights(shape, tiling), shuffles = log2((double)WARP_THREADS / tiling->warps_n);
+    work.instructions += 2 * weights * (1 + shuffles) + ceil(weights * tiling->warps_n / DIRECT_THREADS) * STAGING;
+    return work;
+}
+
+static double tensor_bytes(const DirectShape *shape, int side) {
+    double bytes = (double)(shape->groups * shape->channels[side] * shape->bytes[side]) * (double)shape->n;
+    for (const Axis *axis = shape->axes; axis < shape->axes + MOST_AXES; axis++)
+        bytes *= (double)(side == X ? axis->input : axis->output);
+    return bytes;
+}
+
 static double cube(double x) { return x * x * x; }
 
+/* The SMs, the caches and DRAM work at once, so the time is a little more than the longest of theirs. */
 double direct_cost(const void *given, const Tiling *tiling) {
     enum { SM_REGISTERS = 64 << 10, SM_SHARED_BYTES = 200 << 10, WARPS = DIRECT_THREADS / WARP_THREADS };
     const DirectShape *shape = given;
-    Traffic read = traffic_of(shape, tiling, read_side(shape)), written = traffic_of(shape, tiling, !read_side(shape));
-    double steps = (double)steps_of(shape, tiling), weights = (double)(taps_of(shape) * pairs_of(shape, tiling));
-    double block_tiles = (double)ceil_div(direct_tiles(shape, tiling), DIRECT_THREADS / tiling->warps_n);
+    double rounds = (double)ceil_div(direct_tiles(shape, tiling), DIRECT_THREADS / tiling->warps_n);
     double blocks = (double)ceil_div(direct_columns(shape, tiling), tiling->warps_n);
-    double staged = ceil(steps * weights * tiling->warps_n / DIRECT_THREADS), instructions = staged * STAGING;
-    double weight_loads = weights / (double)lowest_bit(pairs_of(shape, tiling) | 4);
-    double conversions = shape->bytes[X] < REGISTER_BYTES, trips = ceil(staged / 8);
-    double weight_lines =
-        lanes_take_columns(shape) ? MAX(weight_loads, weights * tiling->warps_n / WARP_THREADS) : weight_loads;
-    if (sums_pixels(shape)) { /* a step is then a tile, and both tensors are read */
-        steps = ceil(block_tiles / tiling->splits);
-        block_tiles = tiling->splits;
-        instructions += 2 * weights * (1 + log2(MAX(WARP_THREADS / tiling->warps_n, 1)));
-        read = (Traffic){read.accesses + written.accesses, read.elements + written.elements, read.lines + written.lines,
-                         read.sectors + written.sectors};
-        written = (Traffic){0};
-        weight_loads = weight_lines = trips = 0;
-    }
-    blocks *= block_tiles;
-    instructions += 4 * STAGING + written.accesses * ACCESS + written.elements * conversions / 2 +
-                    steps * ((double)multiply_adds(shape, tiling) + read.accesses * ACCESS +
-                             read.elements * conversions + weight_loads + STAGING);
-    trips += steps * ceil(read.accesses / LOADS_TOGETHER);
+    blocks *= sums_pixels(shape) ? tiling->splits : rounds;
+    const WarpWork warp = sums_pixels(shape) ? work_on_filters(shape, tiling, ceil(rounds / tiling->splits))
+                                             : work_on_pixels(shape, tiling);
 
-    double sm_blocks = ceil(blocks / (double)shape->sm_count), sm_warps = sm_blocks * WARPS;
+    double sm_blocks = ceil(blocks / (double)shape->sm_count);
     int64_t resident =
         MIN(SM_REGISTERS / DIRECT_THREADS / registers_of(shape, tiling), SM_SHARED_BYTES / shared_bytes(shape, tiling));
-    double latency = BLOCK_LATENCY + instructions * WARP_ALONE + trips * ROUND_TRIP;
+    double latency = BLOCK_LATENCY + warp.instructions * WARP_ALONE + warp.round_trips * ROUND_TRIP;
     double waiting = MAX(sm_blocks / (double)resident, 1) * latency;
-    double issuing = sm_warps * instructions * INSTRUCTION;
-    double l1 =
-        sm_warps * ((steps * (read.lines + weight_lines) + written.lines) * LINE + written.sectors * STORED_SECTOR);
-    double l2 = blocks * WARPS * steps * read.sectors * 32 * LOADED_BYTE /
-                (double)touched(shape, tiling, read_side(shape), 0) * tiling->tile_m;
-    double pixels[2] = {(double)shape->n, (double)shape->n};
-    for (const Axis *axis = shape->axes; axis < shape->axes + MOST_AXES; axis++)
-        pixels[X] *= (double)axis->input, pixels[Y] *= (double)axis->output;
-    double dram = DRAM_BYTE * (double)shape->groups *
-                  (pixels[X] * (double)(shape->channels[X] * shape->bytes[X]) +
-                   pixels[Y] * (double)(shape->channels[Y] * shape->bytes[Y]));
+    double issuing = sm_blocks * WARPS * warp.instructions * INSTRUCTION;
+    double l1 = sm_blocks * WARPS * warp.l1_time;
+    double l2 = blocks * WARPS * warp.l2_bytes * LOADED_BYTE;
+    double dram = (tensor_bytes(shape, X) + tensor_bytes(shape, Y)) * DRAM_BYTE;
     double time = cbrt(cube(waiting) + cube(issuing) + cube(l1) + cube(l2) + cube(dram));
-    double partial_bytes = blocks * tiling->warps_n * weights * REGISTER_BYTES;
+
+    double partial_bytes = blocks * tiling->warps_n * step_weights(shape, tiling) * REGISTER_BYTES;
     return tiling->splits == 1 ? time : time + SECOND_KERNEL + partial_bytes * PARTIAL_BYTE;
 }
