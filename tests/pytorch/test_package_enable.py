@@ -541,7 +541,7 @@ print((x @ x.T).tolist(), sys.modules["dirk.torch"].counts()["mm"].taken)""")
         ((1, 4096, 4096, 4096), torch.float32, True, False),
         ((1, 8, 8, 8), torch.float64, False, False),
         ((1, 4096, 4096, 4096), torch.float32, False, True),
-        ((1, 1, 4096, 4096), torch.float32, False, True),
+        ((1, 1, 4096, 4096), torch.float32, False, False),
         ((1, 4096, 4096, 4096), torch.float64, False, True),
         ((1, 37544, 8, 392), torch.float16, False, True),
     ],

@@ -29,8 +29,8 @@ def against_product(batch: int, m: int, n: int, k: int, dtype: torch.dtype, is_t
         return None
     if dtype == torch.float64 or dtype.is_complex:
         return "cuBLAS is as fast in float64 and complex types"
-    if dtype == torch.float32 and not is_tf32 and (narrow < 8 or narrow >= 1024):
-        return "cuBLAS is faster for float32 vectors and large float32 matrices"
+    if dtype == torch.float32 and not is_tf32 and narrow >= 1024:
+        return "cuBLAS is faster for large float32 matrices"
     if k < 64 or (narrow < 16 and k < 1024):
         return "cuBLAS is faster for a short k"
     return None
