@@ -31,7 +31,7 @@ def against_product(batch: int, m: int, n: int, k: int, dtype: torch.dtype, is_t
         return "cuBLAS is as fast in float64 and complex types"
     if dtype == torch.float32 and not is_tf32 and narrow >= 1024:
         return "cuBLAS is faster for large float32 matrices"
-    if k < 64 or (narrow < 16 and k < 1024):
+    if k < 64 or (narrow < 16 and k < (512 if dtype.itemsize == 2 else 1024)):
         return "cuBLAS is faster for a short k"
     return None
 

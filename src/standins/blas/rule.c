@@ -36,5 +36,6 @@ const char *against_product(const Product *product) {
         return "Dirk has not been measured with arrays of pointers or with this layout";
     if (a->type == DIRK_F32 && product->math == DIRK_MATH_DEFAULT && (narrow < 8 || narrow >= 1024))
         return "cuBLAS is faster for float32 vectors and large float32 matrices";
-    return k < 64 || (narrow < 16 && k < 1024) ? "cuBLAS is faster for a short k" : NULL;
+    return k < 64 || (narrow < 16 && k < (bytes_of(a->type) == 2 ? 512 : 1024)) ? "cuBLAS is faster for a short k"
+                                                                                : NULL;
 }
