@@ -153,7 +153,7 @@ const Family portable_gemm_family = {
 };
 
 /* On an H200, a kernel's tensor maps and mbarriers add 0.25 us to its start. The direct kernel reads a
- * matrix that multiplies one vector faster than TMA does, however large it is. */
+ * k-major matrix that multiplies one vector faster than TMA does, however large it is. */
 static bool is_brief(const Launcher *launcher, const void *problem, void *state) {
     enum { SHORT_K = 32, SMALL_D = 128 << 10, NARROW_D = 8, VECTORS = 2, SHORT_K_OF_VECTORS = 512 };
     (void)state;
@@ -161,8 +161,9 @@ static bool is_brief(const Launcher *launcher, const void *problem, void *state)
     int64_t width = MIN(gemm->m, gemm->n);
     if (launcher->overrides.tiling || !may_be_direct(gemm))
         return false;
+    bool is_k_major = gemm->m == 1 ? !runs_along_rows(&gemm->b) : runs_along_rows(&gemm->a);
     if (width <= VECTORS)
-        return width == 1 || gemm->k <= SHORT_K_OF_VECTORS;
+        return (width == 1 && is_k_major) || gemm->k <= SHORT_K_OF_VECTORS;
     if (gemm->k > SHORT_K)
         return false;
     return width <= NARROW_D || (Wide)gemm->m * gemm->n * batch_count(gemm) <= SMALL_D;
