@@ -15,7 +15,6 @@ import dirk.torch
 import torch
 from torch import nn
 
-ROUNDS = 7
 Step = Callable[[], object]
 Workloads = Iterator[tuple[str, Step]]
 
@@ -102,14 +101,14 @@ def seconds(step: Step, repeats: int, switch: Callable[[], Any]) -> float:
         return (time.perf_counter() - start) / repeats
 
 
-def race(step: Step, force: bool, seconds_a_round: float) -> tuple[float, float, float]:
+def race(step: Step, force: bool, turns: int, seconds_a_round: float) -> tuple[float, float, float]:
     """PyTorch's time, Dirk's, and the share of the calls that Dirk took."""
     switches = dirk.torch.disable, functools.partial(dirk.torch.enable, force=force)
     for switch in switches:
         seconds(step, 2, switch)
     repeats = max(round(seconds_a_round / seconds(step, 1, switches[0])), 1)
     dirk.torch.counts(reset=True)
-    rounds = [[seconds(step, repeats, switch) for switch in switches] for _ in range(ROUNDS)]
+    rounds = [[seconds(step, repeats, switch) for switch in switches] for _ in range(turns)]
     theirs, ours = (statistics.median(times) for times in zip(*rounds, strict=True))
     counts = dirk.torch.counts().values()
     return theirs, ours, sum(each.taken for each in counts) / max(sum(each.taken + each.passed for each in counts), 1)
@@ -120,7 +119,8 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=["*"], help="of the models' names")
     parser.add_argument("--force", action="store_true", help="waive the rule of what stays with PyTorch")
     parser.add_argument("--compile", action="store_true", help="time two models under torch.compile too")
-    parser.add_argument("--seconds", type=float, default=0.15, help="of each side in each of the 7 rounds")
+    parser.add_argument("--seconds", type=float, default=0.15, help="of each side in a round")
+    parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     models = {name: functools.partial(language_workloads, name) for name in LANGUAGE_MODELS}
     for library, names in VISION_MODELS.items():
@@ -132,7 +132,7 @@ def main() -> None:
         for mode, step in workloads():
             if mode.startswith("compiled") and not options.compile:
                 break
-            theirs, ours, share = race(step, options.force, options.seconds)
+            theirs, ours, share = race(step, options.force, options.rounds, options.seconds)
             times = f"{theirs * 1e3:8.2f} ms {ours * 1e3:8.2f} ms"
             print(f"{name:16} {mode:20} {times}  {theirs / ours:.3f}  {share:4.0%} taken", flush=True)
             ratios += [theirs / ours] * (name != "gpt2")  # whose odd vocabulary would flatter the mean
