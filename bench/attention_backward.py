@@ -21,6 +21,13 @@ GRAPH_OPERATIONS = 2e12  # a graph has enough launches for these, but at most LA
 Side = Callable[[int], tuple[Tensor, ...]]  # from the number of a copy of the inputs to its gradients
 
 
+class Uncaptured:
+    """Stands for a graph of launches that PyTorch cannot capture, which are cuDNN's on a packed batch."""
+
+    def __init__(self, replay: Callable[[], object]) -> None:
+        self.replay = replay
+
+
 class Backward(Problem):
     def __init__(self, row: dict[str, str]) -> None:
         super().__init__(row)
@@ -68,21 +75,28 @@ class Backward(Problem):
         out = torch.ops.aten._flash_attention_forward(*inputs, *bounds, 0.0, self.causal, False)[0]
         return (out if starts is None else out[None]).transpose(1, 2)
 
-    def capture(self, side: Side, launches: int) -> tuple[torch.cuda.CUDAGraph, tuple[Tensor, ...]]:
-        """Gives the graph, and the gradients that its last launch writes."""
-        gradients, graph = side(0), torch.cuda.CUDAGraph()
+    def capture(self, name: str, launches: int) -> tuple[torch.cuda.CUDAGraph | Uncaptured, tuple[Tensor, ...]]:
+        """Gives a side's graph, and the gradients of its last launch."""
+
+        def launch_all() -> tuple[Tensor, ...]:
+            for launch in range(launches):
+                gradients = self.sides[name](launch % len(self.inputs))
+            return gradients
+
+        gradients, graph = launch_all(), torch.cuda.CUDAGraph()
+        if name == "cudnn" and self.options:
+            return Uncaptured(launch_all), gradients
         graph.capture_begin()
-        for launch in range(launches):
-            gradients = side(launch % len(self.inputs))
+        gradients = launch_all()
         graph.capture_end()
         return graph, gradients
 
     def times(self) -> dict[str, float]:
         launches = min(int(GRAPH_OPERATIONS // self.operations) + 1, LAUNCHES)
         graphs = {}
-        for name, side in self.sides.items():
+        for name in self.sides:
             torch._C._set_deterministic_algorithms(name == "flash")  # the public function imports the compiler
-            graphs[name] = self.capture(side, launches)
+            graphs[name] = self.capture(name, launches)
         times = race({name: graph for name, (graph, _) in graphs.items()})
         for name in ("ordered", "unordered", "cudnn"):
             for own, peers in zip(graphs[name][1], graphs["flash"][1]):
@@ -103,7 +117,7 @@ def main() -> None:
     for prepared in [thread.submit(problem.prepare) for thread, problem in zip(threads, problems)]:
         prepared.result()
     torch.cuda.synchronize()
-    print(*rows[0], "TFLOP/s ordered", "unordered", "cuDNN", "deterministic flash", sep="\t")
+    print(*rows[0], "TFLOP/s ordered", "unordered", "cuDNN", "deterministic flash", sep="\t", flush=True)
     for thread, problem in zip(threads, problems):
         results.append(thread.submit(problem.times).result())
         rates = [f"{problem.operations / time / 1e6:.0f}" for time in results[-1].values()]

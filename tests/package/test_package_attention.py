@@ -273,6 +273,8 @@ def test_the_rule_for_a_gpu():
 
     mask = torch.empty(2, 1, 512, 512, dtype=torch.float16, device="meta")
     assert not any([reason(1, 9000), reason(4096, 4096), reason(512, 512, mask)])
+    assert not reason(4096, 4096, is_backward=True)
+    assert all("backward" in reason(*lengths, is_backward=True) for lengths in ((4096, 77), (1024, 1024)))
     assert "split their keys" in reason(64, 9000)
     assert "with a mask" in reason(512, 512, mask, is_backward=True)
     assert "with a mask" in reason(512, 511, mask[..., :511].contiguous())

@@ -50,11 +50,14 @@ def against_convolution(
 
 
 def against_attention(q: torch.Tensor, keys: int, bias: torch.Tensor | None, is_backward: bool) -> str | None:
-    sequences, heads, queries, _ = q.shape
+    sequences, heads, queries, size = q.shape
     if bias is not None:
         is_aligned = bias.stride(-1) == 1 and not any(step * bias.itemsize % 16 for step in bias.stride()[:-1])
         if is_backward or queries <= _FEW_QUERIES or not is_aligned:
             return "Dirk is fast with a mask only in the forward pass of a prompt, and if its rows are aligned"
-    if queries > _FEW_QUERIES and sequences * heads * math.ceil(queries / 128) < 64 and keys >= max(2048, 4 * queries):
+    tiles = sequences * heads * math.ceil(queries / 128)
+    if is_backward and (min(queries, keys) < 512 or tiles < 256 or not (64 <= size <= 128 or size == 256)):
+        return "Dirk's backward pass has not been measured on such short sequences, few heads or head sizes"
+    if queries > _FEW_QUERIES and tiles < 64 and keys >= max(2048, 4 * queries):
         return "so few queries leave SMs idle, and PyTorch can split their keys"
     return None
