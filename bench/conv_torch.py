@@ -27,6 +27,7 @@ DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}
 POOL_ELEMENTS = 128 << 20
 EVICTING_BYTES = 160 << 20
 ROUNDS = 3
+HEAD_START = 1_000_000  # cycles in which the host enqueues all the rounds, so that no time includes a wait for it
 COMPILING_THREADS = 3  # in each process
 MOST_ERROR = {"bf16": 2e-2, "f16": 3e-3, "tf32": 3e-3, "f32": 1e-3}  # between the two sides, as a share of the norm
 
@@ -103,6 +104,9 @@ class Race:
         launches = min(max(round(1e8 / moved), 2), 8)
         self.graphs = [self.capture(problem, side, launches) for side in sides]
         events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(len(sides) * ROUNDS)]
+        for graph in self.graphs:
+            graph.replay()
+        torch.cuda._sleep(HEAD_START)
         for graph, (start, end) in zip(self.graphs * ROUNDS, events, strict=True):
             self.evicting.max()
             start.record()

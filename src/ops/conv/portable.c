@@ -10,6 +10,8 @@ static bool is_plain_gemm(const Launcher *launcher, const void *problem, void *s
     const Gemm *gemm = &product->gemm;
     conv_product(phase->conv, phase->axes, &(Lowering){0}, product);
     bool may_scatter = batch_count(gemm) == 1 && !is_gated(gemm) && !gemm->a.view && !gemm->b.view;
+    if (is_weight_gradient(phase->conv) && may_overflow_s32(gemm)) /* dirk_gemm would refuse partial results in f64 */
+        return false;
     return may_scatter || !has_views(gemm);
 }
 
