@@ -10,11 +10,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import dirk
 import dirk.torch
 import torch
-from swiglu import capture, race
+from swiglu import LAUNCHES, capture, race
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -67,14 +69,22 @@ class Problem:
         out = torch.ops.aten._cudnn_attention_forward(*packed, None, *bounds, False, 0.0, self.causal, False)[0]
         return out.transpose(0, 1)[None]
 
-    def graph(self, side: Callable[..., Tensor], results: list[Tensor]) -> torch.cuda.CUDAGraph:
-        """Its launches rotate through the copies of the inputs. `results` holds what the last one writes."""
+    def packed_flash(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        packed, starts = [x[0].transpose(0, 1) for x in (q, k, v)], self.options["query_starts"]
+        bounds = starts, starts, self.longest, self.longest
+        return torch.ops.aten._flash_attention_forward(*packed, *bounds, 0.0, self.causal, False)[0].transpose(0, 1)[
+            None
+        ]
+
+    def graph(self, side: Callable[..., Tensor], results: list[Tensor]) -> Any:
+        """Its launches rotate through the copies of the inputs. `results` holds what the last one writes. cuDNN's
+        ragged call cannot be captured, so for such a problem every side makes plain calls."""
         launches = iter(range(1 << 30))
 
         def launch() -> None:
             results[:] = [side(*self.inputs[next(launches) % len(self.inputs)])]
 
-        return capture(launch)
+        return SimpleNamespace(replay=lambda: [launch() for _ in range(LAUNCHES)]) if self.options else capture(launch)
 
 
 class Variant(Problem):
@@ -108,15 +118,21 @@ class Variant(Problem):
 
 
 def compare(problem: Problem) -> float:
-    """Gives cuDNN's time over Dirk's."""
-    own, peers = [], []
-    times = race({"dirk": problem.graph(problem.dirk, own), "cudnn": problem.graph(problem.cudnn, peers)})
-    difference = (own[0].float() - peers[0]).norm() / peers[0].float().norm()
+    """Gives the peer's time over Dirk's. For a ragged batch the peer is the faster of cuDNN and PyTorch's flash kernel,
+    which is also the one to check against."""
+    sides = {"dirk": problem.dirk, "cudnn": problem.cudnn} | (
+        {"flash": problem.packed_flash} if problem.options else {}
+    )
+    results: dict[str, list[Tensor]] = {name: [] for name in sides}
+    times = race({name: problem.graph(side, results[name]) for name, side in sides.items()})
+    (own,), (peers,) = results["dirk"], results["flash" if problem.options else "cudnn"]
+    difference = (own.float() - peers).norm() / peers.float().norm()
     if not difference < 2**-7:  # each side rounds to bf16 twice
         sys.exit(f"{problem.name}: the two sides differ by {difference:.2g}")
-    rates = [f"{problem.operations / time / 1e6:.0f}" for time in times.values()]
-    print(problem.name, *rates, f"{times['cudnn'] / times['dirk']:.3f}", sep="\t", flush=True)
-    return times["cudnn"] / times["dirk"]
+    own_time, peer = times.pop("dirk"), min(times, key=times.__getitem__)
+    rates = [f"{problem.operations / time / 1e6:.0f}" for time in (own_time, times[peer])]
+    print(problem.name, *rates, f"{times[peer] / own_time:.3f}", peer, sep="\t", flush=True)
+    return times[peer] / own_time
 
 
 def compare_all(problems: list[Problem]) -> None:
@@ -125,7 +141,7 @@ def compare_all(problems: list[Problem]) -> None:
     with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
         wait([thread.submit(problem.prepare) for problem, thread in threads.items()])
         ratios = [thread.submit(compare, problem).result() for problem, thread in threads.items()]
-    print(f"geometric mean {statistics.geometric_mean(ratios):.3f}, least {min(ratios):.3f}")
+    print(f"geometric mean {statistics.geometric_mean(ratios):.3f}, least {min(ratios):.3f}", flush=True)
 
 
 def read_rows() -> list[dict[str, str]]:
@@ -134,13 +150,13 @@ def read_rows() -> list[dict[str, str]]:
 
 
 def speed() -> None:
-    print(*read_rows()[0], "TFLOP/s", "cuDNN's", "ratio", sep="\t")
+    print(*read_rows()[0], "TFLOP/s", "the peer's", "ratio", "peer", sep="\t")
     compare_all([Problem(row) for row in read_rows()])
 
 
 def variants() -> None:
     row = read_rows()[2]
-    print(*row, "variant", "TFLOP/s", "cuDNN's", "ratio", sep="\t")
+    print(*row, "variant", "TFLOP/s", "the peer's", "ratio", "peer", sep="\t")
     compare_all([Variant(row, kind) for kind in Variant.KINDS])
 
 
