@@ -55,6 +55,7 @@ set_source_files_properties(${simulator_sources} PROPERTIES COMPILE_OPTIONS "-ft
 
 add_library(core OBJECT ${core_sources} embedded_library.c)
 target_link_libraries(core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+target_compile_options(core PRIVATE -ffunction-sections -fdata-sections) # so that libdirk can leave out what it never calls
 
 add_library(profile STATIC ${profile_sources})
 

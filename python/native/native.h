@@ -188,6 +188,9 @@ bool block_scales_read(const Scaling *scaling, const Tensor *scale, int side, in
 /* outlines.c */
 PyObject *native_outline(PyObject *module, PyObject *const *given, Py_ssize_t count);
 
+/* operations/gemm.c. `options` are alpha, beta, activation, math and epilogue, in that order. */
+bool read_gemm_options(PyObject *const *options, const PyObject *c, PyObject *batch_invariant, dirk_gemm_args *args);
+
 /* operations/training.c: the arguments preactivation, gradient_at and a_rows, in that order. */
 enum { TRAINING_ARGUMENTS = 3 };
 typedef struct {

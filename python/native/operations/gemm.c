@@ -30,19 +30,20 @@ static bool read_scale(const Tensor *scale, int64_t length, int axis, const floa
     return vector ? vector_read(scale, length, axis, vector) : REFUSE("%s must be one float32", scale->name);
 }
 
-static bool read_options(PyObject *const *given, dirk_gemm_args *args) {
+bool read_gemm_options(PyObject *const *options, const PyObject *c, PyObject *batch_invariant, dirk_gemm_args *args) {
     int activation, math;
     bool is_invariant;
-    if (!read_complex(given[ALPHA], "alpha", &args->alpha, &args->alpha_imaginary) ||
-        !read_beta(given[BETA], given[C], &args->beta, &args->beta_imaginary) ||
-        !read_choice(given[ACTIVATION], "activation", activation_names, &activation) ||
-        !read_choice(given[MATH], "math", math_names, &math) ||
-        !read_flag(given[BATCH_INVARIANT], "batch_invariant", &is_invariant))
+    if (!read_complex(options[0], "alpha", &args->alpha, &args->alpha_imaginary) ||
+        !read_beta(options[BETA - ALPHA], c, &args->beta, &args->beta_imaginary) ||
+        !read_choice(options[ACTIVATION - ALPHA], "activation", activation_names, &activation) ||
+        !read_choice(options[MATH - ALPHA], "math", math_names, &math) ||
+        !read_flag(batch_invariant, "batch_invariant", &is_invariant))
         return false;
     args->epilogue.activation = activation;
     args->math = math;
     args->batch_invariant = is_invariant;
-    return read_text(given[EPILOGUE], "epilogue", "source text that defines epilogue(x)", &args->epilogue.function);
+    return read_text(options[EPILOGUE - ALPHA], "epilogue", "source text that defines epilogue(x)",
+                     &args->epilogue.function);
 }
 
 /* Moves a_scale and b_scale from `in` to `blocks` if they have a scale for each block. */
@@ -132,7 +133,8 @@ static bool multiply(Call *call, PyObject *const *given) {
         if (!in[i] || (i <= RESIDUAL && !batch_include(&batch, in[i])))
             return false;
     }
-    if (!read_options(given, &args) || (in[AMAX]->object && !call_overwrite(in[AMAX])))
+    if (!read_gemm_options(given + ALPHA, given[C], given[BATCH_INVARIANT], &args) ||
+        (in[AMAX]->object && !call_overwrite(in[AMAX])))
         return false;
     args.m = rows_of(in[A]), args.k = columns_of(in[A]) * k_per_item(in[A]), args.n = columns_of(in[B]);
     Training training;

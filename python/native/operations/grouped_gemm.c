@@ -9,21 +9,6 @@ enum { A, B, ENDS, C, BIAS, A_SCALE, B_SCALE, INPUTS };
 enum { OUT = INPUTS, DTYPE, ALPHA, BETA, ACTIVATION, MATH, EPILOGUE, SCALE_BLOCK, BATCH_INVARIANT, TRAINING };
 enum { ARGUMENTS = TRAINING + TRAINING_ARGUMENTS };
 
-static bool read_options(PyObject *const *given, dirk_gemm_args *args) {
-    int activation, math;
-    bool is_invariant;
-    if (!read_complex(given[ALPHA], "alpha", &args->alpha, &args->alpha_imaginary) ||
-        !read_beta(given[BETA], given[C], &args->beta, &args->beta_imaginary) ||
-        !read_choice(given[ACTIVATION], "activation", activation_names, &activation) ||
-        !read_choice(given[MATH], "math", math_names, &math) ||
-        !read_flag(given[BATCH_INVARIANT], "batch_invariant", &is_invariant))
-        return false;
-    args->epilogue.activation = activation;
-    args->math = math;
-    args->batch_invariant = is_invariant;
-    return read_text(given[EPILOGUE], "epilogue", "source text that defines epilogue(x)", &args->epilogue.function);
-}
-
 /* As in PyTorch, an operand with two dimensions is cut into ranges, and one with three has a matrix for each group. */
 static bool read_groups(Tensor *const *in, dirk_gemm_args *args) {
     int a_rank = in[A]->view.ndim, b_rank = in[B]->view.ndim;
@@ -135,7 +120,7 @@ static bool multiply(Call *call, PyObject *const *given) {
             return false;
     }
     Training training;
-    if (!read_options(given, &args) || !read_groups(in, &args) ||
+    if (!read_gemm_options(given + ALPHA, given[C], given[BATCH_INVARIANT], &args) || !read_groups(in, &args) ||
         !training_take(call, given + TRAINING, &args, &training))
         return false;
     const int64_t shape[] = {args.batches[0], args.m, training.d_columns};
