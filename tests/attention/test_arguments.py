@@ -96,7 +96,10 @@ def test_a_range_is_prepared_without_tensors():
     with Handle() as fresh:
         prepare = fresh.library.dirk_attention_prepare
         fresh.check(prepare(fresh.pointer, arguments(**absent), sizes, None, byref(kernels)))
-        assert 1 <= kernels.value <= 4
+        assert kernels.value == 6  # the forward pass's tilings, and the decoding kernels that take few queries
+        finer = AttentionRange(queries=Sizes(16, 4096, 8), keys=Sizes(512, 4096, 256))
+        fresh.check(prepare(fresh.pointer, arguments(**absent), finer, None, byref(kernels)))
+        assert kernels.value == 6
         sizes.keys = Sizes(9, 3)
         assert prepare(fresh.pointer, arguments(**absent), sizes, None, None) == INVALID_ARGUMENT
         assert "the range's keys goes from 9 to 3" in fresh.last_error()
