@@ -27,7 +27,8 @@ def with_block_scales(x, w, **options):
 
 
 def with_packed_weights(x, w, **options):
-    scales = (w[:, ::32, None] / 8).half().contiguous().view(torch.uint8)
+    # With powers of two, bf16 holds the decoded weights, which only some of the kernels round to it.
+    scales = (2 ** w[:, ::32, None].round() / 8).half().contiguous().view(torch.uint8)
     blocks = torch.cat([scales, w.contiguous().view(torch.uint8)[:, ::4].reshape(N, -1, 16)], 2)
     return package.gemm(x, package.pack("q4_0", blocks.flatten(1)), **options)
 
@@ -51,8 +52,7 @@ def test_a_row_has_the_same_bits_among_any_others(name):
     for rows in SLICES:
         assert torch.equal(multiply(x[rows], w, dtype=torch.float32, batch_invariant=True), whole[rows]), rows
     usual = multiply(x[:1], w, dtype=torch.float32)
-    # Only the invariant product rounds the decoded weights to bf16.
-    assert (usual - whole[:1]).norm() < (2**-8 if name == "packed" else 1e-3) * usual.norm()
+    assert (usual - whole[:1]).norm() < 1e-3 * usual.norm()
 
 
 def test_under_enable():
