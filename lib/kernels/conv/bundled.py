@@ -11,7 +11,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import product
 
-import _core
 import dirk
 from _core import target_has
 from dirk import Boolean, Float32, Int32, Int64, TFloat32, Uint32, Uint64, cute
@@ -21,6 +20,7 @@ from ..common.bounds import copy_or_zero, load_or_zero
 from ..common.calls import argument, compile_call
 from ..common.conversions import convert
 from ..common.launches import follow_previous_kernel
+from ..common.mma_sync import load_matrices, multiply
 from ..gemm.form import Form
 from ..gemm.problem import Problem
 from ..gemm.thread_tiles import row_partition
@@ -47,18 +47,6 @@ class Plan:
     warps: tuple[int, int, int]  # that share a bundle; for as many bundles; and that share those bundles' pixels
     pitches: tuple[int, int]  # bytes from pixel to pixel of x and of y in shared memory
     loads_weight_pairs: bool  # w is contiguous and aligned along the channels that are summed
-
-
-def _ldmatrix(address: Int32, count: int, transposes: bool = False) -> tuple:
-    results = ", ".join([f"${i}" for i in range(count)])
-    text = f"ldmatrix.sync.aligned.m8n8.x{count}{'.trans' * transposes}.shared.b16 {{{results}}}, [${count}];"
-    return _core.asm(text, address, result=(Uint32,) * count, arch="sm_75")
-
-
-def _mma(dtype: type, a: tuple, b: tuple, sums: tuple) -> tuple:
-    name, k = ("tf32", 8) if dtype.width == 32 else (dtype.ptx, 8 * len(b))
-    text = f"mma.sync.aligned.m16n8k{k}.row.col.f32.{name}.{name}.f32 {{$0, $1, $2, $3}}, {{$4}}, {{$5}}, {{$6}};"
-    return _core.asm(text, tuple(a), tuple(b), tuple(sums), result=(Float32,) * 4, arch="sm_80")
 
 
 def _shared(dtype: type, address: Int32, alignment: int) -> cute.Pointer:
@@ -254,8 +242,8 @@ class Pixels(Bundled):
         for (tap, offset), chunk in product(reads, range(0, chunks, 2)):
             count = min(chunks - chunk, 2)
             pixels = self.halo.number_at(offset[0] - self.lowest[0], offset[1] - self.lowest[1], 0)
-            a = _ldmatrix(address + self.lane // MMA_M % count * CHUNK + pixels * pitch + chunk * CHUNK, 2 * count)
-            sums = [_mma(self.dtype, a, b[chunk : chunk + count], old) for b, old in zip(weights[tap], sums)]
+            a = load_matrices(address + self.lane // MMA_M % count * CHUNK + pixels * pitch + chunk * CHUNK, 2 * count)
+            sums = [multiply(a, b[chunk : chunk + count], old, self.dtype) for b, old in zip(weights[tap], sums)]
         return sums
 
     def write(self, window: Window, values: list) -> None:
@@ -343,7 +331,7 @@ class Filters(Bundled):
         halves = [min(row_part * MMA_M + half * 8, self.channels[1] - 8) for half in range(2)]  # the last may repeat
         if size == 2:
             of_y, of_x = self.locate(corner, first + self.lane % self.mma_k)
-            y_blocks = _ldmatrix(of_y + (halves[1] if self.lane >= 16 else halves[0]) * size, 4, True)
+            y_blocks = load_matrices(of_y + (halves[1] if self.lane >= 16 else halves[0]) * size, 4, True)
             a = [y_blocks[i] for i in (0, 2, 1, 3)]
         else:  # ldmatrix cannot transpose TF32
             channel, lane_in_quad = divmod(self.lane, 4)
@@ -354,10 +342,10 @@ class Filters(Bundled):
             for column in range(0, len(old), 2 if size == 2 else 1):
                 offset, count = (first_column + column * MMA_N) * size, min(len(old) - column, 2)
                 if size == 2:
-                    b += _ldmatrix(of_x[tap] + offset + self.lane // 16 % count * CHUNK, 2 * count, True)
+                    b += load_matrices(of_x[tap] + offset + self.lane // 16 % count * CHUNK, 2 * count, True)
                 else:
                     b += [_word_at(of_x[tap] + offset + channel * size) for _, of_x in pixels]
-            sums[tap] = [_mma(self.dtype, a, b[2 * i : 2 * i + 2], fragment) for i, fragment in enumerate(old)]
+            sums[tap] = [multiply(a, b[2 * i : 2 * i + 2], fragment, self.dtype) for i, fragment in enumerate(old)]
 
     def share(self, sums: dict) -> cute.Tensor:
         """Leaves the sums in shared memory, as (channel of x, tap, channel of y, warp)."""

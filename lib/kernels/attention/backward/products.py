@@ -7,6 +7,7 @@ from dirk import Float32, Int32, Uint32, cute
 from dirk.cute import Tensor, arch
 from dirk.cute.nvgpu import OperandMajorMode, warpgroup
 
+from ...common.mma_sync import load_matrices
 from ...common.wgmma import MMA_M, make_accumulators
 from .. import rows
 from ..hopper.tiles import Stages
@@ -47,9 +48,9 @@ def _matrix_addresses(stages: Stages, stage: Int32, first_row: Int32, elements: 
 
 def read_rows(stages: Stages, first_row: Int32, size: int) -> list:
     """A warp's packed rows of the first stage."""
-    text, words = "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {$0, $1, $2, $3}, [$4];", []
+    words = []
     for address in _matrix_addresses(stages, 0, first_row, range(0, size, MMA_K)):
-        words += _core.asm(text, address, result=(Uint32,) * 4)
+        words += load_matrices(address)
     return words
 
 

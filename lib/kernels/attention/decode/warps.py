@@ -12,9 +12,9 @@ from dirk.pipeline import PipelineAsync, PipelineState
 
 from ...common.bounds import load_or_zero, unpack_words
 from ...common.conversions import convert_vector
+from ...common.mma_sync import MMA_K, load_matrices, multiply
 from ...common.rings import consumer_position
 from ..hopper.tiles import PANEL_BYTES
-from ..mma_sync import MMA_K, load_matrices, multiply
 from ..rows import WARP_ROWS, own_rows, pack
 from ..softmax import QUAD, RowSoftmax
 from .loader import CHUNK, PANEL_CHUNKS, Loader

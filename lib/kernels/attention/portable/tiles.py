@@ -8,7 +8,7 @@ from dirk.cute import arch
 
 from ...common.bounds import copy_or_zero, load_or_zero, unpack_words
 from ...common.conversions import convert_vector
-from ..mma_sync import MMA_K, load_matrices, multiply
+from ...common.mma_sync import MMA_K, load_matrices, multiply
 from ..problem import ALIGNMENT, HeadTensor
 from ..rows import VECTOR, WARP_ROWS
 
@@ -62,7 +62,7 @@ class SharedTile:
         """16 x 16 elements as four words: the upper left quarter, the lower left, the upper right, the lower right."""
         lane = arch.lane_idx()
         own = self.memory + ((row + lane % MMA_K) * self.pitch + lane // MMA_K * VECTOR + element)
-        return load_matrices(own.address, transposes)
+        return load_matrices(own.address, transposes=transposes)
 
     def _multiply(self, sums: list, column: int, a: tuple, b_left: tuple, b_right: tuple) -> None:
         """Adds to 16 columns of the sums."""

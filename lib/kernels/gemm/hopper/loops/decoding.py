@@ -6,13 +6,13 @@ tile is twice as wide as the activations that it takes, and the other parts find
 
 from __future__ import annotations
 
-import _core
 import dirk
 from dirk import Int32, Int64, Uint32, Uint64, cute, utils
 from dirk.cute import Tensor, arch
 from dirk.cute.nvgpu import warpgroup
 from dirk.kernels.common import wgmma
 from dirk.kernels.common.memory import pointer
+from dirk.kernels.common.mma_sync import load_matrices
 from dirk.kernels.common.tma import MatrixBatch, StagedOperand
 from dirk.kernels.common.warpgroups import WARPGROUP_WARPS, thread_in_warpgroup, warp_in_warpgroup
 from dirk.kernels.gemm.problem import Problem
@@ -46,13 +46,6 @@ class StagedPart(StagedOperand):
     def layout(self, tile: tuple, stages: int) -> cute.ComposedLayout:
         plain = cute.make_ordered_layout((*tile, stages), (1, 0, 2) if self.order.is_k_major_a() else (0, 1, 2))
         return cute.make_composed_layout(cute.make_swizzle(0, 4, 3), 0, plain)
-
-
-def load_matrices(address: Int32, count: int, is_transposed: bool = False) -> list:
-    """Unlike ld, ldmatrix needs no fence before TMA's next write to the stage."""
-    results = ", ".join([f"${i}" for i in range(count)])
-    text = f"ldmatrix.sync.aligned.m8n8.x{count}{'.trans' * is_transposed}.shared.b16 {{{results}}}, [${count}];"
-    return list(_core.asm(text, address, result=(Uint32,) * count, effects="reads"))
 
 
 class StripReader:
@@ -90,7 +83,7 @@ class StripReader:
         line = (2 * word + arch.lane_idx() % 2) % loop.packing.encoding.entry_bytes
         first_group = len(self.entry_words) // per_entry
         address = self.entries + (group * loop.group_bytes + line * LINE_BYTES) + first_group * loop.group_bytes
-        self.entry_words += load_matrices(address, count, is_transposed=True)
+        self.entry_words += load_matrices(address, count, transposes=True)
 
     def group_of(self, block: int, step: int) -> int:
         return (block * BLOCK_K + step * STEP_K) // self.loop.packing.form.group_k

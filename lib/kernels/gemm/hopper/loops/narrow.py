@@ -4,14 +4,14 @@ weights, and it is those that limit such a tile."""
 
 from __future__ import annotations
 
-import _core
 import dirk
 from dirk import Float32, Int32, cute
 from dirk.cute import Tensor, arch
+from dirk.kernels.common.mma_sync import load_matrices, multiply
 from dirk.kernels.packed.layout import BLOCK_K, STEP_K, STEPS
 from dirk.pipeline import PipelineAsync, PipelineState
 
-from .decoding import LINE_BYTES, MOST_MATRICES, PackedLoop, load_matrices
+from .decoding import LINE_BYTES, MOST_MATRICES, PackedLoop
 
 MMA_N = 8
 MMA_VALUES = 4  # the accumulators that a thread has of one instruction: two of its first row, and two of its second
@@ -88,9 +88,7 @@ class NarrowDecodingLoop(PackedLoop):
         return [load_matrices(start + offset * element_bytes, MOST_MATRICES) for offset in offsets]
 
     def multiply_add(self, a: list, b: list, c: list) -> tuple:
-        name = self.mma.op.a_dtype.ptx
-        text = f"mma.sync.aligned.m16n8k16.row.col.f32.{name}.{name}.f32 {{$0, $1, $2, $3}}, {{$4}}, {{$5}}, {{$6}};"
-        return _core.asm(text, tuple(a), tuple(b), tuple(map(Float32, c)), result=(Float32,) * MMA_VALUES)
+        return multiply(a, b, list(map(Float32, c)), self.mma.op.a_dtype)
 
     def add_scaled(self, accumulators: Tensor, strip: int, sums: list, scales: list) -> None:
         """`strip` counts the warp's own, and `sums` has its values of each MMA column."""

@@ -3,11 +3,11 @@ which the threads read into registers for wgmma. sparse/format.py describes the 
 
 from __future__ import annotations
 
-import _core
 import dirk
 from dirk import Int32, Uint32, cute
 from dirk.cute import Tensor, arch
 from dirk.cute.nvgpu import warpgroup
+from dirk.kernels.common.mma_sync import load_matrices
 from dirk.kernels.common.tma import MatrixBatch, StagedOperand
 from dirk.kernels.common.warpgroups import WARPGROUP_WARPS, warp_in_warpgroup
 from dirk.kernels.common.wgmma import MMA_M
@@ -57,13 +57,11 @@ class Sparse:
         because ldmatrix needs no fence before TMA's next write, as ld would."""
         blocks = self.blocks_per_k_tile
         column = arch.lane_idx() % (8 * blocks) * 4  # each lane points at one row of a matrix, which is four words
-        results = ", ".join([f"${i}" for i in range(blocks)])
-        text = f"ldmatrix.sync.aligned.m8n8.x{blocks}.shared.b16 {{{results}}}, [${blocks}];"
         words = []
         for mma_row in mma_rows:
             block_row = self.first_block_row + mma_row * MMA_M // BLOCK
             source = cute.domain_offset((block_row, column, stage), self.stages[2])
-            words += _core.asm(text, source.iterator._swizzled_address(), result=(Uint32,) * blocks, effects="reads")
+            words += load_matrices(source.iterator._swizzled_address(), blocks)
         return words
 
     def make_metadata_fragment(self, words: list) -> Tensor:
