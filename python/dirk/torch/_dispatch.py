@@ -15,12 +15,11 @@ from typing import Any
 import torch
 
 from .. import _devices, _native
-from .._errors import ArgumentError, UnsupportedError, wrong_type
+from .._errors import UnsupportedError, wrong_type
 from . import _convolutions, _groups, _products, _scope, _sdpa
-from ._route import Pass, Plan, Planner, Route
+from ._route import REFUSALS, Pass, Plan, Planner, Route
 
 HANDLERS = {**_products.HANDLERS, **_groups.HANDLERS, **_convolutions.HANDLERS, **_sdpa.HANDLERS}
-_REFUSALS = (Pass, ArgumentError, UnsupportedError)
 _MOST_PLANS = 4096  # for each operator
 
 
@@ -78,7 +77,7 @@ def _plan(handler: Planner, route: Route, args: tuple[Any, ...], kwargs: dict[st
     """Or the reason to pass the call on."""
     try:
         return handler.plan(route, *args, **kwargs)
-    except _REFUSALS as refusal:
+    except REFUSALS as refusal:
         return _reason_in(refusal)
 
 
@@ -111,7 +110,7 @@ def _kernel(overload: str, key: str, handler: Planner) -> Callable[..., Any]:
             if not isinstance(plan, str):
                 try:
                     result = plan(*args, **kwargs)
-                except _REFUSALS as refusal:
+                except REFUSALS as refusal:
                     plan = _reason_in(refusal)
                 else:
                     count.taken += 1
@@ -172,7 +171,7 @@ def _set(*state: bool) -> None:
     _update_kernels()
 
 
-@dataclasses.dataclass(eq=False)
+@dataclasses.dataclass
 class _Block:
     """A `with` that has not ended."""
 

@@ -15,10 +15,10 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .. import _devices
-from .._errors import ArgumentError, UnsupportedError
+from .._errors import ArgumentError
 from .._operations import Preparation
 from . import _dispatch
-from ._route import Pass
+from ._route import REFUSALS
 from ._twins import skip_twins
 
 # A kernel is chosen for real tensors, if empty ones. Large calls take turns, so that those on all cores fit in memory.
@@ -55,10 +55,8 @@ class _Call(NamedTuple):
         return [each for each in (*self.args, *self.kwargs.values()) if isinstance(each, _Outline)]
 
     def is_small(self, cores: int) -> bool:
-        needed, device = (
-            sum(each.elements() * each.dtype.itemsize for each in self.outlines()),
-            self.outlines()[0].device,
-        )
+        outlines = self.outlines()
+        needed, device = sum(each.elements() * each.dtype.itemsize for each in outlines), outlines[0].device
         share = torch.cuda.mem_get_info(device)[0] // (2 * cores) if device.type == "cuda" else 0  # half is for results
         return needed <= max(share, _SMALL_CALL_BYTES)
 
@@ -116,7 +114,7 @@ def _compile(call: _Call) -> int:
         return 0
     args, kwargs = _each(_Outline, _Outline.make, call.args, call.kwargs)
     preparation = Preparation(None)
-    with contextlib.suppress(Pass, ArgumentError, UnsupportedError):
+    with contextlib.suppress(*REFUSALS):
         _dispatch.HANDLERS[call.overload](_dispatch.route_for(key)._replace(stream=preparation), *args, **kwargs)
     return int(preparation.kernels > 0)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from .._errors import ArgumentError, UnsupportedError
 from .._operations import Maker
 
 
@@ -20,6 +21,8 @@ class Route(NamedTuple):
 class Pass(Exception):
     """PyTorch's own kernel should have the call, for this reason. Nothing that the caller can see has changed."""
 
+
+REFUSALS = (Pass, ArgumentError, UnsupportedError)  # each leaves the call to PyTorch
 
 # It takes the operator's arguments.
 Plan = Callable[..., Any]

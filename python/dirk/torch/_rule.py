@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import torch
 
 _MEASURED_CAPABILITIES = ((9, 0),)
-_FEW_QUERIES = 8  # that the kernels for decoding take
+_FEW_QUERIES = 8  # up to this many, the rule takes a call for a step of decoding
 _WORTH_WINOGRAD = 1 << 30  # multiplications
 # Below this many multiplications a call takes the host longer than the GPU, and passing it on only adds to that.
 _HOST_BOUND = 1 << 22
