@@ -58,6 +58,7 @@ _HANDLES = {"driver": (CUstream, CUevent), "runtime": (cudaStream_t, cudaEvent_t
 _ENUMERATIONS = {
     "driver": {
         "CUstream_flags": {"CU_STREAM_DEFAULT": 0},
+        "CUdevice_attribute": {"CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR": 81},
         "CUresult": {"CUDA_SUCCESS": 0, "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE": 720},
     },
     "runtime": {"cudaError_t": {"cudaSuccess": 0, "cudaErrorCooperativeLaunchTooLarge": 720}},

@@ -10,7 +10,7 @@ from . import _export
 from ._arguments import CONSTEXPR, CurrentStream
 from ._bridge.proxies import Value, host
 from ._calling import Convention
-from ._devices import CPU, device_for
+from ._devices import CPU, absent_card, device_for
 from ._errors import ArgumentTypeError
 from ._jit import Jit
 from ._specialise import Launcher
@@ -79,7 +79,7 @@ def _compile(
 ) -> Compiled:
     kwargs = _with_defaults(function, len(bound + args), kwargs, is_ffi)
     launcher, leaves, pairs = function._specialise(bound + args, kwargs, is_ffi)
-    if launcher.place == CPU and launcher.has_kernels and launcher.device == "sim":
+    if launcher.place == CPU and launcher.has_kernels and launcher.device == "sim" and not absent_card():
         device_for(CPU)  # which fails unless the simulator was asked for
     specs = dict(pairs)
     examples = dict(zip(specs, (*bound, *args, *kwargs.values()), strict=True))

@@ -11,6 +11,14 @@ from ._errors import DeviceError
 
 CPU = -1
 _ASKED = os.environ.get("DIRK_DEVICE", "")
+_CARDS = {
+    "sm_75": "sim:t4",
+    "sm_80": "sim:a100",
+    "sm_89": "sim:rtx4090",
+    "sm_90": "sim",
+    "sm_100": "sim:b200",
+    "sm_120": "sim:rtx5090",
+}
 _simulator: str | None = None
 simulator_watchers: list[Callable[[], None]] = []  # told whenever it is turned on or off
 
@@ -78,8 +86,20 @@ def device_for(place: int | None) -> str:
     return str(_cupy_cuda().runtime.getDevice()) if _cupy_cuda() else "0"
 
 
+def absent_card() -> str | None:
+    """In a process that sees no GPU, the card that stands for the architecture which CUTE_DSL_ARCH names."""
+    asked = os.environ.get("CUTE_DSL_ARCH")
+    if not asked or _simulator or _torch_cuda() or _has_gpu():
+        return None
+    if asked.removesuffix("a") not in _CARDS:
+        raise DeviceError(f"with no GPU, CUTE_DSL_ARCH must be one of {', '.join(_CARDS)}, not {asked!r}")
+    return _CARDS[asked.removesuffix("a")]
+
+
 def target_for(place: int | None) -> str:
     """The device to compile for. Tensors on the CPU may be only examples, or be for a function that has no kernels."""
+    if place in (None, CPU) and (card := absent_card()):
+        return card
     if place != CPU or _simulator:
         return device_for(place)
     return device_for(None) if _has_gpu() else "sim"

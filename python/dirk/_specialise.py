@@ -15,7 +15,8 @@ from ._bridge.changes import Changes
 from ._bridge.conversation import Conversation
 from ._bridge.kinds import is_tensor
 from ._bridge.script import Script
-from ._devices import CPU, current_stream, target_for
+from ._devices import CPU, absent_card, current_stream, has_simulator, target_for
+from ._errors import DeviceError
 from ._programs import Program, Source, compile_script
 from ._tensor import Spec, inspect
 
@@ -35,10 +36,13 @@ class Launcher:
         self._for_the_host: _native.Function | None = None
         self._needs_stream = bool(formals) and all(len(formal) == 2 for formal in formals)
         self._is_simulated = device.startswith("sim")
+        self._is_for_absent_card = self._is_simulated and device == absent_card()
         self._wide = [i for i, formal in enumerate(formals) if formal[1] in ("s64", "u64")]
 
     def launch(self, leaves: _arguments.Leaves) -> Any:
         values, program = leaves.values + self.captured, self.program
+        if self._is_for_absent_card and self.has_kernels and not has_simulator():
+            raise DeviceError("there is no GPU, so this function can only be exported; or ask for the simulator")
         if self._is_simulated or not self.has_kernels:
             memory = memory_behind([*self.constants, *[values[i] for i in self._wide]])
             if self._is_simulated or memory or any(is_tensor(each) and inspect(each)[1] == CPU for each in values):

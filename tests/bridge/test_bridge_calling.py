@@ -13,6 +13,7 @@ import torch
 from built import ON_SIMULATOR, TORCH_DEVICE, python
 from dirk import Constexpr, Float32, Int32, cute
 from dirk.cute import runtime
+from environment import BUILD
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 FFI = "--enable-tvm-ffi"
@@ -141,6 +142,32 @@ def test_another_process_loads_a_library_that_was_linked_from_exported_files(tmp
     )
     if ON_SIMULATOR:
         assert python("-c", script, cwd=tmp_path).stdout == "[-1. -5.]\n[ -3. -15.]\n"
+
+
+WITHOUT_A_GPU = """
+import sys
+import numpy as np
+from test_bridge_calling import compile_affine
+function = compile_affine(has_extras=False)
+function.export_to_c(sys.argv[1], "negate")
+print(function.__ptx__)
+function(np.zeros(2, "f4"), np.zeros(2, "f4"), None)
+"""
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90a", "sm_61"])
+def test_a_process_without_a_gpu_exports_for_the_named_architecture(tmp_path, arch):
+    paths = f"{BUILD / 'python'}:{Path(__file__).parent}:{Path(__file__).parent.parent}"
+    variables = {"DIRK_DEVICE": None, "CUDA_VISIBLE_DEVICES": "", "CUTE_DSL_ARCH": arch, "PYTHONPATH": paths}
+    result = python("-c", WITHOUT_A_GPU, tmp_path / "f.o", env=variables, status=1)
+    if arch == "sm_61":
+        assert "CUTE_DSL_ARCH must be one of sm_75" in result.stderr
+        return
+    assert f".target {arch}" in result.stdout and "can only be exported" in result.stderr
+    if arch == "sm_90a":
+        y = vector(0, 0)
+        runtime.load_module(tmp_path / "f.o").negate(vector(1, 5), y, None)
+        assert y.tolist() == [-1, -5]
 
 
 def test_a_damaged_or_foreign_file_is_refused(tmp_path, monkeypatch):

@@ -292,6 +292,7 @@ def light_matmul(draw):
         draw.pick(0, 1),
         draw.pick(0, 1),
     )
+    m += m == 1 and epilogue == "drelu bgrad"  # with one row, cuBLASLt 13.1 can give a wrong result
     a, b = draw.matrices(inputs, batches, m, k, transa), draw.matrices(inputs, batches, k, n, transb)
     c = draw.matrices(output, batches, m, n)
     d = c if draw.chance(0.5) else draw.matrices(output, batches, m, n)

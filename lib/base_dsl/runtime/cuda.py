@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cuda.bindings.driver as cuda  # noqa: F401 (programs reach the driver's constants through this module)
 from dirk.base_dsl.common import DSLCudaRuntimeError
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from .. import _native
-from .._devices import device_for, is_simulated
+from .._devices import device_for, is_simulated, target_for
 from . import classes, descriptions, patches, tracing
 from .evaluator import companion
 from .guards import ABSENT
@@ -96,8 +96,10 @@ def _describe_device_for(name: str, args: Sequence[object]) -> None:
     takes_gpu = name in ("HardwareInfo", "initialize_cuda_context")
     if takes_gpu and args and type(args[0]) is int and not is_simulated():
         companion.describe_device(str(args[0]))
-    elif asks_capacity or asks_target or takes_gpu:
+    elif takes_gpu:
         companion.describe_device(device_for(None))
+    elif asks_capacity or asks_target:
+        companion.describe_device(target_for(None))
 
 
 def call(callee: object, args: Sequence[object], kwargs: dict[str, object], owner: "Value | None" = None) -> Any:
