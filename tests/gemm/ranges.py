@@ -30,6 +30,9 @@ class Ranges(Training):
             if getattr(self, name) and self.axis in axes_of(name)
         ]
         shared = {name: replace(getattr(self, name), broadcast=(0,)) for name in names}
+        for name in "ab":
+            if (scaling := getattr(self, f"{name}_scales")) and self.axis in axes_of(name):
+                shared[f"{name}_scales"] = replace(scaling, is_shared=True)
         return replace(self, batches=(len(self.ends), 1), **shared)
 
     @property

@@ -92,9 +92,9 @@ def test_kinds_on_the_portable_kernel(ampere, kind):
     check_ranges(ampere, KINDS[kind])
 
 
-@pytest.mark.parametrize(("axis", "kind"), [("m", "f64"), ("k", "f32"), ("k", "s8"), ("n", "cf32")])
+@pytest.mark.parametrize(("axis", "kind"), [("m", "f64"), ("k", "f32"), ("n", "cf32")])
 def test_types_that_wgmma_cannot_cut(hopper, axis, kind):
-    d = Storage("s32" if kind == "s8" else kind)
+    d = Storage(kind)
     check_ranges(hopper, ranges(axis, (3, 3, 40), 45, (20, 24), a=Storage(kind), b=Storage(kind), c=d, d=d))
 
 

@@ -6,7 +6,7 @@ where each ends. No kernel runs ahead to count their tiles: each warp that needs
 from __future__ import annotations
 
 import _core
-from dirk import Boolean, Int32, Int64, cute
+from dirk import Boolean, Int32, Int64, Uint32, cute
 from dirk.cute import arch
 
 from ..common.memory import CACHE_LINE, pointer
@@ -28,6 +28,12 @@ def _before_lane(values: Int32, lane: Int32, before_first: Int32) -> Int32:
     """The value of the lane before this one."""
     shuffled = arch.shuffle_sync(values, max(lane - 1, 0))
     return shuffled if lane > 0 else before_first
+
+
+def byte_mask(first: Int32, end: Int32) -> Uint32:
+    """The bits of a word's bytes from `first` to before `end`. Either may lie outside the word."""
+    below_first, below_end = [Uint32((Int64(1) << 8 * min(max(x, 0), 4)) - 1) for x in (first, end)]
+    return below_end & ~below_first
 
 
 def most_tiles(problem: Problem, tile: tuple) -> Int64:
@@ -54,7 +60,7 @@ class GroupFinder:
         self.problem = problem
         self.is_wanted = is_wanted or (lambda group: True)
         self.tile = tile
-        self.has_ranks = problem.has_ranges and problem.ranged_side is None
+        self.has_ranks = problem.has_ranges_of_k
         self.rank = Int32(TOP_RANK) if self.has_ranks else 0
         if problem.has_ranges:  # the later windows then come from L1
             entry = min(arch.lane_idx() * (CACHE_LINE // 4), problem.count - 1)

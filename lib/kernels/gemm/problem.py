@@ -177,6 +177,9 @@ class Problem:
             self.ranged_axis = "mnk".index(form.group_axis)
             self.ranged_extent = Int32(self.sizes[self.ranged_axis])
             self.ranged_side = None if form.group_axis == "k" else self.ranged_axis ^ transposes
+        # With ranges of k, C may leave A and B whole, for a kernel that finds each range's terms by itself.
+        self.has_ranges_of_k = self.has_ranges and self.ranged_side is None
+        self.has_whole_operands = self.has_ranges_of_k and not form.a.ranged
 
         needs_exact_integers = self.accumulator is Int32 and self.d.element.dtype in (Int32, Float64)
         self.epilogue_dtype = Float64 if needs_exact_integers or self.accumulator is Float64 else Float32
@@ -270,6 +273,10 @@ class Problem:
         m, n, k = self.sizes_of(number)
         batch_index = self.index_of(number)
         first_k = self.sizes[2] * batch_index[1] if self.form.splits_k else 0
+        if self.has_whole_operands:
+            k = self.sizes[2]
+        elif self.has_ranges_of_k:
+            first_k = Int64(number.first)
         sides = zip(self.scales, (n, m) if self.transposes else (m, n), self._origin_of(number))
         return [x.at(batch_index, (lines, k), (first, first_k)) if x else None for x, lines, first in sides]
 

@@ -26,23 +26,24 @@ dirk_status check_range_numbers(const dirk_gemm_args *args) {
                        args->group_sizes ? "group_sizes" : "second level of the batch");
     if (args->a_metadata || (args->group_axis == DIRK_AXIS_N && args->epilogue.activation == DIRK_SWIGLU))
         return UNSUPPORTED("group_ends cannot go with %s", args->a_metadata ? "a sparse A" : "SwiGLU, if it cuts n");
-    if (args->group_axis == DIRK_AXIS_K && (args->a_scales.type || args->b_scales.type))
-        return UNSUPPORTED("group_ends cannot go with block scales if it cuts k, since a range may end within a block");
     if (args->group_axis == DIRK_AXIS_K && args->k > LARGEST_EXTENT)
         return UNSUPPORTED("group_ends cuts a k of " D64 ", which may be at most 2^30", args->k);
     return DIRK_OK;
 }
 
 dirk_status cut_into_ranges(Gemm *gemm) {
+    for (int side = 0; side < 2; side++) {
+        const BlockScales *scales = &gemm->scales[side];
+        bool is_cut = gemm->group_axis != (side ? DIRK_AXIS_M : DIRK_AXIS_N);
+        if (is_cut && (scales->batch_strides[0] || scales->is_indirect))
+            return INVALID("group_ends cuts %s into ranges, so it is one matrix, with no batch stride or pointer array",
+                           side ? "b_scales" : "a_scales");
+    }
     if (gemm->group_axis == DIRK_AXIS_K) {
         TRY(cut("A", &gemm->a, RANGED_COLUMNS));
         return cut("B", &gemm->b, RANGED_ROWS);
     }
     bool by_rows = gemm->group_axis == DIRK_AXIS_M;
-    const BlockScales *scales = &gemm->scales[!by_rows];
-    if (scales->batch_strides[0] || scales->is_indirect)
-        return INVALID("group_ends cuts %s into ranges, so it is one matrix, with no batch stride or pointer array",
-                       by_rows ? "a_scales" : "b_scales");
     Ranged ranged = by_rows ? RANGED_ROWS : RANGED_COLUMNS;
     TRY(by_rows ? cut("A", &gemm->a, ranged) : cut("B", &gemm->b, ranged));
     TRY(by_rows ? cut("row_scale", &gemm->row_scale, ranged) : cut("column_scale", &gemm->column_scale, ranged));

@@ -2,4 +2,4 @@
 
 Each folder has one kind of part. Its __init__.py states the interface, and its other files implement it."""
 
-__deferred__ = {"loaders": "", "loops": "", "reductions": "", "schedulers": "", "stores": ""}
+__deferred__ = {"edges": "", "loaders": "", "loops": "", "reductions": "", "schedulers": "", "stores": ""}

@@ -106,9 +106,9 @@ class Gemm:
                 break
             work = self.scheduler.work(turn)
             copies = self.loader.start_tile(work, position)
-            for k_tile in dirk.range(work.first_k_tile, work.end_k_tile, unroll=1):
+            for step in dirk.range(work.first_k_tile, work.end_k_tile, unroll=1):
                 ring.producer_acquire(position)  # the consumers have finished with what this stage held
-                self.loader.load(copies, k_tile, position)
+                self.loader.load(copies, work.k_tile_at(step), position)
                 position.advance()
                 self.loader.commit_landed(position)
         self.loader.finish(position)
@@ -134,6 +134,9 @@ class Gemm:
             # C and the residual can travel to L2 while the main loop runs, so that the epilogue waits less for them.
             if self.plan.prefetches_sources:
                 product.epilogue.prefetch(self.tile.corner_of(work, share), self.tile.share_shape, WARPGROUP_THREADS)
+
+            if self.problem.has_whole_operands:
+                work.clear_edges(self.plan, ring, stages, position)
 
             # The main loop. While the tensor cores work, the threads are free to store the previous tile.
             self.order.begin_mmas()

@@ -3,16 +3,22 @@ row's scale and its column's. Each thread reads the scales that it needs straigh
 
 from __future__ import annotations
 
-from dirk import Float32, Int32, Int64, cute
+from math import gcd
+
+import _core
+import dirk
+from dirk import Float32, Int32, Int64, Uint32, cute
 from dirk.cute import Tensor, arch
 from dirk.cute.mma_atom import MmaOp
 
+from ..groups import byte_mask
 from ..problem import Problem, Product
 from ..scales import Scales
 from .multipliers import TensorCoreMultiplier, in_registers, serpentine
 from .plan import Plan
 
 MMA_LINES = 2  # the rows, and also the columns, in which a thread has accumulators of one MMA
+WORD_TERMS = 4  # neighbours along k in one register of a fragment
 
 
 class ThreadScales:
@@ -40,6 +46,7 @@ class ScalingMultiplier(TensorCoreMultiplier):
         super().__init__(op, (op.a_dtype, op.b_dtype), plan.warps, 1)
         self.tile = plan.tile[:2]
         self.is_gated = problem.is_gated
+        self.has_ranges_of_k = problem.has_ranges_of_k
 
     def start(self, product: Product, corner: tuple, stages: list) -> None:
         super().start(product, corner, stages)
@@ -66,6 +73,29 @@ class ScalingMultiplier(TensorCoreMultiplier):
         return [corner[1] + column % half + Int32(column // half) * product.n for column in columns]
 
     def multiply(self, accumulators: Tensor, a: Tensor, b: Tensor) -> None:
+        """A range of k may begin anywhere, so a k-block may have terms of two blocks of scales. It is then multiplied
+        twice, each time with the other block's terms cleared."""
+        if not self.has_ranges_of_k:
+            self.add_terms(accumulators, a, b, self.block_k)
+            return
+        scaled = [side.scales for side in self.sides if side.scales is not None]
+        depth = gcd(scaled[0].form.depth, scaled[-1].form.depth)
+        seam = min(Int32(depth - Uint32(scaled[0].corner[1] + self.k) % depth), self.block_k)
+        for part in dirk.range(1 + Int32(seam < self.block_k), unroll=1):
+            first, end = (Int32(0), seam) if part == 0 else (seam, Int32(self.block_k))
+            self.add_terms(accumulators, self.kept(a, 0, first, end), self.kept(b, 1, first, end), end - first)
+
+    def kept(self, fragments: Tensor, side: int, first: Int32, end: Int32) -> Tensor:
+        """A's or B's fragments, with zeros for all but the terms from `first` to before `end` of the k-block."""
+        thread_mma = self.tiled_mma.get_slice(arch.thread_idx()[0])
+        partition = (thread_mma.partition_A, thread_mma.partition_B)[side]
+        where = partition(cute.make_identity_tensor((self.tile[side], self.block_k)))
+        words = _core.repack(fragments.load().values, Uint32)
+        starts = [where[i * WORD_TERMS][1] for i in range(len(words))]
+        words = [word & byte_mask(first - start, end - start) for word, start in zip(words, starts)]
+        return in_registers(cute.TensorSSA(_core.repack(words, fragments.dtype), fragments.shape, fragments.dtype))
+
+    def add_terms(self, accumulators: Tensor, a: Tensor, b: Tensor, terms: Int32) -> None:
         of_a, of_b = self.sides
         for i, j in serpentine(cute.size(accumulators, 1), cute.size(accumulators, 2)):
             total = accumulators[None, i, j]
@@ -73,6 +103,6 @@ class ScalingMultiplier(TensorCoreMultiplier):
             self.issue(partial, a[None, i, 0], b[None, j, 0])
             for value in range(cute.size(total)):
                 total[value] += partial[value] * (of_a.at(i, value // MMA_LINES) * of_b.at(j, value % MMA_LINES))
-        self.k += self.block_k
+        self.k += terms
         for side in self.sides:
             side.move_to(self.k, is_first=False)

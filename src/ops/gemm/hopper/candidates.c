@@ -24,6 +24,8 @@ static void offer(const Search *search, Tiling tiling) {
         return;
     if (shape->is_grouped && splits_k) /* the host would have to know how many tiles there are */
         return;
+    if (shape->group_axis == DIRK_AXIS_K && tiling.tile_k * shape->bytes[0] > LINE_BYTES && shape->bytes[0] == 1)
+        return; /* the edges of such ranges are cleared in k-tiles of one line */
     if (stage_count(shape, &tiling) >= FEWEST_STAGES &&
         schedule_of(shape, &tiling).partials_bytes <= (size_t)shape->partials_limit)
         search->visit(search->context, &tiling);

@@ -21,7 +21,7 @@ void describe_groups(const Gemm *gemm, HopperShape *shape) {
     shape->batches = estimate.groups;
     *ranged_extent(shape) = MIN(size_at(shape, COUNT_OF(spread) - 1), *ranged_extent(shape));
     for (int side = 0; side < 2; side++)
-        if (gemm->operands[side].ranged || shape->distinct_matrices[side] > 1)
+        if (gemm->operands[side].ranged || gemm->group_axis == DIRK_AXIS_K || shape->distinct_matrices[side] > 1)
             shape->distinct_matrices[side] = estimate.groups;
 }
 

@@ -17,7 +17,7 @@ bool may_have_own_maps(const Launcher *launcher, const Gemm *gemm) {
         return false;
     double work = (double)gemm->m * (double)gemm->n * (double)gemm->k * (double)batch_count(gemm);
     return (work >= FEWEST_MULTIPLY_ADDS || launcher->overrides.tiling) && !gemm->group_ends && !gemm->a_rows &&
-           !is_sparse(gemm) && !gemm->b.packing && !has_block_scales(gemm) && gemm->math != DIRK_MATH_3XTF32;
+           !is_sparse(gemm) && !gemm->b.packing && gemm->math != DIRK_MATH_3XTF32;
 }
 
 bool place_maps(const Launcher *launcher, Arrangement *arrangement) {

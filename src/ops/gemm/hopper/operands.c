@@ -132,6 +132,13 @@ static bool must_be_k_major(const Arrangement *arrangement, int side, bool loads
     return !can_transpose;
 }
 
+/* Ranges of k would cut the lines of 8-bit operands, which must be k-major. The kernel then reads A and B whole, and
+ * clears the terms of other ranges. The order of its sums depends on where a range lies. */
+static bool leaves_operands_whole(const Gemm *gemm) {
+    bool has_bytes = element_bits(gemm->a.type) == 8 && element_bits(gemm->b.type) == 8;
+    return gemm->group_axis == DIRK_AXIS_K && has_bytes && (!gemm->is_batch_invariant || has_block_scales(gemm));
+}
+
 bool hopper_arrange(const Launcher *launcher, const Gemm *gemm, Arrangement *arrangement) {
     const HopperPlan *plan = given_plan(launcher, &hopper_plan_type);
     bool has_own_maps = needs_own_maps(gemm);
@@ -141,6 +148,8 @@ bool hopper_arrange(const Launcher *launcher, const Gemm *gemm, Arrangement *arr
         const Operand *given = &gemm->operands[side];
         Operand *x = &arrangement->product.operands[side];
         x->type = type_needed(gemm, arrangement, side);
+        if (leaves_operands_whole(gemm))
+            x->ranged = RANGED_NONE;
         if (is_cut_within_lines(x)) /* a box of TMA's must start on a multiple of 16 bytes */
             x->layout = transposed(*x).layout;
         if (must_be_k_major(arrangement, side, loads_by_threads))

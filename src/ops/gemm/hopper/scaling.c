@@ -8,7 +8,7 @@ int lines_per_scale(const Gemm *gemm, int side) {
     const BlockScales *scales = &gemm->scales[side];
     if (!scales->type)
         return 0;
-    if (gemm->operands[side].ranged) /* a range may begin at any line */
+    if (gemm->operands[side].ranged && gemm->group_axis != DIRK_AXIS_K) /* a range may begin at any line */
         return 1;
     int64_t starts = scales->lines | LONGEST_RUN_OF_LINES;
     if (side && is_gated(gemm)) /* the ups begin at half of n */

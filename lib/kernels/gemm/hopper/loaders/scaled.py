@@ -37,10 +37,11 @@ class ScaleCopies:
         self.destination = arch.shuffle_sync((buffers.iterator + lane).toint(), lane)
         self.step_bytes = arch.shuffle_sync(Int32(scales.strides[1] * Float32.bytes), lane)
 
-    def issue(self, first_k: Int32, stage: Int32) -> None:
+    def issue(self, first_k: Int32, stage: Int32, may_be_beyond: bool) -> None:
+        """Blocks beyond the end of k get zeros. The k-tile's first is one only if it `may_be_beyond`."""
         for block in range(cute.size(self.buffers, 1)):
             k = first_k + block * SCALE_DEPTH
-            has_block = block == 0 or k < self.scales.shape[1]
+            has_block = (block == 0 and not may_be_beyond) or k < self.scales.shape[1]
             steps = Int32(Uint32(k) // self.scales.form.depth)
             for i, source in enumerate(self.sources):
                 first = i * arch.WARP_SIZE
@@ -84,5 +85,5 @@ class ScaledLoader(TmaLoader):
         tma_copies, scale_copies = copies
         super().load(tma_copies, k_tile, position)
         for copy in scale_copies:
-            copy.issue(k_tile * self.plan.tile[2], position.index)
+            copy.issue(k_tile * self.plan.tile[2], position.index, self.problem.has_whole_operands)
         arch.cp_async_mbarrier_arrive_noinc(self.ring.producer_get_barrier(position))

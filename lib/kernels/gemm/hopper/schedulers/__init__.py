@@ -33,6 +33,10 @@ class Work:
         self.is_partial = is_partial
         self.slot = slot
 
+    def k_tile_at(self, step: Int32) -> Int32:
+        """The order of the k-tiles. `step` goes through their numbers."""
+        return step
+
 
 def quotient(a: Int32, b: Int32) -> Int32:
     """a // b for numbers that are not negative, without the instructions that round a negative quotient down."""

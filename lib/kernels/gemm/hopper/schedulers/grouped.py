@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from dirk import Boolean, Int32, Int64, cute
 from dirk.cute import arch
+from dirk.kernels.gemm import hopper
 from dirk.kernels.gemm.groups import GroupFinder, most_tiles
 from dirk.kernels.gemm.problem import Problem
 
@@ -45,6 +46,9 @@ class GroupScheduler(Scheduler):
         m, n, k = self.problem.shape_of(group)
         row, column = RectangleOfTiles((m, n), self.cluster_tile).at(number, self.band)
         block = self.block_in_cluster()
+        tile = (row * self.cluster[0] + block[0], column * self.cluster[1] + block[1], group)
+        if self.problem.has_whole_operands:
+            return hopper.edges.EdgesFirst(tile, self.problem.ranged_extent)
         # A group with no k still has a D. It multiplies one k-tile of the zeros that lie beyond its edge.
         k_tiles = max(cute.ceil_div(Int32(k), self.tile_k), 1) if self.has_own_k else self.k_tiles
-        return Work((row * self.cluster[0] + block[0], column * self.cluster[1] + block[1], group), (0, k_tiles))
+        return Work(tile, (0, k_tiles))

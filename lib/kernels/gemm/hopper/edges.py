@@ -1,0 +1,67 @@
+"""Ranges of k in 8-bit operands. wgmma takes those only if they are k-major, so a range may begin and end anywhere in
+a line, where TMA can neither start a box nor clip one. Instead the k-tiles are those of the whole matrices, which also
+keeps each within one block of scales. In a range's first and last k-tile, the consumers clear the terms of other ranges.
+
+They clear both operands, because another range's NaN would survive a product with zero."""
+
+from __future__ import annotations
+
+import dirk
+from dirk import Int32, Uint32, cute, pipeline
+from dirk.cute import Tensor, arch
+from dirk.pipeline import PipelineAsync, PipelineState
+
+from ...common.warpgroups import WARPGROUP_THREADS
+from ..groups import byte_mask
+from ..problem import Range
+from .plan import Plan
+from .schedulers import Work
+
+LINE = 128  # terms of a k-tile
+VECTOR = 16  # terms that a thread clears at a time
+VECTOR_WORDS = 4
+LINE_VECTORS = LINE // VECTOR
+BARRIER = 8  # the stores have one for each consumer before it
+
+
+class EdgesFirst(Work):
+    """The last k-tile comes before the others, so both edges are ready before the MMA loop starts, whichever it is."""
+
+    def __init__(self, tile: tuple, whole_k: Int32) -> None:
+        """An empty range still has a D. It multiplies one k-tile of the zeros that lie beyond the matrices."""
+        terms: Range = tile[2]
+        beyond = cute.round_up(whole_k, LINE)
+        self.first, self.end = (terms.first, terms.first + terms.size) if terms.size > 0 else (beyond, beyond + LINE)
+        self.end = beyond if self.end == whole_k else self.end  # TMA clips there
+        super().__init__(tile, (self.first // LINE, cute.ceil_div(self.end, LINE)))
+
+    def k_tile_at(self, step: Int32) -> Int32:
+        return (self.end_k_tile if step == self.first_k_tile else step) - 1
+
+    def clear_edges(self, plan: Plan, ring: PipelineAsync, stages: list, position: PipelineState) -> None:
+        """All the consumers call it before the main loop. It leaves `position` as it is."""
+        assert plan.tile[2] == LINE and not plan.ping_pong, "it takes k-tiles of one line, which all consumers share"
+        if (self.first | self.end) % LINE != 0:
+            threads = plan.consumers * WARPGROUP_THREADS
+            ahead = position.clone()
+            for step in dirk.range(self.first_k_tile, min(self.first_k_tile + 2, self.end_k_tile), unroll=1):
+                origin = self.k_tile_at(step) * LINE
+                ring.consumer_wait(ahead)
+                _keep_terms(stages[:2], ahead.index, self.first - origin, self.end - origin, threads)
+                ahead.advance()
+            arch.fence_view_async_shared()  # between those stores and wgmma's reads
+            pipeline.NamedBarrier(BARRIER, threads).arrive_and_wait()
+
+
+def _keep_terms(operands: list[Tensor], stage: Int32, first: Int32, end: Int32, threads: int) -> None:
+    """Clears a stage's terms but for those from `first` to before `end`. A thread has the same terms of every row."""
+    thread = arch.thread_idx()[0] - WARPGROUP_THREADS
+    own = (thread ^ thread // LINE_VECTORS) % LINE_VECTORS * VECTOR  # through the swizzle
+    if (own < first) | (own + VECTOR > end):
+        masks = [byte_mask(first - own - start, end - own - start) for start in range(0, VECTOR, 4)]
+        for buffers in operands:
+            vectors = cute.size(buffers, 0) * LINE_VECTORS
+            words = cute.make_ptr(Uint32, buffers.iterator.address, cute.AddressSpace.smem, VECTOR)
+            for vector in dirk.range(thread, vectors, threads, unroll=1):
+                at = words + (stage * vectors + vector) * VECTOR_WORDS
+                at.write(range(VECTOR_WORDS), [x & mask for x, mask in zip(at.read(range(VECTOR_WORDS)), masks)])
