@@ -12,6 +12,12 @@ TF32_BITS = 0xFFFFE000
 _FP8 = {dirk.Float8E4M3FN: (3, 7, 448.0), dirk.Float8E5M2: (2, 15, 57344.0)}
 
 
+def tf32_low_part(values: TensorSSA) -> TensorSSA:
+    """What wgmma ignores of each f32."""
+    high = (values.bitcast(Uint32) & TF32_BITS).bitcast(Float32)
+    return (values - high).to(TFloat32)
+
+
 def _from_fp8(x: Numeric) -> Float32:
     bits = Uint32(x.bitcast(Uint8))
     if x.dtype is dirk.Float8E5M2:

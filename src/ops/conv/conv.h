@@ -75,6 +75,13 @@ static inline bool multiplies_tf32(const Gemm *gemm) {
     return gemm->a.type == DIRK_TF32 || gemm->math == DIRK_MATH_TF32;
 }
 
+static inline bool splits_into_tf32(const Gemm *gemm) {
+    return gemm->a.type == DIRK_F32 && gemm->math == DIRK_MATH_3XTF32;
+}
+
+/* Whether Hopper's kernel can transpose its 32-bit operands itself. */
+static inline bool has_tf32_mmas(const Gemm *gemm) { return multiplies_tf32(gemm) || splits_into_tf32(gemm); }
+
 extern const Operation conv_operation;
 extern const char *const conv_kind_names[];
 

@@ -12,8 +12,21 @@ typedef struct {
     int k_box; /* the plain box, if the boxes run along k; otherwise 0 */
 } Candidates;
 
+/* A loop that transposes B takes boxes that are whole lines. */
+static bool has_narrow_columns(const Gemm *gemm) {
+    const View *patches = gemm->b.view;
+    return patches && patches->rank && patches->box * REGISTER_BYTES % LINE_BYTES;
+}
+
 bool arrange_as_it_is(const Launcher *launcher, const Gemm *gemm, Arrangement *arrangement) {
-    if (!hopper_has_kernel(launcher, gemm) || is_gated(gemm) || !hopper_arrange_in_place(gemm, arrangement))
+    if (!hopper_has_kernel(launcher, gemm) || is_gated(gemm))
+        return false;
+    if (splits_into_tf32(gemm)) {
+        *arrangement = (Arrangement){
+            .product = *gemm, .loop = LOOP_SPLITTING, .register_side = has_narrow_columns(gemm) ? 1 : NO_SIDE};
+        return !launcher->overrides.tiling;
+    }
+    if (!hopper_arrange_in_place(gemm, arrangement))
         return false;
     for (int side = 0; side < 2; side++) {
         const Operand *x = &gemm->operands[side];
@@ -25,9 +38,7 @@ bool arrange_as_it_is(const Launcher *launcher, const Gemm *gemm, Arrangement *a
         arrangement->loop = is_second ? LOOP_TRANSPOSING : LOOP_WIDENING;
         arrangement->register_side = is_second ? NO_SIDE : side;
     }
-    /* The transposing loop takes boxes that are whole lines. */
-    const View *patches = gemm->b.view;
-    return arrangement->loop != LOOP_TRANSPOSING || !patches || patches->box * REGISTER_BYTES % LINE_BYTES == 0;
+    return arrangement->loop != LOOP_TRANSPOSING || !has_narrow_columns(gemm);
 }
 
 dirk_status multiply_arranged(const Launcher *launcher, const Arrangement *arrangement) {
@@ -118,7 +129,7 @@ static dirk_status multiply(const Launcher *launcher, const void *problem, void 
     Tiling tiling = tiling_for(launcher, candidates);
     bool slides = tilings_equal(&tiling, &candidates->sliding_tiling);
     const Lowered *lowered = slides ? &candidates->sliding : &candidates->plain;
-    if (!slides && candidates->k_box && !launcher->overrides.tiling)
+    if (!slides && candidates->k_box && !launcher->overrides.tiling && lowered->shape.loop != LOOP_SPLITTING)
         fit_k_tile_to_boxes(&lowered->shape, candidates->k_box, &tiling);
     return hopper_multiply(launcher, &lowered->arrangement, &lowered->shape, &tiling);
 }

@@ -26,6 +26,8 @@ CellAxis cells_along(const Axis *axis) {
 
 /* In microseconds, as measured on an H200. */
 static double multiply_add_time(const Conv *conv) {
+    if (splits_into_tf32(&conv->whole))
+        return 1.6e-8;
     return multiplies_by_fma(conv) ? 5e-8 : 1.5e-9 * (double)element_bytes(conv->whole.a.type);
 }
 

@@ -19,7 +19,7 @@ dirk_status multiply_as_gemm(const Launcher *launcher, const void *problem, void
     (void)problem;
     const Gemm *gemm = &((const Product *)product)->gemm;
     Arrangement arrangement;
-    if (multiplies_tf32(gemm) && !launcher->overrides.tiling && suits_tma(&gemm->a) && suits_tma(&gemm->b) &&
+    if (has_tf32_mmas(gemm) && !launcher->overrides.tiling && suits_tma(&gemm->a) && suits_tma(&gemm->b) &&
         arrange_as_it_is(launcher, gemm, &arrangement))
         return multiply_arranged(launcher, &arrangement);
     return gemm_dispatch(launcher, gemm);

@@ -191,7 +191,7 @@ static void plan_data_gradient(Repacking *repacking) {
         repacking->conv.k = in_vectors(&given->y, given->k);
     /* Here the GEMM's k runs along the filters, and tensor cores can transpose only 16-bit types. TF32 can go through
      * registers, which is slower, but saves a launch. */
-    bool is_short_tf32 = multiplies_tf32(&given->whole) && multiply_adds(given) < WORTH_A_LAUNCH;
+    bool is_short_tf32 = has_tf32_mmas(&given->whole) && multiply_adds(given) < WORTH_A_LAUNCH;
     bool can_transpose = element_bytes(given->w.type) == 2 || is_short_tf32;
     if (repacking->conv.k == given->k && is_aligned(&given->w, given->c) && can_transpose)
         return;
@@ -213,7 +213,7 @@ static void plan_data_gradient(Repacking *repacking) {
 static bool plan_contiguous_pixels(Repacking *repacking) {
     enum { PRODUCTS_WORTH_A_COPY = 512, FEWEST_MULTIPLY_ADDS = 1 << 27 };
     const Conv *given = repacking->given;
-    if (!multiplies_tf32(&given->whole) || !hopper_has_kernel(repacking->launcher, &given->whole) ||
+    if (!has_tf32_mmas(&given->whole) || !hopper_has_kernel(repacking->launcher, &given->whole) ||
         repacking->launcher->overrides.tiling)
         return false;
     bool is_worthwhile = given->whole.n >= PRODUCTS_WORTH_A_COPY && multiply_adds(given) >= FEWEST_MULTIPLY_ADDS;

@@ -23,6 +23,7 @@ LOOPS = {
     "widening": "loops.converting.WideningLoop",
     "transposing": "loops.transposing.TransposingLoop",
     "three_product": "loops.converting.ThreeProductLoop",
+    "splitting": "loops.splitting.SplittingLoop",
     "decoding": "loops.decoding.DecodingLoop",
     "narrow_decoding": "loops.narrow.NarrowDecodingLoop",
     "mma_sync": "blackwell.mma_sync.MmaSyncLoop",

@@ -34,6 +34,7 @@ class Plan:
     # For packed weights the loop is "decoding" or "narrow_decoding".
     # On Blackwell it is "mma_sync" or "tcgen05".
     # TF32 is "widening" too if A is not k-major, and "transposing" if B is not either.
+    # 3xTF32 is "splitting" if the kernel itself works out B's low part.
     loop: str  # "plain"; "promoting" for FP8; "widening" for an 8-bit A beside a 16-bit B; "three_product" for 3xTF32
     mma_n: int  # of one wgmma. It divides the tile's n
     mma_k: int

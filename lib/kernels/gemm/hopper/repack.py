@@ -5,11 +5,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from dirk import Float32, Int32, TFloat32, Uint32, Uint64, cute
+from dirk import Int32, Uint64, cute
 from dirk.cute import Tensor, arch
 
 from ...common.calls import compile_call
-from ...common.conversions import TF32_BITS
+from ...common.conversions import tf32_low_part
 from ..form import Form
 from ..matrices import lines_are_rows
 from ..problem import Problem
@@ -22,12 +22,6 @@ WIDEST_ACCESS = 16  # bytes
 class Plan:
     form: Form
     takes_low_part: bool  # D gets what TF32 leaves out of each f32, for 3xTF32
-
-
-def _low_part(values: cute.TensorSSA) -> cute.TensorSSA:
-    """What wgmma ignores of an f32."""
-    high = (values.bitcast(Uint32) & TF32_BITS).bitcast(Float32)
-    return (values - high).to(TFloat32)
 
 
 def _thread_tiling(problem: Problem) -> tuple:
@@ -70,7 +64,7 @@ def repack(problem: Problem, tiles: tuple, takes_low_part: bool) -> None:
         values = source.fetch(along_rows)[0].load()
     else:
         values = _transposed(source.fetch(down_columns)[0]).load()
-    values = _low_part(values) if takes_low_part else values.to(destination.element.dtype)
+    values = tf32_low_part(values) if takes_low_part else values.to(destination.element.dtype)
     destination.write(along_rows, [values])
 
 

@@ -73,7 +73,7 @@ static double l2_lines(const Model *model) {
 static double mma_depth(const Model *model) {
     if (model->shape->is_sparse) /* sparse MMAs fall short of twice the rate, because they still read all of B */
         return COST(SPARSE) * row_lines(model, &model->b);
-    if (model->shape->loop == LOOP_THREE_PRODUCT) /* its k-tile is one line deep, and is multiplied three times */
+    if (takes_three_products(model->shape->loop)) /* its k-tile is one line deep, and is multiplied three times */
         return 3;
     return row_lines(model, &model->b);
 }
@@ -93,6 +93,7 @@ static double wait_time(const Model *model) {
         return model->shape->bytes[0] == REGISTER_BYTES
                    ? COST(TF32_WAIT)
                    : COST(WIDENING_WAIT) + COST(WIDENING_K) * model->tiling->tile_k;
+    case LOOP_SPLITTING:
     case LOOP_THREE_PRODUCT: return COST(THREE_PRODUCT_WAIT) + COST(PROMOTING_COLUMN) * model->b.tile;
     default: return model->shape->is_sparse ? COST(PROMOTING_WAIT) : 0;
     }

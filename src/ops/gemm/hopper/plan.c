@@ -1,8 +1,8 @@
 /* plan.c: makes the plan of Hopper's GEMM from a tiling, and checks the plans that tools bring. */
 #include "ops/gemm/hopper/plan.h"
 
-static const char *const loop_names[] = {"plain",    "promoting",       "widening", "transposing", "three_product",
-                                         "decoding", "narrow_decoding", "mma_sync", "tcgen05"};
+static const char *const loop_names[] = {"plain",     "promoting", "widening",        "transposing", "three_product",
+                                         "splitting", "decoding",  "narrow_decoding", "mma_sync",    "tcgen05"};
 static const char *const loader_names[] = {"tma", "im2col", "cp_async", "indexed"};
 static const char *const store_names[] = {"tma", "threads", "scatter", "registers", "none"};
 static const char *const reduction_names[] = {"none", "split_k", "stream_k", "cluster"};
@@ -125,9 +125,17 @@ static bool has_epilogue_operands(const GemmForm *form) {
 }
 
 static int producer_registers(const HopperShape *shape, const Tiling *tiling, const HopperPlan *plan) {
-    enum { BESIDE_THREE_CONSUMERS = 32, USUAL = 40, FOR_TWO_IM2COLS = 72, LEAST_FOR_TWO_IM2COLS = 56 };
+    enum {
+        BESIDE_THREE_CONSUMERS = 32,
+        USUAL = 40,
+        FOR_SPLITTING = 72,
+        FOR_TWO_IM2COLS = 72,
+        LEAST_FOR_TWO_IM2COLS = 56
+    };
     if (plan->consumers != 2)
         return BESIDE_THREE_CONSUMERS;
+    if (shape->loop == LOOP_SPLITTING)
+        return FOR_SPLITTING;
     if (!shape->is_im2col[0] || !shape->is_im2col[1])
         return USUAL;
     /* In a weight gradient, the producer keeps track of a pixel in each operand. */

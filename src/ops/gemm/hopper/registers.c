@@ -21,6 +21,7 @@ static int main_loop_registers(const HopperShape *shape, const Tiling *tiling) {
     case LOOP_TRANSPOSING: return (wgmmas_along_m(tiling) + 2) * tiling->tile_k / 2; /* and a share of a square of B */
     case LOOP_WIDENING: return wgmmas_along_m(tiling) * tiling->tile_k / 2;          /* A's fragments */
     case LOOP_DECODING: return 0; /* its fragments fit among what is always needed */
+    case LOOP_SPLITTING:
     case LOOP_THREE_PRODUCT: return k_tile_result + 2 * tiling->tile_k; /* with A's high and low fragments */
     default: return 0;
     }

@@ -22,6 +22,7 @@ typedef enum {
     LOOP_WIDENING,        /* 8-bit integers in A, which are converted to B's type in registers */
     LOOP_TRANSPOSING,     /* TF32 of which neither operand is k-major. The consumers transpose B in its stage */
     LOOP_THREE_PRODUCT,   /* 3xTF32 */
+    LOOP_SPLITTING,       /* 3xTF32 in which the kernel works out B's low part, and transposes B if need be */
     LOOP_DECODING,        /* packed weights in A, which are decoded to B's type in registers */
     LOOP_NARROW_DECODING, /* which takes its place in the narrowest tiles */
     LOOP_MMA_SYNC,        /* for sm_120 */
@@ -29,6 +30,7 @@ typedef enum {
     LOOP_COUNT
 } MmaLoop;
 
+static inline bool takes_three_products(int loop) { return loop == LOOP_THREE_PRODUCT || loop == LOOP_SPLITTING; }
 static inline bool is_blackwell_loop(int loop) { return loop == LOOP_MMA_SYNC || loop == LOOP_TCGEN05; }
 
 /* All of a problem that decides its tiling. It is hashed, so it has no padding, and its flags are ints. Unless it says

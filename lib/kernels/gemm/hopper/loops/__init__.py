@@ -24,6 +24,7 @@ __deferred__ = {
     "promoting": "",
     "scaling": "",
     "sparse": "",
+    "splitting": "",
     "transposing": "",
 }
 

@@ -22,6 +22,19 @@ VECTOR = 4  # elements
 BARRIER = 8  # the stores have one for each consumer before it
 
 
+def k_major_squares(b: Tensor) -> Tensor:
+    """B's buffers, as they are once each square is transposed."""
+    rows, k, stages = [cute.size(b, mode) for mode in range(3)]
+    assert k == SIDE and [b.layout(at) for at in ((1, 0, 0), (0, 1, 0))] == [1, SIDE], "B must lie as squares"
+    assert rows == SIDE or b.layout((SIDE, 0, 0)) == SIDE * SIDE, "B's squares must follow each other"
+    return cute.make_tensor(b.iterator, cute.make_layout((rows, SIDE, stages), (SIDE, 1, rows * SIDE)))
+
+
+def vector_in_square(line: Int32, number: Int32) -> Int32:
+    """The offset of one of a line's vectors, under the swizzle."""
+    return line * SIDE + (number ^ line % (SIDE // VECTOR)) * VECTOR
+
+
 class TransposingLoop(ThroughRegisters, MmaLoop):
     """The next stage is transposed while this one's wgmmas run."""
 
@@ -30,14 +43,11 @@ class TransposingLoop(ThroughRegisters, MmaLoop):
 
     def start(self, ring: PipelineAsync, stages: list, share: Int32, warp: Int32) -> Tensor:
         b = stages[1]
-        assert self.tile.k == SIDE and not self.plan.ping_pong, "it takes squares, which all the consumers share"
-        assert [b.layout(at) for at in ((1, 0, 0), (0, 1, 0))] == [1, SIDE], "B's lines must be those of squares"
-        assert self.tile.n == SIDE or b.layout((SIDE, 0, 0)) == SIDE * SIDE, "B's squares must follow each other"
+        assert not self.plan.ping_pong, "all the consumers share the squares"
         self.squares = cute.make_ptr(Uint32, b.iterator.address, cute.AddressSpace.smem, 16)
         self.first_square = share * WARPGROUP_WARPS + warp_in_warpgroup(warp)
         self.barrier = pipeline.NamedBarrier(BARRIER, self.plan.consumers * WARPGROUP_THREADS)
-        k_major = cute.make_layout((self.tile.n, SIDE, self.plan.stages), (SIDE, 1, self.tile.n * SIDE))
-        return super().start(ring, [stages[0], cute.make_tensor(b.iterator, k_major)], share, warp)
+        return super().start(ring, [stages[0], k_major_squares(b)], share, warp)
 
     def multiply(self, accumulators: Tensor, position: PipelineState, k_tiles: Int32, meanwhile: object) -> None:
         accumulators.fill(0)
@@ -67,7 +77,7 @@ class TransposingLoop(ThroughRegisters, MmaLoop):
             start = self.squares + (position.index * squares + square) * (SIDE * SIDE)
 
             def vector_at(line: Int32, number: Int32, start: cute.Pointer = start) -> cute.Pointer:
-                return start + (line * SIDE + (number ^ line % per_line) * VECTOR)
+                return start + vector_in_square(line, number)
 
             blocks = [
                 [vector_at(down * VECTOR + i, across).read(range(VECTOR)) for i in range(VECTOR)] for down in downs
