@@ -99,6 +99,18 @@ bool vector_read(const Tensor *tensor, int64_t length, int axis, dirk_vector *ve
     return check_plain(tensor);
 }
 
+bool group_vector_read(const Tensor *tensor, int64_t groups, int64_t length, int axis, dirk_vector *vector) {
+    const dirk_tensor *view = &tensor->view;
+    if (!tensor->object || view->ndim != 2)
+        return vector_read(tensor, length, axis, vector);
+    if (view->shape[0] != groups || view->shape[1] != length || (length > 1 && view->strides[1] != 1))
+        return REFUSE("%s has the shape %s, and must be %" PRId64 " x %" PRId64
+                      " with contiguous rows, or one such row",
+                      tensor->name, SHAPE_OF(tensor), groups, length);
+    *vector = (dirk_vector){view->data, tensor->type, {view->strides[0]}};
+    return check_plain(tensor);
+}
+
 bool check_plain(const Tensor *tensor) {
     return !tensor->is_conjugate || REFUSE("%s is a conjugate view; call resolve_conj() on it", tensor->name);
 }

@@ -49,6 +49,7 @@ typedef struct {
     bool is_result;      /* the call returns it */
     bool is_overwritten; /* the caller gave it, and the call writes it */
     int64_t packed_strides[MOST_MODES];
+    char numbered_name[32]; /* room for the name of a list's item */
 } Tensor;
 
 /* Finds the object's framework. From here on, the tensor must be released. */
@@ -171,6 +172,9 @@ bool matrix_read(const Tensor *tensor, int64_t rows, int64_t columns, dirk_matri
  * tensor must broadcast to that axis. */
 enum { EACH_ROW = -2, EACH_COLUMN = -1 };
 bool vector_read(const Tensor *tensor, int64_t length, int axis, dirk_vector *vector);
+
+/* The same, or a matrix with a row for each group. */
+bool group_vector_read(const Tensor *tensor, int64_t groups, int64_t length, int axis, dirk_vector *vector);
 bool check_plain(const Tensor *tensor); /* that it is no conjugate view */
 static inline int64_t rows_of(const Tensor *tensor) { return tensor->view.shape[tensor->view.ndim - 2]; }
 static inline int64_t columns_of(const Tensor *tensor) { return tensor->view.shape[tensor->view.ndim - 1]; }

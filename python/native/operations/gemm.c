@@ -16,7 +16,8 @@ enum {
     SCALE_LAYOUT,
     BATCH_INVARIANT,
     TRAINING,
-    ARGUMENTS = TRAINING + TRAINING_ARGUMENTS
+    SIZES = TRAINING + TRAINING_ARGUMENTS,
+    ARGUMENTS
 };
 
 /* One float32 scales everything. Where `vector` is not NULL, there may be a number for each row or column instead. */
@@ -118,6 +119,19 @@ static bool read_tensors(Tensor *const *in, Tensor *const *blocks, const Tensor 
            read_scale(in[AMAX], 1, EACH_COLUMN, (const float **)&args->amax, NULL);
 }
 
+static bool check_sizes(const Tensor *sizes, const Batch *batch) {
+    const dirk_tensor *view = &sizes->view;
+    if (!sizes->object)
+        return true;
+    if (batch->rank != 1)
+        return REFUSE("with sizes, a or b must have three dimensions, and neither may have more");
+    bool fits = view->ndim == 2 && rows_of(sizes) == batch->shape[0] && columns_of(sizes) == 3;
+    if (sizes->type != DIRK_S32 || !fits || view->strides[1] != 1 || (rows_of(sizes) > 1 && view->strides[0] != 3))
+        return REFUSE("sizes has the shape %s, and must be contiguous int32 of " D64 " x 3",
+                      shape_text(view->shape, view->ndim).text, batch->shape[0]);
+    return true;
+}
+
 static bool multiply(Call *call, PyObject *const *given) {
     static const char *const names[] = {"a",        "b",       "c",       "residual", "bias",
                                         "row_bias", "a_scale", "b_scale", "d_scale",  "amax"};
@@ -147,6 +161,9 @@ static bool multiply(Call *call, PyObject *const *given) {
         return REFUSE("tiled scales are for one product, not a batch");
     if (!scaling.is_tiled && (!batch_include(&batch, blocks[0]) || !batch_include(&batch, blocks[1])))
         return false;
+    const Tensor *sizes = call_optional(call, given[SIZES], "sizes");
+    if (!sizes || !check_sizes(sizes, &batch))
+        return false;
     batch.shape[batch.rank] = args.m;
     batch.shape[batch.rank + 1] = training.d_columns;
     Result result = product_result(in[A], in[B], given[DTYPE]);
@@ -155,6 +172,7 @@ static bool multiply(Call *call, PyObject *const *given) {
     if (!d || !call_begin(call) || !read_block_scales(&scaling, blocks, &args) ||
         !read_tensors(in, scaling.is_tiled ? NULL : blocks, d, &batch, &training, &args))
         return false;
+    args.group_sizes = sizes->view.data;
     replace_stand_in(&packed, &args);
     if (batch_is_empty(&batch) && !args.amax)
         return true;

@@ -39,15 +39,9 @@ static bool read_matrix(const Tensor *tensor, int64_t groups, bool is_ranged, in
 /* Along the axis that is cut there is one vector. Along another, there may be one for each group. */
 static bool read_vector(const Tensor *tensor, const dirk_gemm_args *args, dirk_axis axis, dirk_vector *vector) {
     int64_t length = axis == DIRK_AXIS_M ? args->m : args->n;
-    if (!tensor->object || axis == args->group_axis || tensor->view.ndim != 2)
-        return vector_read(tensor, length, axis == DIRK_AXIS_M ? EACH_ROW : EACH_COLUMN, vector);
-    const dirk_tensor *view = &tensor->view;
-    if (view->shape[0] != args->batches[0] || view->shape[1] != length || (length > 1 && view->strides[1] != 1))
-        return REFUSE("%s has the shape %s, and must be %" PRId64 " x %" PRId64
-                      " with contiguous rows, or one such row",
-                      tensor->name, SHAPE_OF(tensor), args->batches[0], length);
-    *vector = (dirk_vector){view->data, tensor->type, {view->strides[0]}};
-    return check_plain(tensor);
+    int along = axis == DIRK_AXIS_M ? EACH_ROW : EACH_COLUMN;
+    return axis == args->group_axis ? vector_read(tensor, length, along, vector)
+                                    : group_vector_read(tensor, args->batches[0], length, along, vector);
 }
 
 static bool read_scale(const Tensor *scale, const dirk_gemm_args *args, dirk_axis axis, const float **number,
@@ -58,11 +52,16 @@ static bool read_scale(const Tensor *scale, const dirk_gemm_args *args, dirk_axi
     return true;
 }
 
-/* A scale with two dimensions beside an operand with three has a vector for each group. */
+/* A scale with two dimensions beside an operand with three has a vector for each group. So it has with ranges of k,
+ * where the two kinds can have the same shape, unless a block is stated. */
 static bool has_block_scales(const Scaling *scaling, Tensor *const *in, int side, const dirk_gemm_args *args) {
     const Tensor *scale = in[A_SCALE + side];
-    return args->group_axis != DIRK_AXIS_K && scale->view.ndim == in[A + side]->view.ndim &&
-           has_blocks(scaling, in[A + side]->type, scale, side, side ? args->n : args->m, args->k);
+    int64_t lines = side ? args->n : args->m;
+    if (scale->view.ndim != in[A + side]->view.ndim)
+        return false;
+    if (args->group_axis == DIRK_AXIS_K && !scaling->is_stated)
+        return false;
+    return has_blocks(scaling, in[A + side]->type, scale, side, lines, args->k);
 }
 
 static bool read_scales(const Scaling *scaling, Tensor *const *in, int side, dirk_gemm_args *args) {
@@ -86,8 +85,7 @@ static bool read_all_scales(PyObject *scale_block, Tensor *const *in, dirk_gemm_
     if (!read_scaling(scale_block, Py_None, &scaling))
         return false;
     if (scaling.is_stated && !has_block_scales(&scaling, in, 0, args) && !has_block_scales(&scaling, in, 1, args))
-        return REFUSE("scale_block describes block scales, which have as many dimensions as their operand, and are not "
-                      "for ranges of k");
+        return REFUSE("scale_block describes block scales, which have as many dimensions as their operand");
     return read_scales(&scaling, in, 0, args) && read_scales(&scaling, in, 1, args);
 }
 

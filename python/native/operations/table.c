@@ -10,6 +10,7 @@
     X(experts_step_binding) \
     X(gemm_binding) \
     X(grouped_gemm_binding) \
+    X(listed_gemm_binding) \
     X(quantize_binding) \
     X(pack_binding) \
     X(rms_norm_binding)
@@ -50,16 +51,17 @@ bool call_run(Call *call, const void *args) {
 }
 
 static PyObject *results_of(const Call *call) {
-    PyObject *results[MOST_TENSORS];
+    PyObject *last = NULL;
     int count = 0;
     for (int i = 0; i < call->count; i++)
         if (call->tensors[i].is_result)
-            results[count++] = call->tensors[i].object;
+            last = call->tensors[i].object, count++;
     if (count == 1)
-        return Py_NewRef(results[0]);
+        return Py_NewRef(last);
     PyObject *tuple = PyTuple_New(count);
-    for (int i = 0; tuple && i < count; i++)
-        PyTuple_SetItem(tuple, i, Py_NewRef(results[i]));
+    for (int i = call->count - 1; tuple && i >= 0; i--)
+        if (call->tensors[i].is_result)
+            PyTuple_SetItem(tuple, --count, Py_NewRef(call->tensors[i].object));
     return tuple;
 }
 
@@ -89,9 +91,18 @@ static PyObject *run(PyObject *row, PyObject *const *arguments, Py_ssize_t count
         given[i] = 1 + i < count ? arguments[1 + i] : Py_None;
     Tensor room[MOST_TENSORS];
     Call call = {.tensors = room, .room = MOST_TENSORS, .operation = binding->operation};
+    /* An operation whose first argument is a tuple has as many tensors in its others. */
+    Py_ssize_t wanted = PyTuple_CheckExact(given[0]) ? PyTuple_Size(given[0]) * binding->argument_count : 0;
+    if (wanted > MOST_TENSORS) {
+        if (wanted > INT_MAX || !(call.tensors = PyMem_Malloc((size_t)wanted * sizeof(Tensor))))
+            return PyErr_NoMemory();
+        call.room = (int)wanted;
+    }
     bool has_run = read_stream(&call, arguments[0]) && binding->run(&call, given);
     PyObject *results = has_run ? results_of(&call) : NULL;
     call_end(&call);
+    if (call.tensors != room)
+        PyMem_Free(call.tensors);
     return results;
 }
 

@@ -1,6 +1,6 @@
 """Ranges of k in 8-bit operands. wgmma takes those only if they are k-major, so a range may begin and end anywhere in
 a line, where TMA can neither start a box nor clip one. Instead the k-tiles are those of the whole matrices, which also
-keeps each within one block of scales. In a range's first and last k-tile, the consumers clear the terms of other ranges.
+keeps each within one block of scales. In a range's first and last k-tile, the consumers clear other ranges' terms.
 
 They clear both operands, because another range's NaN would survive a product with zero."""
 
