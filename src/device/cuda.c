@@ -294,6 +294,11 @@ dirk_status cuda_describe(Device *device, int number, const Arch *arch) {
     info->driver_version = driver.version;
     info->number = device->gpu;
     info->sm_count = gpu_attribute(device, GPU_SM_COUNT);
+    /* Memory transfers on both edges of its clock. A GPU that shares the host's may report none. */
+    int64_t kilobits = 2ll * gpu_attribute(device, GPU_MEMORY_KILOHERTZ) * gpu_attribute(device, GPU_MEMORY_BUS_BITS);
+    int bandwidth = (int)(kilobits / 8000000);
+    info->bandwidth = bandwidth ? bandwidth : H100_BANDWIDTH;
+    info->l2_bytes = gpu_attribute(device, GPU_L2_BYTES);
     int capability = gpu_attribute(device, GPU_MAJOR) * 10 + gpu_attribute(device, GPU_MINOR);
     info->has_tensor_cores = card_has_tensor_cores(info->name, capability);
     int plain = gpu_attribute(device, GPU_BLOCK_SHARED), opted = gpu_attribute(device, GPU_BLOCK_SHARED_OPT_IN);

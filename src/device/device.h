@@ -17,7 +17,11 @@ typedef struct {
     int sm_count;
     int driver_version;    /* 12050 for CUDA 12.5; 0 on the simulator */
     uint32_t shared_limit; /* bytes that one block may use */
+    int bandwidth;         /* of its memory, in GB/s at the nominal clock. The simulator has an H100 SXM's */
+    int l2_bytes;          /* likewise */
 } DeviceInfo;
+
+enum { H100_BANDWIDTH = 3352, H200_BANDWIDTH = 4814, H100_L2_BYTES = 50 << 20 };
 
 #define DEVICE_NAMES \
     "auto, gpu, a GPU's number, sim, sim:gtx1650, sim:t4, sim:a100, sim:rtx4090, sim:b200 or sim:rtx5090"

@@ -191,6 +191,8 @@ dirk_status simulated_open(Device *device, const Card *card, const SimOptions *o
                                 .user_arch = settled->arch,
                                 .has_tensor_cores = card_has_tensor_cores(card->name, settled->arch.sm),
                                 .sm_count = settled->sm_count,
+                                .bandwidth = H100_BANDWIDTH,
+                                .l2_bytes = H100_L2_BYTES,
                                 .shared_limit = settled->shared_limit};
     snprintf(device->info.name, sizeof device->info.name, "%s", card->name);
     return DIRK_OK;

@@ -66,7 +66,8 @@ static DirectShape shape_for(const Launcher *launcher, const Conv *conv) {
                          .n = conv->n,
                          .groups = conv->groups,
                          .channels = {conv->c, conv->k},
-                         .sm_count = launcher->partition.sm_count};
+                         .sm_count = launcher->partition.sm_count,
+                         .bandwidth = launcher->device->bandwidth};
     if (is_weight_gradient(conv))
         shape.most_splits = most_partial_results(launcher, conv);
     for (int side = 0; side < 2; side++) {

@@ -16,7 +16,7 @@ typedef struct {
     int64_t bytes[2];               /* of an element */
     int64_t is_along_width[2];      /* the width is contiguous, and the channels are not */
     int64_t alignment[2];           /* in elements, along whichever is contiguous; 1 if neither is */
-    int64_t sm_count, most_splits;
+    int64_t sm_count, bandwidth, most_splits;
 } DirectShape;
 
 static inline int column_channels(const Tiling *tiling, int side) { return side ? tiling->tile_n : tiling->warps_m; }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 enum { X, Y };
-enum { SECTOR_BYTES = 32 };
+enum { SECTOR_BYTES = 32, H200_SMS = 132 };
 
 static bool sums_pixels(const DirectShape *shape) { return shape->kind == DIRK_CONV_WEIGHT_GRADIENT; }
 
@@ -205,7 +205,7 @@ static const double ACCESS = 6.13;            /* the instructions that a load or
 static const double STAGING = 35.8;           /* and that a weight takes on its way through shared memory */
 static const double LINE = 0.000419;          /* L1's time for each line that an access touches */
 static const double STORED_SECTOR = 0.000693; /* an SM's time to send a sector to L2 */
-static const double LOADED_BYTE = 2.18e-7;    /* the GPU's time for each byte that a thread loads, as L1 misses some */
+static const double LOADED_BYTE = 2.18e-7;    /* that GPU's time for each byte that a thread loads, as L1 misses some */
 static const double DRAM_BYTE = 3.07e-7;      /* and for each byte of the tensors */
 static const double WARP_ALONE = 0.00166;     /* a warp's time for an instruction, if it waits for no other warp */
 static const double ROUND_TRIP = 0.385;       /* of the loads that a thread starts together */
@@ -292,8 +292,10 @@ double direct_cost(const void *given, const Tiling *tiling) {
     double waiting = MAX(sm_blocks / (double)resident, 1) * latency;
     double issuing = sm_blocks * WARPS * warp.instructions * INSTRUCTION;
     double l1 = sm_blocks * WARPS * warp.l1_time;
-    double l2 = blocks * WARPS * warp.l2_bytes * LOADED_BYTE;
-    double dram = (tensor_bytes(shape, X) + tensor_bytes(shape, Y)) * DRAM_BYTE;
+
+    double l2 = blocks * WARPS * warp.l2_bytes * LOADED_BYTE * H200_SMS / (double)shape->sm_count;
+    double dram =
+        (tensor_bytes(shape, X) + tensor_bytes(shape, Y)) * DRAM_BYTE * H200_BANDWIDTH / (double)shape->bandwidth;
     double time = cbrt(cube(waiting) + cube(issuing) + cube(l1) + cube(l2) + cube(dram));
 
     double partial_bytes = blocks * tiling->warps_n * step_weights(shape, tiling) * REGISTER_BYTES;
