@@ -157,10 +157,11 @@ static dirk_status read_input_type(Reader *reader, int side, int *type) {
     REQUIRE(!side || (has_scales ? depth == sizes[2] : !sizes[2]), "A and B must have scales for the same k, or none");
     if (!has_scales)
         return DIRK_OK;
-    REQUIRE(lines && depth && kernel->variant.gemm_kind == GEMM_UNIVERSAL &&
+    bool is_grouped = kernel->variant.gemm_kind == GEMM_GROUPED;
+    REQUIRE(lines && depth && (is_grouped || kernel->variant.gemm_kind == GEMM_UNIVERSAL) &&
                 (side || kernel->operation == OPERATION_GEMM),
-            "only a plain gemm has scales, and their blocks cannot be empty");
-    kernel->operation = OPERATION_BLOCKWISE_GEMM;
+            "only a plain or grouped gemm has scales, and their blocks cannot be empty");
+    kernel->operation = is_grouped ? OPERATION_GEMM : OPERATION_BLOCKWISE_GEMM;
     sizes[side] = lines, sizes[2] = depth;
     return DIRK_OK;
 }

@@ -63,7 +63,7 @@ static const char *tensor_layout_of(const NamedKernel *kernel, int side) {
 static void put_types(NamedKernel *kernel) {
     for (int side = 0; side < 2; side++) {
         put(kernel, "_%s", scales_words[kernel->variant.scales]);
-        if (kernel->operation == OPERATION_BLOCKWISE_GEMM)
+        if (kernel->scale_sizes[2])
             put(kernel, "%dx%df32x", kernel->scale_sizes[side], kernel->scale_sizes[2]);
         put(kernel, "%s%s", element_name(kernel->types[side]), is_conv(kernel) ? tensor_layout_of(kernel, side) : "");
     }

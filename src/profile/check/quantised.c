@@ -5,8 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-const char *const quantised_format_names[] = {"gptq", "awq",  "mxfp4", "nvfp4", "fp8",
-                                              "q4_0", "q8_0", "q4_k",  "q6_k",  NULL};
+const char *const weights_names[] = {"none", "gptq", "awq",  "mxfp4", "nvfp4", "fp8",
+                                     "q4_0", "q8_0", "q4_k", "q6_k",  NULL};
 
 static const struct {
     int unit;          /* that divides k. In GGUF, it is the weights in a block */
@@ -17,7 +17,7 @@ static const struct {
                {32, 18, 0, 0.02}, {32, 34, 0, 0.001}, {256, 144, 0, 5e-4}, {256, 210, 208, 1e-4}};
 
 dirk_status quantised_check(const Quantised *weights) {
-    const char *name = quantised_format_names[weights->format];
+    const char *name = QUANTISED_FORMAT_NAMES[weights->format];
     bool has_groups = weights->format <= QUANTISED_AWQ || weights->format == QUANTISED_FP8;
     if (MIN(weights->n, weights->k) < 1 || MAX(weights->n, weights->k) > LARGEST_EXTENT)
         return UNSUPPORTED("with packed weights, n and k must be from 1 to 2^30");
@@ -41,7 +41,7 @@ size_t quantised_args(const Quantised *weights, const void *memory, dirk_pack_ar
     QuantisedFormat format = weights->format;
     uintptr_t end = (uintptr_t)memory;
     *args = (dirk_pack_args){
-        .size = sizeof *args, .format = quantised_format_names[format], .group_size = weights->group_size};
+        .size = sizeof *args, .format = QUANTISED_FORMAT_NAMES[format], .group_size = weights->group_size};
     if (format <= QUANTISED_AWQ) {
         args->data = format == QUANTISED_AWQ ? append(&end, DIRK_S32, k, n / 8) : append(&end, DIRK_S32, k / 8, n);
         args->scales = append(&end, DIRK_F16, groups, n);

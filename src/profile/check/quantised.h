@@ -16,7 +16,8 @@ typedef enum {
     QUANTISED_Q6_K
 } QuantisedFormat;
 
-extern const char *const quantised_format_names[];
+extern const char *const weights_names[]; /* "none", and then the formats' */
+#define QUANTISED_FORMAT_NAMES (weights_names + 1)
 
 /* The tensors lie one after another in one piece of memory. */
 typedef struct {

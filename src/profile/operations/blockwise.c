@@ -11,12 +11,20 @@ static void settle(Problem *problem) {
     settle_tensors(problem, DIRK_E4M3, (dirk_layout[]){DIRK_ROW_MAJOR, DIRK_COLUMN_MAJOR, DIRK_ROW_MAJOR});
 }
 
+bool settle_block_scales(Problem *problem) {
+    int64_t *sizes = problem->scale_sizes;
+    bool has_scales = sizes[0] || sizes[1] || sizes[DEPTH];
+    for (int i = 0; has_scales && i <= DEPTH; i++)
+        sizes[i] = sizes[i] ? sizes[i] : profiled_blockwise_gemm.usual.scale_sizes[i];
+    return has_scales;
+}
+
 static dirk_status check_fit(const Problem *problem) { return plain()->check_fit(problem); }
 static Counts count(const Problem *problem) { return plain()->count(problem); }
 static dirk_status upload(Workload *workload) { return plain()->upload(workload); }
 static void write_args(const Workload *workload, int copy, void *args) { plain()->write_args(workload, copy, args); }
 
-static double read_scaled(const void *context, int side, int64_t product, int64_t row, int64_t column, int plane) {
+double read_block_scaled(const void *context, int side, int64_t product, int64_t row, int64_t column, int plane) {
     const Workload *workload = context;
     const int64_t *sizes = workload->problem.scale_sizes;
     int64_t matrix = product / (workload->inputs.products / workload->host[side].count);
@@ -25,15 +33,19 @@ static double read_scaled(const void *context, int side, int64_t product, int64_
            matrix_at(&workload->host[PART_A_SCALES + side], matrix, line / sizes[side], k / sizes[DEPTH], 0);
 }
 
-static dirk_status describe(Workload *workload) {
-    const Problem *problem = &workload->problem;
-    const int64_t *sizes = problem->scale_sizes;
+static dirk_status check_sizes(const int64_t *sizes) {
     for (int i = 0; i <= DEPTH; i++)
         if (sizes[i] < 1 || sizes[i] > LARGEST_EXTENT)
             return UNSUPPORTED("--scale_vec_size_%c must be from 1 to 2^30", "mnk"[i]);
-    if (problem->variant.gemm_kind != GEMM_UNIVERSAL)
-        return UNSUPPORTED("blockwise_gemm has only --gemm_kind=universal");
-    TRY(plain()->describe(workload));
+    return DIRK_OK;
+}
+
+dirk_status describe_block_scales(Workload *workload) {
+    const Problem *problem = &workload->problem;
+    const int64_t *sizes = problem->scale_sizes;
+    TRY(check_sizes(sizes));
+    if (problem->variant.gemm_kind == GEMM_GROUPED && (problem->broadcast || problem->batch.outer > 1))
+        return UNSUPPORTED("groups with block scales have a batch of one level, and no broadcast");
     for (int side = 0; side < 2; side++) {
         bool by_line = sizes[side] == 1;
         const TensorKind kind = {.element = element_type_of(DIRK_F32),
@@ -41,9 +53,16 @@ static dirk_status describe(Workload *workload) {
         int64_t lines = ceil_div(side ? problem->n : problem->m, sizes[side]);
         int64_t depth = ceil_to(ceil_div(problem->k, sizes[DEPTH]), by_line ? 1 : PADDED_DEPTH);
         TRY(workload_shape(workload, PART_A_SCALES + side, &kind, lines, depth, workload->host[side].count));
-        product_view(workload, side, workload->host[side], read_scaled);
+        product_view(workload, side, workload->host[side], read_block_scaled);
     }
     return DIRK_OK;
+}
+
+static dirk_status describe(Workload *workload) {
+    if (workload->problem.variant.gemm_kind != GEMM_UNIVERSAL)
+        return UNSUPPORTED("blockwise_gemm has only --gemm_kind=universal; grouped_gemm takes scales too");
+    TRY(check_sizes(workload->problem.scale_sizes));
+    return plain()->describe(workload);
 }
 
 dirk_block_scales block_scales_of(const Workload *workload, int side, int copy) {

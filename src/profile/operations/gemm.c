@@ -11,7 +11,7 @@ static bool is_indirect(const Problem *problem) {
 
 static void settle(Problem *problem) {
     static const dirk_type usual[] = {DIRK_F16, [SCALES_MX] = DIRK_E4M3, [SCALES_NVFP4] = DIRK_E2M1};
-    settle_tensors(problem, usual[problem->variant.scales],
+    settle_tensors(problem, settle_block_scales(problem) ? DIRK_E4M3 : usual[problem->variant.scales],
                    (dirk_layout[]){DIRK_ROW_MAJOR, DIRK_COLUMN_MAJOR, DIRK_ROW_MAJOR});
 }
 
@@ -159,6 +159,8 @@ static dirk_status describe(Workload *workload) {
         workload->bytes[PART_TABLES] = (size_t)product_count(problem) * (ADDRESS_TABLES + 2) * sizeof(DeviceAddress);
     if (problem->variant.scales)
         TRY(describe_scale_tiles(workload));
+    if (problem->scale_sizes[2])
+        TRY(describe_block_scales(workload));
     if (is_planar(problem->variant))
         view_planes(workload);
     if (!is_spgemm(problem))

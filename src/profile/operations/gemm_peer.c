@@ -122,16 +122,21 @@ static dirk_status run(void *context, int index, const Workload *workload, int c
     return cublaslt_gemm(plan->forms[candidate.form], candidate.number, &args, workload->bench->stream);
 }
 
-/* A dense matrix for a sparse or packed one, floats for the integers of a mixed product, or no C for Zgemm3m. */
+/* A dense matrix for a sparse or packed one, a batch for ranges, floats for the integers of a mixed product, or no C
+ * for Zgemm3m. */
 static bool needs_other_problem(const Problem *problem, Problem *other) {
     bool is_mixed = is_integer_type(problem->a.element) != is_integer_type(problem->b.element);
+    bool has_ranges = problem->operation == &profiled_ranged_gemm;
+    if (has_ranges)
+        *other = batch_like_ranges(problem);
     other->operation = &profiled_gemm;
     other->variant.gemm_kind = is_planar(problem->variant) ? GEMM_PLANAR : GEMM_UNIVERSAL;
     if (is_mixed)
         other->a.element = other->b.element =
             is_integer_type(problem->a.element) ? problem->b.element : problem->a.element;
     bool loses_c = problem->math == DIRK_MATH_GAUSSIAN && peer_leaves_out_c(problem, other);
-    return is_mixed || loses_c || problem->operation == &profiled_spgemm || problem->operation == &profiled_packed_gemm;
+    return is_mixed || loses_c || has_ranges || problem->operation == &profiled_spgemm ||
+           problem->operation == &profiled_packed_gemm;
 }
 
 static int rounded_parts(void *context, int index) {

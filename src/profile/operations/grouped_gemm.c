@@ -83,8 +83,10 @@ static double read_group(const void *context, int part, int64_t group, int64_t r
     const Workload *workload = context;
     const int32_t *sizes = groups_of(&workload->problem)->sizes->items[group];
     const HostMatrix *matrix = &workload->host[part];
+    bool is_scaled = part <= PART_B && workload->problem.scale_sizes[2];
     if (row < sizes[part == PART_B ? 2 : 0] && column < sizes[part == PART_A ? 2 : 1])
-        return matrix_at(matrix, group, row, column, plane);
+        return is_scaled ? read_block_scaled(context, part, group, row, column, plane)
+                         : matrix_at(matrix, group, row, column, plane);
     if (part != PART_D)
         return 0;
     size_t element = (size_t)(group * matrix_stride(matrix)) + matrix_index(matrix, row, column);
@@ -149,7 +151,7 @@ const ProfiledOperation profiled_grouped_gemm = {
                            COLUMN(C), COLUMN(D), COLUMN(ALPHA), COLUMN(BETA), COLUMN(RASTER), COLUMN(SWIZZLE),
                            SIZES_COLUMN("problem-sizes", AS_GROUP_SIZES, "each group's, as [16x32x64][8x32x128]")),
     .extras = COLUMN_LIST(SIZES_COLUMN("problem-sizes-file", AS_GROUP_SIZES_FILE, "has a line MxNxK for each group"),
-                          COLUMN(MATH), CUTLASS_4_HINTS),
+                          COLUMN(SCALE_M), COLUMN(SCALE_N), COLUMN(SCALE_K), COLUMN(MATH), CUTLASS_4_HINTS),
     .usual = {USUAL_PROBLEM, .m = SIZE_UNSAID, .n = SIZE_UNSAID, .k = SIZE_UNSAID, .variant.gemm_kind = GEMM_GROUPED,
               .own = &(Groups){.num_groups = SIZE_UNSAID}},
     .own_bytes = sizeof(Groups),

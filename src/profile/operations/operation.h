@@ -21,6 +21,7 @@
     X(packed_gemm)    \
     X(attention)      \
     X(grouped_gemm)   \
+    X(ranged_gemm)    \
     X(rms_norm)
 
 typedef struct {
