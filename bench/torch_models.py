@@ -1,15 +1,18 @@
 """Whole models under dirk.torch.enable(), beside plain PyTorch on a GPU: python3 bench/torch_models.py [PATTERN...]
 
-The weights are random. The two take turns, and a figure is the median wall time of a step, so the host's time counts.
+The weights are random. The times are of the wall clock, so the host's time counts. A host's speed drifts by more than
+the two differ, so they take turns at every step, and a figure is the median of the ratios of neighbouring turns.
 """
 
 import argparse
 import fnmatch
 import functools
+import gc
+import math
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import dirk.torch
 import torch
@@ -42,6 +45,8 @@ VISION_MODELS = {
     "timm": ("efficientnet_b0", "mixer_b16_224"),
 }
 COMPILED = ("resnet50", "bert")
+SHORTEST_TURN = 0.015  # seconds
+FEWEST_ROUNDS = 3
 
 
 def modes(model: nn.Module, forward: Callable[[], torch.Tensor]) -> Workloads:
@@ -71,7 +76,7 @@ def language_workloads(name: str) -> Workloads:
     yield from modes(model, lambda: model(tokens, labels=tokens).loss)
     if model.can_generate():
         model.eval()
-        yield "generate", lambda: model.generate(tokens[:1, :128], min_new_tokens=16, max_new_tokens=16, pad_token_id=0)
+        yield "generate", lambda: model.generate(tokens[:1, :128], min_new_tokens=8, max_new_tokens=8, pad_token_id=0)
     if name in COMPILED:
         compiled = torch.compile(model)
         for mode, step in modes(model, lambda: compiled(tokens, labels=tokens).loss):
@@ -80,7 +85,8 @@ def language_workloads(name: str) -> Workloads:
 
 def vision_workloads(library: str, name: str) -> Workloads:
     module = __import__(library)
-    model = (module.create_model if library == "timm" else module.models.get_model)(name).cuda()
+    with torch.device("cuda"):
+        model = (module.create_model if library == "timm" else module.models.get_model)(name).cuda()
     for layout, memory_format in (("NCHW", torch.contiguous_format), ("NHWC", torch.channels_last)):
         images = torch.randn(64, 3, 224, 224, device="cuda").to(memory_format=memory_format)
         model.to(memory_format=memory_format)
@@ -89,6 +95,25 @@ def vision_workloads(library: str, name: str) -> Workloads:
     if name in COMPILED:
         for mode, step in modes(model, functools.partial(torch.compile(model), images)):
             yield f"compiled {mode}", step
+
+
+MODELS: dict[str, Callable[[], Workloads]] = {
+    **{name: functools.partial(language_workloads, name) for name in LANGUAGE_MODELS},
+    **{
+        name: functools.partial(vision_workloads, library, name)
+        for library, names in VISION_MODELS.items()
+        for name in names
+    },
+}
+
+
+class Race(NamedTuple):
+    rounds: list[tuple[float, float]]  # the seconds of a step, by PyTorch and by Dirk
+    share: float  # of the calls, that Dirk took
+
+    @property
+    def ratios(self) -> list[float]:
+        return [theirs / ours for theirs, ours in self.rounds]
 
 
 def seconds(step: Step, repeats: int, switch: Callable[[], Any]) -> float:
@@ -101,17 +126,28 @@ def seconds(step: Step, repeats: int, switch: Callable[[], Any]) -> float:
         return (time.perf_counter() - start) / repeats
 
 
-def race(step: Step, force: bool, turns: int, seconds_a_round: float) -> tuple[float, float, float]:
-    """PyTorch's time, Dirk's, and the share of the calls that Dirk took."""
-    switches = dirk.torch.disable, functools.partial(dirk.torch.enable, force=force)
-    for switch in switches:
-        seconds(step, 2, switch)
-    repeats = max(round(seconds_a_round / seconds(step, 1, switches[0])), 1)
+def race(step: Step, force: bool, duration: float) -> Race:
+    plain, dirk_on = dirk.torch.disable, functools.partial(dirk.torch.enable, force=force)
+    seconds(step, 1, plain)
+    repeats = math.ceil(SHORTEST_TURN / min(seconds(step, 1, switch) for switch in (dirk_on, plain)))
     dirk.torch.counts(reset=True)
-    rounds = [[seconds(step, repeats, switch) for switch in switches] for _ in range(turns)]
-    theirs, ours = (statistics.median(times) for times in zip(*rounds, strict=True))
+    rounds: list[tuple[float, float]] = []
+    end = time.perf_counter() + duration
+    gc.disable()  # as timeit does
+    while len(rounds) < FEWEST_ROUNDS or time.perf_counter() < end:
+        order = (plain, dirk_on) if len(rounds) % 2 else (dirk_on, plain)
+        times = {switch: seconds(step, repeats, switch) for switch in order}
+        rounds.append((times[plain], times[dirk_on]))
+    gc.enable()
     counts = dirk.torch.counts().values()
-    return theirs, ours, sum(each.taken for each in counts) / max(sum(each.taken + each.passed for each in counts), 1)
+    return Race(rounds, sum(each.taken for each in counts) / max(sum(each.taken + each.passed for each in counts), 1))
+
+
+def report(name: str, mode: str, result: Race) -> str:
+    theirs, ours = (statistics.median(times) * 1e3 for times in zip(*result.rounds, strict=True))
+    low, ratio, high = statistics.quantiles(result.ratios, method="inclusive")
+    spread = f"quartiles {low:.3f} {high:.3f} of {len(result.rounds):3}"
+    return f"{name:16} {mode:19} {theirs:7.2f} ms {ours:7.2f} ms  {ratio:.3f}  {spread}  {result.share:4.0%} taken"
 
 
 def main() -> None:
@@ -119,23 +155,19 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=["*"], help="of the models' names")
     parser.add_argument("--force", action="store_true", help="waive the rule of what stays with PyTorch")
     parser.add_argument("--compile", action="store_true", help="time two models under torch.compile too")
-    parser.add_argument("--seconds", type=float, default=0.15, help="of each side in a round")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seconds", type=float, default=3, help="for each figure")
     options = parser.parse_args()
-    models = {name: functools.partial(language_workloads, name) for name in LANGUAGE_MODELS}
-    for library, names in VISION_MODELS.items():
-        models.update({name: functools.partial(vision_workloads, library, name) for name in names})
     ratios = []
-    for name, workloads in models.items():
+    for name, workloads in MODELS.items():
         if not any(fnmatch.fnmatch(name, pattern) for pattern in options.patterns):
             continue
         for mode, step in workloads():
             if mode.startswith("compiled") and not options.compile:
                 break
-            theirs, ours, share = race(step, options.force, options.rounds, options.seconds)
-            times = f"{theirs * 1e3:8.2f} ms {ours * 1e3:8.2f} ms"
-            print(f"{name:16} {mode:20} {times}  {theirs / ours:.3f}  {share:4.0%} taken", flush=True)
-            ratios += [theirs / ours] * (name != "gpt2")  # whose odd vocabulary would flatter the mean
+            result = race(step, options.force, options.seconds)
+            print(report(name, mode, result), flush=True)
+            if name != "gpt2":  # whose odd vocabulary would flatter the mean
+                ratios.append(statistics.median(result.ratios))
     if ratios:
         print(f"Without GPT-2: geometric mean {statistics.geometric_mean(ratios):.3f}, least {min(ratios):.3f}")
 

@@ -8,10 +8,18 @@ operations: dict[str, Callable[..., Any]]
 def inspect(tensor: object, /) -> tuple[str, int, int, tuple[int, ...], tuple[int, ...]]:
     """The type of its elements, its GPU or -1, its address, its shape and its strides."""
 
-def outline(
-    tensor_type: type, args: tuple[Any, ...], kwargs: dict[str, Any], switches: tuple[Callable[[], object], ...], /
-) -> bytes | None:
-    """A key for the arguments and what the switches return, but for tensors' addresses. None if they have none."""
+def kernel(operator: tuple[Any, ...], /) -> Callable[..., Any]:
+    """The kernel for a dirk.torch._dispatch._Operator."""
+
+def record(
+    plan: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    tensor_type: type,
+    maker_like: Callable[[Any, int], Callable[[], object]],
+    /,
+) -> tuple[Any, object]:
+    """Calls the plan. Gives its result, and a recording of its launches or None if they cannot be replayed."""
 
 def simulate(card: str | None, /) -> None: ...
 def synchronize(device: str, stream: int, /) -> None: ...

@@ -50,7 +50,8 @@ PyObject *python_tuple(const int64_t *numbers, int count) {
 
 static PyMethodDef functions[] = {
     {"inspect", native_inspect, METH_O, NULL},
-    {"outline", (PyCFunction)(void (*)(void))native_outline, METH_FASTCALL, NULL},
+    {"kernel", native_kernel, METH_O, NULL},
+    {"record", native_record, METH_VARARGS, NULL},
     {"simulate", native_simulate, METH_O, NULL},
     {"synchronize", native_synchronize, METH_VARARGS, NULL},
     {"capture", native_capture, METH_VARARGS, NULL},

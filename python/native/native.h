@@ -147,6 +147,7 @@ bool add_operations(PyObject *module);
 /* streams.c */
 bool stream_name(Call *call, PyObject *stream);      /* before the first tensor; may be None */
 bool stream_read_tensor(Call *call, Tensor *tensor); /* the call's latest, which it orders with the stream */
+bool stream_use_current(Call *call);                 /* of the framework of the first tensor, which has been read */
 bool stream_keep_tensors(Call *call);                /* after the launch, until the stream has used them */
 
 /* host_memory.c: the simulator works in the memory of tensors on the CPU. None of these needs the GIL. */
@@ -189,8 +190,10 @@ bool has_blocks(const Scaling *scaling, dirk_type scaled, const Tensor *scale, i
 bool block_scales_read(const Scaling *scaling, const Tensor *scale, int side, int64_t lines, int64_t k,
                        dirk_block_scales *scales); /* all but the batch's strides */
 
-/* outlines.c */
-PyObject *native_outline(PyObject *module, PyObject *const *given, Py_ssize_t count);
+/* dispatch/ */
+PyObject *native_kernel(PyObject *module, PyObject *fields);
+PyObject *native_record(PyObject *module, PyObject *args);
+void recorder_note(const Call *call, const void *args); /* of an operation that has run, if this thread is recording */
 
 /* operations/gemm.c. `options` are alpha, beta, activation, math and epilogue, in that order. */
 bool read_gemm_options(PyObject *const *options, const PyObject *c, PyObject *batch_invariant, dirk_gemm_args *args);

@@ -26,6 +26,15 @@ static bool read_current(const Adapter *adapter, int gpu, dirk_stream *stream) {
     return take_stream(answer, stream);
 }
 
+bool stream_use_current(Call *call) {
+    const Tensor *first = call->tensors;
+    if (!first->is_on_host && !read_current(first->adapter, first->view.device_id, &call->current))
+        return false;
+    if (!call->named_stream)
+        call->stream = call->current;
+    return true;
+}
+
 /* The first tensor's framework gives the stream, unless the caller has. */
 static bool read_first(Call *call, Tensor *tensor) {
     if (!tensor->adapter->current_stream) {
@@ -33,13 +42,7 @@ static bool read_first(Call *call, Tensor *tensor) {
         call->waits = !call->named_stream;
         return tensor_read(tensor, &call->stream);
     }
-    if (!tensor_read(tensor, NULL))
-        return false;
-    if (!tensor->is_on_host && !read_current(tensor->adapter, tensor->view.device_id, &call->current))
-        return false;
-    if (!call->named_stream)
-        call->stream = call->current;
-    return true;
+    return tensor_read(tensor, NULL) && stream_use_current(call);
 }
 
 bool stream_read_tensor(Call *call, Tensor *tensor) {

@@ -11,7 +11,7 @@ import dirk.torch as ours
 import pytest
 import torch
 from built import ON_SIMULATOR, TORCH_DEVICE, python
-from dirk.torch import _convolutions, _products, _rule
+from dirk.torch import _convolutions, _dispatch, _products, _rule
 from torch import nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
@@ -37,13 +37,13 @@ def taken():
 
 
 def assert_same(work, *operators):
-    """Dirk takes every call of these operators, and gives the same values, types and strides."""
+    """Dirk takes every call of these operators, and gives the same values, types and strides, in a replay too."""
     with ours.enable(force=True):
-        got = work()
+        got, again = work(), work()
     counts = ours.counts(reset=True)
     assert {name: dict(count.reasons) for name, count in counts.items() if count.passed} == {}
     assert {name for name, count in counts.items() if count.taken} == set(operators)
-    torch.testing.assert_close(got, work(), check_stride=True)
+    torch.testing.assert_close([got, again], [work()] * 2, check_stride=True)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64])
@@ -476,6 +476,7 @@ def test_prepare_makes_the_calls_of_a_step_and_leaves_the_model_alone(monkeypatc
         native = getattr(module, name)
         monkeypatch.setattr(module, name, call)
 
+    _dispatch._memory_of.cache_clear()  # or the step would be a replay
     watch(_products, "_gemm")
     watch(_convolutions, "_conv")
     model, x = network().insert(1, nn.BatchNorm2d(8).to(TORCH_DEVICE, torch.float64)), whole(2, 8, 4, 4)

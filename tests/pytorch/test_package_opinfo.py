@@ -47,7 +47,8 @@ def test_samples(name, dtype):
             exact = evaluate(operator, recast(sample, torch.complex128 if dtype.is_complex else torch.float64))
             theirs = evaluate(operator, sample)
             with ours.enable(force=True):
-                results = evaluate(operator, sample)
+                results, replayed = evaluate(operator, sample), evaluate(operator, sample)
+            torch.testing.assert_close(replayed, results, rtol=0, atol=0, check_stride=True)
             for got, peer, wanted in zip(results, theirs, exact, strict=True):
                 assert (got.dtype, got.shape) == (peer.dtype, peer.shape), sample
                 assert (

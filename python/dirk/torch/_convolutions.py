@@ -9,7 +9,7 @@ from torch import Tensor
 from .. import _native
 from . import _rule
 from ._operators import math_of
-from ._route import Pass, Plan, Planner, Route, maker_of
+from ._route import Pass, Plan, Planner, Route, maker_of, then
 
 _conv = _native.operations["conv"]
 _FORWARD, _DATA_GRADIENT, _WEIGHT_GRADIENT = range(3)
@@ -60,16 +60,12 @@ def _study(route: Route, x: Tensor, w: Tensor, bias: Tensor | None, *geometry: A
     return _Layer(tuple(zip(padding, padding, stride, dilation, strict=True)), groups, tuple(y_shape), layout)
 
 
-def _have(layout: torch.memory_format, *tensors: Tensor) -> bool:
-    return all(each.is_contiguous(memory_format=layout) for each in tensors)
-
-
 def _convolver(route: Route, layer: _Layer, kind: int, x: Tensor, shape: Sequence[int]) -> Callable[..., Tensor]:
     """Its operands must have the layer's layout."""
     stream, axes, groups, shape = route.stream, layer.axes, layer.groups, tuple(shape)
     out, math = maker_of(shape, x.dtype, x.device, layer.layout), math_of(x, is_conv=True)
 
-    def convolve(a: Tensor, b: Tensor, bias: Tensor | None = None, *geometry: Any) -> Tensor:
+    def convolve(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
         result: Tensor = _conv(stream, kind, a, b, shape, axes, groups, bias, None, out, None, 1.0, None, None, math)
         return result
 
@@ -82,8 +78,6 @@ def _plan_forward(route: Route, x: Tensor, w: Tensor, bias: Tensor | None, *geom
     layer, is_transposed = _study(route, x, w, bias, *geometry), geometry[3]
     convolve = _convolver(route, layer, _DATA_GRADIENT if is_transposed else _FORWARD, x, layer.y_shape)
     layout = layer.layout
-    if _have(layout, x, w) and (bias is None or bias.is_contiguous()):
-        return convolve
 
     def forward(x: Tensor, w: Tensor, bias: Tensor | None, *geometry: Any) -> Tensor:
         x, w = x.contiguous(memory_format=layout), w.contiguous(memory_format=layout)
@@ -101,9 +95,6 @@ def _plan_backward(route: Route, dy: Tensor, x: Tensor, w: Tensor, bias_sizes: o
     weight_gradient = _convolver(route, layer, _WEIGHT_GRADIENT, x, w.shape)
     layout, all_but_channels = layer.layout, (0, *range(2, dy.dim()))
 
-    if _have(layout, dy, x, w) and wants_dx and wants_dw and not (wants_bias or is_transposed):  # as most layers are
-        return lambda dy, x, w, *_: (data_gradient(dy, w), weight_gradient(dy, x), None)
-
     def backward(dy: Tensor, x: Tensor, w: Tensor, *rest: Any) -> tuple[Tensor | None, ...]:
         dy, dx, dw = dy.contiguous(memory_format=layout), None, None
         if wants_dx:
@@ -111,9 +102,12 @@ def _plan_backward(route: Route, dy: Tensor, x: Tensor, w: Tensor, bias_sizes: o
         if wants_dw:
             x = x.contiguous(memory_format=layout)
             dw = weight_gradient(x, dy) if is_transposed else weight_gradient(dy, x)
-        return dx, dw, dy.sum(all_but_channels, dtype=dy.dtype) if wants_bias else None
+        return dx, dw, None
 
-    return backward
+    def add_bias_gradient(results: tuple[Tensor | None, ...], args: tuple[Any, ...]) -> tuple[Tensor | None, ...]:
+        return *results[:2], args[0].sum(all_but_channels, dtype=args[0].dtype)
+
+    return then(backward, add_bias_gradient) if wants_bias else backward
 
 
 _SWITCHES = torch._C._get_cudnn_enabled, torch._C._get_mkldnn_enabled

@@ -10,14 +10,14 @@ import re
 import threading
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from .. import _devices, _native
 from .._errors import UnsupportedError, wrong_type
 from . import _convolutions, _groups, _products, _scope, _sdpa
-from ._route import REFUSALS, Pass, Plan, Planner, Route
+from ._route import REFUSALS, Finished, Pass, Plan, Planner, Route, Switch, maker_like
 
 HANDLERS = {**_products.HANDLERS, **_groups.HANDLERS, **_convolutions.HANDLERS, **_sdpa.HANDLERS}
 _MOST_PLANS = 4096  # for each operator
@@ -39,28 +39,48 @@ def _operator_of(overload: str) -> str:
     return _sdpa.COUNTED_AS.get(overload) or overload.partition(".")[0].rstrip("_")
 
 
-_counts = {_operator_of(overload): Count() for overload in HANDLERS}
+# For each operator, the number of calls that were passed on for each reason, and for None of those that were taken.
+_tallies: dict[str, dict[str | None, int]] = {_operator_of(overload): {} for overload in HANDLERS}
 _libraries: dict[str, torch.library.Library] = {}  # for each dispatch key that Dirk has now
 _registering = threading.RLock()
-_is_enabled = _is_forced = _is_batch_invariant = _has_scopes = False
+_has_scopes = False
+
+
+class _State(NamedTuple):
+    is_enabled: bool = False
+    is_forced: bool = False
+    is_batch_invariant: bool = False
+
+
+_current = list(_State())  # which the kernels share
+
+
+def _state() -> _State:
+    return _State(*_current)
+
+
+def _count_of(tally: dict[str | None, int]) -> Count:
+    return Count(tally.get(None, 0), collections.Counter({reason: n for reason, n in tally.items() if reason}))
 
 
 def counts(*, reset: bool = False) -> dict[str, Count]:
     """What has become of each operator's calls since the process began, or since the last reset."""
-    copies = {name: Count(count.taken, count.reasons.copy()) for name, count in _counts.items()}
-    for count in _counts.values() if reset else ():
-        count.taken = 0
-        count.reasons.clear()
-    return copies
+    found = {name: _count_of(tally.copy()) for name, tally in _tallies.items()}
+    for tally in _tallies.values() if reset else ():
+        tally.clear()
+    return found
 
 
 def route_for(key: str) -> Route:
-    return Route(key == "CUDA", key == "CUDA" and not _is_forced, _is_batch_invariant)
+    state = _state()
+    return Route(key == "CUDA", key == "CUDA" and not state.is_forced, state.is_batch_invariant)
 
 
 def _original(overload: str, key: str) -> Callable[..., Any]:
+    # A back end's kernel dispatches no further, so it needs no other keys, and asking for them would cost every call.
+    keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
     try:
-        return torch.library.get_kernel(f"aten::{overload}", key).call_boxed
+        return functools.partial(torch.library.get_kernel(f"aten::{overload}", key).call_boxed, keys)
     except RuntimeError:  # Only a GPU has the forms with a dtype, but the simulator stands for one.
 
         def refuse(*args: object, **kwargs: object) -> None:
@@ -73,57 +93,88 @@ def _reason_in(refusal: Exception) -> str:
     return str(refusal) if isinstance(refusal, Pass) else re.sub(r"-?\b\d+\b", "N", str(refusal))  # without sizes
 
 
-def _plan(handler: Planner, route: Route, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Plan | str:
-    """Or the reason to pass the call on."""
-    try:
-        return handler.plan(route, *args, **kwargs)
-    except REFUSALS as refusal:
-        return _reason_in(refusal)
+class _Known(NamedTuple):
+    """How to take the calls with one outline. native/dispatch/kernels.c reads the fields by position."""
+
+    recording: object  # of the plan's launches, or None if the plan must run
+    finish: Callable[[Any, tuple[Any, ...]], Any] | None
+    plan: Plan
+
+
+class _Memory:
+    """What has been learnt about one operator's calls. It outlasts the kernel, which disable() ends."""
+
+    def __init__(self, handler: Planner, key: str) -> None:
+        self.handler, self.key = handler, key
+        self.known: dict[bytes | None, _Known | str] = {}  # by outline. A text is the reason to pass the call on
+        current_gpu = (torch._C._cuda_getDevice,) if key == "CUDA" else ()  # which maker_of looks at
+        self.switches_for = functools.cache(lambda dtype: handler.switches_for(dtype) + current_gpu)
+
+    def _keep(self, outline: bytes | None, known: _Known | str) -> None:
+        if len(self.known) >= _MOST_PLANS:
+            self.known.clear()
+        if outline:
+            self.known[outline] = known
+
+    def _run_first(self, outline: bytes | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        try:
+            plan = self.handler.plan(route_for(self.key), *args, **kwargs)
+        except REFUSALS as refusal:
+            self._keep(outline, _reason_in(refusal))
+            raise
+        if not outline:
+            return plan(*args, **kwargs)
+        launches, finish = plan if isinstance(plan, Finished) else (plan, None)
+        result, recording = _native.record(launches, args, kwargs, torch.Tensor, maker_like)
+        self._keep(outline, _Known(recording, finish, plan))
+        return finish(result, args) if finish else result
+
+    def run_plan(self, outline: bytes | None, args: tuple[Any, ...], kwargs: dict[str, Any] | None = None) -> Any:
+        """Gives the result, or the reason to pass the call on."""
+        known, kwargs = self.known.get(outline), kwargs or {}
+        try:
+            return known.plan(*args, **kwargs) if isinstance(known, _Known) else self._run_first(outline, args, kwargs)
+        except REFUSALS as refusal:
+            return _reason_in(refusal)
 
 
 @functools.cache
-def _plans_of(overload: str, key: str) -> list[list[dict[bytes | None, Plan | str]]]:
-    """By whether Dirk is forced, and whether it is batch-invariant. They outlast the kernel, which disable() ends."""
-    return [[{}, {}], [{}, {}]]
+def _memory_of(overload: str, key: str) -> _Memory:
+    return _Memory(HANDLERS[overload], key)
 
 
-def _kernel(overload: str, key: str, handler: Planner) -> Callable[..., Any]:
-    original, count = _original(overload, key), _counts[_operator_of(overload)]
-    outline_of, tensor_type = _native.outline, torch.Tensor
-    current_gpu = (torch._C._cuda_getDevice,) if key == "CUDA" else ()  # which maker_of looks at
-    switches = [handler.switches_for(is_float32) + current_gpu for is_float32 in (False, True)]
-    plans_by_mode, float32 = _plans_of(overload, key), torch.float32
-    # A back end's kernel dispatches no further, so it needs no other keys, and asking for them would cost every call.
-    keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
+class _Operator(NamedTuple):
+    """What a kernel is made of. native/dispatch/kernels.c reads the fields by position."""
 
-    def kernel(*args: Any, **kwargs: Any) -> Any:
-        if _is_enabled or _scope.is_inside():
-            plans = plans_by_mode[_is_forced][_is_batch_invariant]
-            outline = outline_of(tensor_type, args, kwargs, switches[args[1].dtype is float32])  # of an operand
-            plan = plans.get(outline)
-            if plan is None:
-                plan = _plan(handler, route_for(key), args, kwargs)
-                if len(plans) >= _MOST_PLANS:
-                    plans.clear()
-                if outline:
-                    plans[outline] = plan
-            if not isinstance(plan, str):
-                try:
-                    result = plan(*args, **kwargs)
-                except REFUSALS as refusal:
-                    plan = _reason_in(refusal)
-                else:
-                    count.taken += 1
-                    return result
-            count.reasons[plan] += 1
-        return original(keys, *args, **kwargs)
+    tensor_type: type
+    state: list[bool]
+    is_inside: Callable[[], bool]
+    switches_for: Callable[[torch.dtype], tuple[Switch, ...]]  # by the type of the second argument, an operand
+    known: dict[bytes | None, _Known | str]
+    tally: dict[str | None, int]
+    original: Callable[..., Any]
+    run_plan: Callable[..., Any]
 
-    return kernel
+
+def _kernel(overload: str, key: str) -> Callable[..., Any]:
+    memory, tally, original = _memory_of(overload, key), _tallies[_operator_of(overload)], _original(overload, key)
+    return _native.kernel(
+        _Operator(
+            torch.Tensor,
+            _current,
+            _scope.is_inside,
+            memory.switches_for,
+            memory.known,
+            tally,
+            original,
+            memory.run_plan,
+        )
+    )
 
 
 def _register(key: str) -> torch.library.Library:
     library = torch.library.Library("aten", "IMPL")
-    kernels = {overload: _kernel(overload, key, handler) for overload, handler in HANDLERS.items()}
+    kernels = {overload: _kernel(overload, key) for overload in HANDLERS}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for overload, kernel in kernels.items():
@@ -132,9 +183,9 @@ def _register(key: str) -> torch.library.Library:
 
 
 def _update_kernels() -> None:
-    """A kernel in Python costs each call some time, so one is registered only while it may take any."""
+    """PyTorch's way into a kernel costs each call some time, so one is registered only while it may take any."""
     with _registering:
-        is_wanted = _is_enabled or _has_scopes
+        is_wanted = _state().is_enabled or _has_scopes
         for key, has_device in (("CUDA", torch.backends.cuda.is_built()), ("CPU", _devices.has_simulator())):
             if is_wanted and has_device and key not in _libraries:
                 _libraries[key] = _register(key)
@@ -158,16 +209,8 @@ def expect_scopes() -> None:
         _update_kernels()
 
 
-_State = tuple[bool, bool, bool]
-
-
-def _state() -> _State:
-    return _is_enabled, _is_forced, _is_batch_invariant
-
-
-def _set(*state: bool) -> None:
-    global _is_enabled, _is_forced, _is_batch_invariant
-    _is_enabled, _is_forced, _is_batch_invariant = state
+def _set(state: _State) -> None:
+    _current[:] = state
     _update_kernels()
 
 
@@ -187,20 +230,20 @@ class _Switch:
         self._wanted = wanted
         with _registering:
             self._before: _State | None = _state()  # until a `with` takes it
-            _set(*self._wanted)
+            _set(self._wanted)
 
     def __enter__(self) -> None:
         with _registering:
             _blocks.append(_Block(self, self._before or _state()))
             self._before = None
-            _set(*self._wanted)
+            _set(self._wanted)
 
     def __exit__(self, *exception: object) -> None:
         with _registering:
             place = max(place for place, block in enumerate(_blocks) if block.switch is self)
             before = _blocks.pop(place).before
             if place == len(_blocks):
-                _set(*before)
+                _set(before)
             else:  # Another thread's block began later, and is now the one to restore that state.
                 _blocks[place].before = before
 
@@ -217,18 +260,18 @@ class enable(_Switch):
             if not isinstance(flag, bool):
                 raise wrong_type(flag, name, "True or False")
         check_version()
-        super().__init__((True, force, batch_invariant))
+        super().__init__(_State(True, force, batch_invariant))
 
 
 class disable(_Switch):
     """From now on, or inside a `with`, undoes enable(). Converted models stay on Dirk."""
 
     def __init__(self) -> None:
-        super().__init__((False, False, False))
+        super().__init__(_State())
 
 
 def enable_for_compiled_model() -> None:
-    if not _is_enabled:
+    if not _state().is_enabled:
         enable()
 
 

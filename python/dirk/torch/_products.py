@@ -11,15 +11,11 @@ from .. import _native
 from .._errors import ArgumentError
 from . import _rule
 from ._operators import as_matrices, math_of
-from ._route import Pass, Plan, Planner, Route, maker_of
+from ._route import REDUCTION_SWITCHES, Pass, Plan, Planner, Route, maker_of
 
 _gemm = _native.operations["gemm"]
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64, torch.complex128)
 _FP8 = (torch.float8_e4m3fn, torch.float8_e5m2)
-_REDUCTION_SWITCHES = {
-    torch.float16: torch._C._get_cublas_allow_fp16_reduced_precision_reduction,
-    torch.bfloat16: torch._C._get_cublas_allow_bf16_reduced_precision_reduction,
-}
 _LONGEST_S8_SUM = 131071  # past which PyTorch's wraps, and Dirk's saturates
 _SMALLEST_FACTOR, _LARGEST_FACTOR = 2.0**-149, 2.0**127  # past which PyTorch may take one as 0, or refuse it
 _BLOCK = 128
@@ -68,6 +64,7 @@ def _multiplier(
     stream, dtype = route.stream, out_dtype or a.dtype
     maker = maker_of((*a.shape[:-1], b.shape[-1]), dtype, a.device)
     options = None, alpha, beta, None, math, None, scale_block, None, route.is_batch_invariant
+    needs_copies = False
 
     def multiply(
         a: Tensor,
@@ -78,10 +75,13 @@ def _multiplier(
         scales: tuple[Tensor | None, Tensor | None] = (None, None),
     ) -> Tensor:
         tail = None, bias, None, *scales, None, None, maker if out is None else _result(a, b, dtype, out), *options
-        result: Tensor
-        try:
-            result = _gemm(stream, a, b, c, *tail)
-        except ArgumentError:  # Looking at the strides first would cost every call, and few need a copy.
+        nonlocal needs_copies
+        if not needs_copies:
+            try:
+                result: Tensor = _gemm(stream, a, b, c, *tail)
+            except ArgumentError:  # The GEMM takes more strides than as_matrices does, so it is asked first.
+                needs_copies = True
+        if needs_copies:
             result = _gemm(stream, as_matrices(a), as_matrices(b), c if c is None else as_matrices(c), *tail)
         return result if out is None else out
 
@@ -96,7 +96,7 @@ def _admit_floats(route: Route, rank: int, a: Tensor, b: Tensor, out_dtype: torc
     if b.dtype != dtype or not (out_dtype in (None, dtype) or (out_dtype == torch.float32 and dtype.itemsize == 2)):
         raise Pass(_INVALID)
     # Dirk adds the parts of a split k in f32, so only a ban on splitting concerns it.
-    if dtype in _REDUCTION_SWITCHES and _REDUCTION_SWITCHES[dtype]() == (False, False) and not route.is_batch_invariant:
+    if dtype in REDUCTION_SWITCHES and REDUCTION_SWITCHES[dtype]() == (False, False) and not route.is_batch_invariant:
         raise Pass("splitting k is switched off")
     math = math_of(a)
     _admit(route, rank, a, b, math)
@@ -252,7 +252,7 @@ def _scaled_by_recipes(
 
 
 def _forms(operator: str, count: int, plan: Callable[..., Plan], *rank: int) -> dict[str, Planner]:
-    planner = Planner(functools.partial(plan, *rank), tuple(_REDUCTION_SWITCHES.values()), "matmul")
+    planner = Planner(functools.partial(plan, *rank), precision="matmul")
     return {operator + form: planner for form in ("", ".out", ".dtype", ".dtype_out")[:count]}
 
 

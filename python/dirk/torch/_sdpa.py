@@ -13,7 +13,7 @@ from .._operations import Maker
 from .._operations.attention import attention, attention_backward
 from . import _rule
 from ._attention import empty_in_order_of, readable
-from ._route import Pass, Plan, Planner, Route, maker_of
+from ._route import Pass, Plan, Planner, Route, maker_of, then
 
 _LSE_MULTIPLE = 32  # to which the memory-efficient kernel pads its queries
 
@@ -58,16 +58,17 @@ def _forward(
     _check(route, inputs, bias, dropout, False)
     options.update(out=_maker(layout, inputs[0], inputs[2].shape[3]), stream=route.stream)
     options.update(batch_invariant=route.is_batch_invariant)
-    if bias is None and all(readable(x) is x for x in inputs):
-        return lambda q, k, v, bias, lse: attention(q, k, v, lse=lse, **options)
+    return lambda q, k, v, bias, lse: attention(readable(q), readable(k), readable(v), bias=bias, lse=lse, **options)
 
-    def forward(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, lse: Any) -> Any:
-        results = attention(readable(q), readable(k), readable(v), bias=bias, lse=lse, **options)
-        if bias is not None and lse is not False:  # for a row that sees no key, PyTorch's backward needs a finite one
-            results[1].data.masked_fill_(results[1] == -torch.inf, 0)
+
+def _with_finite_lse(plan: Plan, is_needed: bool) -> Plan:
+    """For a row in which a mask hides every key, PyTorch's backward needs a finite one."""
+
+    def finish(results: tuple[Any, ...], _: object) -> tuple[Any, ...]:
+        results[1].data.nan_to_num_(torch.nan, torch.inf, 0)
         return results
 
-    return forward
+    return then(plan, finish) if is_needed else plan
 
 
 def _backward(
@@ -99,7 +100,7 @@ def _cudnn(
         out = forward(q, k, v, bias, False) if lse is None else forward(q, k, v, bias, lse.data[..., 0])[0]
         return out, lse, None, None, *lengths, new_seed(), new_seed(), None
 
-    return plan
+    return _with_finite_lse(plan, wants_lse and bias is not None)
 
 
 def _cudnn_backward(route: Route, *args: Any, scale: float | None = None) -> Plan:
@@ -137,14 +138,20 @@ def _efficient(
 ) -> Plan:  # fmt: skip
     forward = _forward(route, (q, k, v), bias, dropout, _tokens_first, causal=causal, scale=scale)
     queries = q.shape[2]
-    padded = *q.shape[:2], -(-queries // _LSE_MULTIPLE) * _LSE_MULTIPLE * wants_lse
+    padded = -(-queries // _LSE_MULTIPLE) * _LSE_MULTIPLE * wants_lse
+    new_lse = maker_of((*q.shape[:2], padded), torch.float32, q.device)
+    new_seed = maker_of((), torch.long, torch.device("cpu"))
 
-    def plan(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, *_: Any, **__: Any) -> tuple[Any, ...]:
-        lse = q.new_full(padded, torch.inf, dtype=torch.float32)
+    def launch(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, *_: Any, **__: Any) -> tuple[Any, ...]:
+        lse = new_lse()
         out = forward(q, k, v, bias, lse.data[..., :queries])[0] if wants_lse else forward(q, k, v, bias, False)
-        return out, lse, *[torch.empty((), dtype=torch.long, device="cpu") for _ in range(2)]
+        return out, lse, new_seed(), new_seed()
 
-    return plan
+    def fill_padding(results: tuple[Any, ...], _: object) -> tuple[Any, ...]:
+        results[1].data[..., queries:] = torch.inf
+        return results
+
+    return _with_finite_lse(then(launch, fill_padding) if padded > queries else launch, wants_lse and bias is not None)
 
 
 def _efficient_backward(route: Route, *args: Any, scale: float | None = None) -> Plan:
@@ -163,7 +170,9 @@ def _cpu(
     forward = _forward(route, (q, k, v), attn_mask, dropout, _like, causal=causal, scale=scale)
     _, heads, queries, _ = q.shape
     lse = maker_of(q.shape[:3], torch.float32, q.device, (queries * heads, 1, heads))
-    return lambda *args, attn_mask=None, **_: forward(*args[:3], attn_mask, lse)
+    return _with_finite_lse(
+        lambda *args, attn_mask=None, **_: forward(*args[:3], attn_mask, lse), attn_mask is not None
+    )
 
 
 def _cpu_backward(route: Route, *args: Any, attn_mask: Tensor | None = None, scale: float | None = None) -> Plan:

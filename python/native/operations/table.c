@@ -41,8 +41,12 @@ static dirk_status prepare(void *context) {
 }
 
 bool call_run(Call *call, const void *args) {
-    if (!call->preparation)
-        return call_enqueue(call, launch, args);
+    if (!call->preparation) {
+        bool has_run = call_enqueue(call, launch, args);
+        if (has_run)
+            recorder_note(call, args);
+        return has_run;
+    }
     Preparing preparing = {call, args, 0};
     PyObject *kernels = without_gil(prepare, &preparing) ? PyLong_FromSize_t(preparing.kernels) : NULL;
     bool is_told = kernels && !PyObject_SetAttrString(call->preparation, "kernels", kernels);

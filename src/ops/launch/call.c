@@ -71,13 +71,11 @@ static dirk_status bind_once(const KernelCall *call, Specialised *function) {
     return status;
 }
 
-/* Its frame is large, and is better not under the compiler's. */
-static NOINLINE dirk_status run(const KernelCall *call, const Specialised *function) {
+dirk_status call_read_values(const KernelCall *call, const Specialised *function, Bits values[MOST_ARGUMENTS]) {
     const Program *program = &function->program;
     const Binding *binding = function->binding;
     FAIL_UNLESS(binding->argument_count == call->count && program->code.parameters.count <= MOST_ARGUMENTS,
                 DIRK_INTERNAL_ERROR, "two calls of %s with one plan bind different arguments", call->plan_type->module);
-    Bits values[MOST_ARGUMENTS];
     for (uint32_t i = 0; i < program->code.parameters.count; i++) {
         int64_t value = (int64_t)call->arguments[binding->arguments[i]].value;
         if (program->code.parameters.items[i] == T_S32 && value != (int32_t)value)
@@ -85,14 +83,14 @@ static NOINLINE dirk_status run(const KernelCall *call, const Specialised *funct
                                program->parameter_names[i], value);
         values[i] = (Bits)value;
     }
-    return bytecode_run(&program->code, values, &(Run){.device = program->device, .kernels = program->kernels});
+    return DIRK_OK;
 }
 
-dirk_status call_launch(Cache *cache, KernelCall *call, dirk_stream stream, Partition partition) {
+dirk_status call_compile(Cache *cache, KernelCall *call, dirk_stream stream, Partition partition, Specialised **found) {
     Specialisation wanted;
-    Specialised *function;
     call_specialisation(call, &wanted);
-    TRY(cache_get(cache, &wanted, &function));
+    TRY(cache_get(cache, &wanted, found));
+    Specialised *function = *found;
     const DeviceInfo *device = device_info(function->program.device);
     if (function->resident_clusters < 1)
         return UNSUPPORTED("%s has no room for one block of %s", device->name, function->program.kernel_names[0]);
@@ -102,5 +100,19 @@ dirk_status call_launch(Cache *cache, KernelCall *call, dirk_stream stream, Part
         resident = MAX(resident * partition.sm_count / device->sm_count, 1);
     call->arguments[RESIDENT_CLUSTERS].value = (Bits)resident;
     call->arguments[STREAM].value = (uintptr_t)stream;
+    return DIRK_OK;
+}
+
+/* Its frame is large, and is better not under the compiler's. */
+static NOINLINE dirk_status run(const KernelCall *call, const Specialised *function) {
+    const Program *program = &function->program;
+    Bits values[MOST_ARGUMENTS];
+    TRY(call_read_values(call, function, values));
+    return bytecode_run(&program->code, values, &(Run){.device = program->device, .kernels = program->kernels});
+}
+
+dirk_status call_launch(Cache *cache, KernelCall *call, dirk_stream stream, Partition partition) {
+    Specialised *function;
+    TRY(call_compile(cache, call, stream, partition, &function));
     return run(call, function);
 }

@@ -54,4 +54,8 @@ static inline void call_specialisation(const KernelCall *call, Specialisation *w
 
 /* Compiles the function if this is the first call with its plan, and runs it, which enqueues its kernels. */
 dirk_status call_launch(Cache *cache, KernelCall *call, dirk_stream stream, Partition partition);
+
+/* The two steps before it runs. The values are in the order of the function's parameters. */
+dirk_status call_compile(Cache *cache, KernelCall *call, dirk_stream stream, Partition partition, Specialised **found);
+dirk_status call_read_values(const KernelCall *call, const Specialised *function, Bits values[MOST_ARGUMENTS]);
 #endif
