@@ -231,6 +231,17 @@ static double reduction_time(const Model *model) {
            COST(REDUCTION_BYTE) * (double)schedule->partials_bytes;
 }
 
+/* Each band of tiles goes through all of B, and finds in L2 only as much of it as fits there. Bands that run at the
+ * same time share one pass. */
+static double passes_over_b(const Model *model, double matrix_bytes) {
+    const Schedule *schedule = &model->schedule;
+    int band = band_of(model->shape, model->tiling, schedule);
+    int64_t bands = band < 0 ? 1 : ceil_div(model->a.tiles / model->tiling->cluster_m, band);
+    int64_t waves = ceil_div(schedule->tiles / model->shape->batches, schedule->clusters);
+    double missing = MAX(1 - COST(L2_SHARE) * model->shape->l2_bytes / matrix_bytes, 0);
+    return 1 + (double)(MIN(bands, waves) - 1) * missing;
+}
+
 /* The bytes that DRAM gives for the kernel's A (side 0) or B. An operand that several clusters read misses L2 more
  * than once, and short runs waste some of DRAM's time. */
 static double dram_bytes_read(const Model *model, int side) {
@@ -244,7 +255,9 @@ static double dram_bytes_read(const Model *model, int side) {
     double misses = 0;
     if (!is_read_once(model->shape, model->tiling, side))
         misses = COST(KEPT) + COST(REREAD) * (1 - x->multicast / (double)other->tiles);
-    return distinct_bytes * (1 + COST(READERS) * log2(reading_clusters)) * (1 + COST(SHORT_RUN) / run_lines + misses);
+    double passes = side ? passes_over_b(model, distinct_bytes / (double)x->matrices) : 1;
+    return distinct_bytes * (passes + COST(READERS) * log2(reading_clusters)) *
+           (1 + COST(SHORT_RUN) / run_lines + misses);
 }
 
 static double dram_time(const Model *model) {
@@ -253,7 +266,7 @@ static double dram_time(const Model *model) {
     double output_time =
         COST(WRITE_BYTE) * shape->d_bytes * shape->outputs + COST(EPILOGUE_READ_BYTE) * shape->matrix_bytes;
     double bytes_read = dram_bytes_read(model, 0) + dram_bytes_read(model, 1);
-    return (COST(READ_BYTE) * bytes_read + outputs * output_time) *
+    return (COST(READ_BYTE) * bytes_read + outputs * output_time) * H100_BANDWIDTH / shape->bandwidth *
            (1 + COST(FEW_BLOCKS) * shape->sm_count / (double)model->schedule.blocks);
 }
 

@@ -64,11 +64,12 @@
     X(DEFERRED_STORE, 0.452)         /* ratio: the part of a deferred store that the next main loop does not hide */ \
     X(TILE, 0.18)                    /* us to start a tile */ \
     \
-    /* DRAM, over the whole problem. */ \
+    /* DRAM, over the whole problem. The times are those at an H100 SXM's bandwidth. */ \
     X(READ_BYTE, 3.07e-07)           /* us for each byte of A and B */ \
     X(READERS, 0.12)                 /* extra reads for each doubling of the clusters that read the operand */ \
     X(KEPT, 0.028)                   /* extra reads of an operand that L2 keeps, rather than evicts first */ \
     X(REREAD, 0.0263)                /* extra reads of it, times the fraction of its loads that are repeats */ \
+    X(L2_SHARE, 0.5)                 /* ratio: the part of L2 in which an operand lasts from one band to the next */ \
     X(SHORT_RUN, 0.0275)             /* extra reads, divided by the lines in one contiguous run of a load */ \
     X(WRITE_BYTE, 3.62e-07)          /* us for each byte of D */ \
     X(EPILOGUE_READ_BYTE, 5.62e-07)  /* us for each byte of C and the residual */ \

@@ -70,6 +70,8 @@ HopperShape hopper_shape(const Launcher *launcher, const Arrangement *arrangemen
                          .shared_limit = (int)target->shared_limit,
                          .reserved_shared = (int)target->reserved_shared,
                          .sm_count = launcher->partition.sm_count,
+                         .bandwidth = launcher->device->bandwidth,
+                         .l2_bytes = launcher->device->l2_bytes,
                          .loop = (int)arrangement->loop,
                          .d_bytes = (int)element_bytes(gemm->d.type),
                          .stores_by_tma = arrangement->maps || stores_by_tma(&gemm->d),

@@ -73,7 +73,7 @@ static const double EXCHANGE = 0.687;           /* in a cluster that splits k */
 static const double EXCHANGE_OUTPUT = 0.000135; /* more there for each accumulator */
 static const double REDUCTION = 1.53;           /* for the second kernel of split-K */
 static const double PARTIAL_BYTE = 3.9e-07;     /* for each byte of its partial results */
-static const double DRAM_BYTE = 2.46e-07;       /* the GPU's time to read a byte */
+static const double DRAM_BYTE = 2.46e-07;       /* to read a byte, at an H200's bandwidth */
 static const double ENERGY_COLUMN =
     1.83e-06; /* its time to spend the energy of a step's token, within its power limit */
 
@@ -110,7 +110,8 @@ double estimated_packed_time(const HopperShape *shape, const Tiling *tiling) {
         reducing = splits * (REDUCTION + PARTIAL_BYTE * (double)schedule.partials_bytes);
     }
     double weights = (double)a.matrices * (double)shape->n * (double)shape->k;
-    double reading = DRAM_BYTE * weights * (shape->code_bits / 8.0 + (double)shape->entry_bytes / shape->group_k);
+    double weight_bytes = weights * (shape->code_bits / 8.0 + (double)shape->entry_bytes / shape->group_k);
+    double reading = DRAM_BYTE * weight_bytes * H200_BANDWIDTH / shape->bandwidth;
     double all_steps = (double)schedule.tiles * (double)schedule.k_tiles * steps;
     double energy = ENERGY_COLUMN * all_steps * output_columns(shape, tiling);
     return LAUNCH + FIRST_BYTE * bytes + overlapped(computing, reading, energy) + reducing;

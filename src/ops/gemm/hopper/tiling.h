@@ -50,7 +50,8 @@ typedef struct {
     int shared_limit;    /* bytes of shared memory that a block may use */
     int reserved_shared; /* bytes more that the driver takes for each block */
     int sm_count;
-    int loop; /* an MmaLoop */
+    int bandwidth, l2_bytes; /* as DeviceInfo has them */
+    int loop;                /* an MmaLoop */
 
     int bytes[2]; /* of an element */
     int is_k_major[2];

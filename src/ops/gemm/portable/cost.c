@@ -89,7 +89,8 @@ static double microseconds(const PortableShape *shape, const Tiling *tiling) {
     double line = (double)shape->k / (double)per_byte * (double)shape->batches;
     double a_bytes = (double)shape->m * line * shape->bytes[0], b_bytes = (double)shape->n * line * shape->bytes[1];
     double d_bytes = (double)shape->m * (double)shape->n * (double)shape->batches * shape->arithmetic.accumulator_bytes;
-    double dram = (a_bytes + b_bytes) * INPUT_BYTE + d_bytes * (1 + shape->has_source) * OUTPUT_BYTE;
+    double dram = ((a_bytes + b_bytes) * INPUT_BYTE + d_bytes * (1 + shape->has_source) * OUTPUT_BYTE) *
+                  H200_BANDWIDTH / shape->bandwidth;
     double l2 = (a_bytes * (double)columns + b_bytes * (double)rows) * L2_BYTE;
     double time = sqrt(sqrt(fourth_power(sm) + fourth_power(dram) + fourth_power(l2)));
     return splits == 1 ? time : time + SECOND_KERNEL + (double)splits * d_bytes * PARTIAL_BYTE;

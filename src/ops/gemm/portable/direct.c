@@ -157,6 +157,7 @@ double direct_microseconds(const PortableShape *shape, const Tiling *tiling) {
     double outputs = m * n * (double)shape->batches;
     double dram = (m + n) * (double)shape->batches * line_bytes * INPUT_BYTE * (1 + RUN_BYTES / run_bytes) +
                   outputs * shape->bytes[0] * OUTPUT_BYTE;
+    dram *= (double)H200_BANDWIDTH / shape->bandwidth;
     double l2 = blocks * (MIN(m, tiling->tile_m) + MIN(n, tiling->tile_n)) * line_bytes * L2_BYTE;
     double time = START + sqrt(waiting * waiting + issuing * issuing + MAX(dram, l2) * MAX(dram, l2));
     if (splits == 1)

@@ -49,6 +49,7 @@ static PortableShape shape_for(const Launcher *launcher, const Gemm *gemm) {
                            .batches = estimate.groups,
                            .sm_count = launcher->partition.sm_count,
                            .shared_limit = (int)launcher->device->shared_limit,
+                           .bandwidth = launcher->device->bandwidth,
                            .arithmetic = arithmetic_for(launcher->device, gemm),
                            .type = a->type,
                            .math = gemm->math,

@@ -16,6 +16,7 @@ typedef struct {
     int64_t m, n, k, batches;
     int64_t most_splits; /* of k, that the workspace has room for; 0 if k cannot be split */
     int sm_count, shared_limit;
+    int bandwidth; /* as DeviceInfo has it */
     Arithmetic arithmetic;
     dirk_type type; /* of A */
     dirk_math math;
@@ -28,7 +29,7 @@ typedef struct {
     bool has_triangle; /* of any operand */
     bool has_source;   /* the epilogue reads C or a residual */
     bool may_be_direct;
-    bool unused[2];
+    bool unused[6];
 } PortableShape;
 
 _Static_assert(sizeof(PortableShape) == END_OF(PortableShape, unused), "a shape is compared as bytes");
