@@ -75,6 +75,21 @@ def test_an_empty_problem_does_nothing(handle, empty):
     handle.synchronize()
 
 
+def test_the_workspace_size_is_what_the_copies_need(handle):
+    """It allows for a workspace that is not aligned, and for nothing more."""
+    ask, size, room = handle.library.dirk_attention_workspace_size, c_size_t(7), 256
+    handle.check(ask(handle.pointer, arguments(queries=512), byref(size)))
+    assert size.value == 0
+    assert ask(handle.pointer, arguments(), None) == INVALID_ARGUMENT
+    with Trial(handle, Problem((150,), (150,), layout="awkward")) as trial:
+        trial.forward()
+        handle.check(ask(handle.pointer, trial.args, byref(size)))
+        assert size.value >= 4 * 150 * trial.args.head_size * 2  # for q, k, v and out
+        trial.args.workspace_bytes = size.value - 2 * room
+        assert handle.library.dirk_attention(handle.pointer, trial.args, None) == UNSUPPORTED
+        assert "the workspace has no room" in handle.last_error()
+
+
 def test_a_copy_needs_a_workspace(handle):
     with pytest.raises(CallFailed, match="q needs a copy, for which the workspace has no room"):
         check_forward(handle, Problem((20,), (20,), layout="awkward"), workspace=False)

@@ -5,6 +5,8 @@ of the other party; for a race, either may come first.
 """
 
 import re
+from ctypes import c_void_p
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -342,3 +344,22 @@ def test_a_kernel_goes_on_after_a_bulk_store_of_garbage():
         with pytest.raises(Fault, match="this stores byte 0 of dynamic shared memory") as caught:
             device.run(kernel(body), out, out, shared=16)
         assert str(caught.value).count("error:") == 1 and out.get()[5] == 7
+
+
+def test_only_a_store_may_use_a_map_whose_base_lies_before_its_tensor():
+    """The map's last four rows are the tensor's."""
+    load = f"""{GATE} {EXPECT}256;
+        @%p0 cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%s], [%map0, {{0, 2}}], [%r4];
+        {WAIT}"""
+    store = f"""{FILL} @%p0 cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%map0, {{0, 2}}], [%s];
+        cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"""
+    with Device("sim") as device:
+        array = device.put(np.zeros((4, 16), "u4"))
+        early = SimpleNamespace(pointer=c_void_p(array.pointer.value - 128), shape=(6, 16), dtype=array.dtype)
+        inside, before = (device.map(tensor, "u32", (4, 16)) for tensor in (array, early))
+        launch = {"block": 64, "shared": 4104}
+        device.run(kernel(PRELUDE + store, 1), array, array, before, **launch)
+        assert array.get().ravel().tolist() == list(range(64))
+        device.run(kernel(PRELUDE + load, 1), array, array, inside, **launch)
+        with pytest.raises(Fault, match=r"base, 0x\w+, is in no allocation.*\[bounds\]"):
+            device.run(kernel(PRELUDE + load, 1), array, array, before, **launch)

@@ -1,8 +1,10 @@
 /* What the operations, and the calls that prepare them, ask of a driver, which here only counts. */
 #include "device/driver.h"
 #include <dirent.h>
+#include <dirk/attention.h>
 #include <dirk/blas.h>
 #include <dirk/conv.h>
+#include <dirk/quantize.h>
 #include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
@@ -240,6 +242,58 @@ static void a_prepared_routine_loads_nothing_more(void **state) {
     }
 }
 
+static void a_prepared_quantisation_serves_any_number_of_rows(void **state) {
+    (void)state;
+    dirk_handle *handle = new_handle(0);
+    dirk_quantize_args args = DIRK_QUANTIZE_INIT;
+    args.rows = 64, args.columns = 512;
+    args.x.type = DIRK_BF16, args.y.type = DIRK_E4M3;
+    args.scales = (dirk_block_scales){.type = DIRK_F32, .block = {1, 128}};
+    size_t kernels;
+    assert_int_equal(dirk_quantize_prepare(handle, &args, &fake, &kernels), DIRK_OK);
+    assert_int_equal(kernels, 1);
+    assert_int_equal(fake.loads, 1);
+    assert_int_equal(fake.launches, 0);
+
+    args.x.data = (void *)(1ul << 32), args.y.data = (void *)(2ul << 32), args.scales.data = (void *)(3ul << 32);
+    for (args.rows = 1; args.rows <= 4096; args.rows *= 64)
+        assert_int_equal(dirk_quantize(handle, &args, &fake), DIRK_OK);
+    assert_int_equal(fake.launches, 3);
+    assert_int_equal(fake.loads, 1);
+
+    args.scales.block[0] = 2;
+    assert_int_equal(dirk_quantize_prepare(handle, &args, &fake, &kernels), DIRK_UNSUPPORTED);
+    assert_int_equal(kernels, 0);
+    dirk_destroy(handle);
+}
+
+static void a_prepared_backward_pass_loads_just_what_the_calls_would(void **state) {
+    (void)state;
+    const dirk_attention_range range = {.size = sizeof range, .queries = {64, 1024, 320}, .keys = {64, 2048, 992}};
+    dirk_attention_args args = DIRK_ATTENTION_INIT;
+    dirk_attention_tensor *tensors[] = {&args.q,     &args.k,   &args.v,   &args.out, &args.lse,
+                                        &args.d_out, &args.d_q, &args.d_k, &args.d_v};
+    args.sequences = 2, args.heads = 4, args.kv_heads = 2, args.head_size = 64;
+    for (size_t i = 0; i < COUNT_OF(tensors); i++)
+        tensors[i]->type = tensors[i] == &args.lse ? DIRK_F32 : DIRK_BF16;
+    dirk_handle *handles[] = {new_handle(WORKSPACE_BYTES), new_handle(WORKSPACE_BYTES)};
+    size_t kernels;
+    assert_int_equal(dirk_attention_backward_prepare(handles[0], &args, &range, &fake, &kernels), DIRK_OK);
+    assert_true(kernels > 1);
+    assert_int_equal(fake.loads, kernels);
+    assert_int_equal(fake.launches, 0);
+
+    for (size_t i = 0; i < COUNT_OF(tensors); i++)
+        tensors[i]->data = (void *)((8 + i) << 32);
+    for (size_t i = 0; i < COUNT_OF(handles); i++) { /* the second has not been prepared */
+        for (args.queries = range.queries.first; args.queries <= range.queries.last; args.queries += range.queries.step)
+            for (args.keys = range.keys.first; args.keys <= range.keys.last; args.keys += range.keys.step)
+                assert_int_equal(dirk_attention_backward(handles[i], &args, &fake), DIRK_OK);
+        assert_int_equal(fake.loads, (1 + i) * kernels);
+        dirk_destroy(handles[i]);
+    }
+}
+
 static void prepare_uses_threads_that_end_with_it(void **state) {
     (void)state;
     dirk_handle *handle = new_handle(0);
@@ -291,6 +345,8 @@ int main(void) {
         cmocka_unit_test_setup(prepare_loads_just_what_the_calls_would, install),
         cmocka_unit_test(a_prepared_convolution_loads_nothing_more),
         cmocka_unit_test(a_prepared_routine_loads_nothing_more),
+        cmocka_unit_test_setup(a_prepared_quantisation_serves_any_number_of_rows, install),
+        cmocka_unit_test_setup(a_prepared_backward_pass_loads_just_what_the_calls_would, install),
         cmocka_unit_test_setup(prepare_uses_threads_that_end_with_it, install),
         cmocka_unit_test_setup(each_card_gets_kernels_that_suit_it, install),
     };

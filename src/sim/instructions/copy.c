@@ -400,6 +400,16 @@ static uint64_t signalled_mbarrier(Warp *warp, const Instruction *in, unsigned l
     return multicast_address(warp, in, &in->operands[2], lane, has(in, MOD_CTA_PAIR) ? (rank & ~1u) | parity : rank);
 }
 
+/* A load can fault on the map's base itself, wherever its own rows lie. A store does not. */
+static void check_base(Warp *warp, const Instruction *in, unsigned lane, DeviceAddress base) {
+    const Allocation *allocation = memory_nearest(warp->run->sim, base);
+    if (!allocation || !allocation->region.bytes || base - allocation->base >= allocation->region.size)
+        fault_and_go_on(warp, in, lane, "bounds",
+                        "the tensor map's base, 0x%" PRIx64 ", is in no allocation; a TMA load can fault on that, even "
+                        "if its coordinates lead into one",
+                        base);
+}
+
 static void load_tensor(Warp *warp, const Instruction *in, Lanes lanes) {
     FOR_LANES (lane, lanes) {
         Box box = read_box(warp, in, lane, &in->operands[1]);
@@ -412,6 +422,7 @@ static void load_tensor(Warp *warp, const Instruction *in, Lanes lanes) {
                        box.rows * box.row_bytes / CHUNK * box.chunk_bytes);
             move_box(&copy, &box, tile, false);
         }
+        check_base(warp, in, lane, box.map.base); /* last, since a row that is outside says more */
     }
     warp_tick(warp);
 }
