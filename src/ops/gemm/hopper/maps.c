@@ -16,8 +16,9 @@ bool may_have_own_maps(const Launcher *launcher, const Gemm *gemm) {
     if (gemm->is_batch_invariant) /* which kernel takes a product would depend on its sizes */
         return false;
     double work = (double)gemm->m * (double)gemm->n * (double)gemm->k * (double)batch_count(gemm);
-    return (work >= FEWEST_MULTIPLY_ADDS || launcher->overrides.tiling) && !gemm->group_ends && !gemm->a_rows &&
-           !is_sparse(gemm) && !gemm->b.packing && gemm->math != DIRK_MATH_3XTF32;
+    bool is_forced = launcher->overrides.tiling && launcher->overrides.tiling->cluster_m; /* the portable have none */
+    return (work >= FEWEST_MULTIPLY_ADDS || is_forced) && !gemm->group_ends && !gemm->a_rows && !is_sparse(gemm) &&
+           !gemm->b.packing && gemm->math != DIRK_MATH_3XTF32;
 }
 
 bool place_maps(const Launcher *launcher, Arrangement *arrangement) {
