@@ -126,6 +126,12 @@ def test_general_groups_with_scales_on_wgmma(forcing, a_scales):
     check(forcing, replace(problem, a_scales=a_scales, b_scales=BY_BLOCK), look)
 
 
+@pytest.mark.parametrize("forced", [tiling(128, 256, (2, 1)), tiling(256, 128), tiling(128, 192)], ids=str)
+def test_a_short_product_buffers_whole_tiles(forcing, forced):
+    forcing.force(forced)
+    check(forcing, Problem((520, 392, 144), A, B, a_scales=BY_LINE, b_scales=BY_BLOCK))
+
+
 def test_general_groups_of_integers_on_wgmma(forcing):
     groups = ((70, 136, 272), (1, 8, 16), (40, 24, 0), (33, 21, 144))
     operands = {"a": Storage("s8"), "b": Storage("s8", "column"), "d": Storage("s32")}

@@ -1,7 +1,7 @@
 """Takes a warpgroup's results from registers to global memory through shared memory, one subtile at a time.
 
-Each consumer has two swizzled buffers. Its threads fill one, by stmatrix where the type allows, while the other is
-still being written out."""
+Each consumer has two swizzled buffers or more. Its threads fill one, by stmatrix where the type allows, while the
+others are still being written out."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from .warpgroups import WARPGROUP_THREADS, thread_in_warpgroup, warp_in_warpgrou
 
 
 class SubtileBuffers:
-    """One consumer's pair of buffers. `subtile` is (rows, columns), and `order` is that of the matrix in memory."""
+    """One consumer's buffers. `subtile` is (rows, columns), and `order` is that of the matrix in memory."""
 
-    def __init__(self, dtype: type, order: LayoutEnum, subtile: tuple) -> None:
+    def __init__(self, dtype: type, order: LayoutEnum, subtile: tuple, count: int) -> None:
         self.dtype = dtype
         self.order = order
         self.subtile = subtile
-        self.layout = sm90.make_smem_layout_epi(dtype, order, subtile, 2)
+        self.layout = sm90.make_smem_layout_epi(dtype, order, subtile, count)
         self.bytes_per_consumer = cute.size_in_bytes(dtype, self.layout)
 
     def start(
@@ -77,10 +77,11 @@ class TmaDestination:
         if self.buffers.is_first_warp:
             arch.cp_async_bulk_wait_group(0, read=True)
 
-    def sync(self) -> None:
-        """The whole warpgroup calls this after filling a buffer. TMA may then read it, and the other one is free."""
+    def sync(self, frees_others: bool) -> None:
+        """The whole warpgroup calls this after filling a buffer. TMA may then read it."""
         arch.fence_view_async_shared()
-        self.wait_until_read()
+        if frees_others:
+            self.wait_until_read()
         self.buffers.sync()
 
     def issue(self, buffer: Tensor, where: tuple, batch_index: tuple) -> None:

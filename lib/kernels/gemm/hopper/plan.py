@@ -50,5 +50,6 @@ class Plan:
     store: str
     subtile_n: int  # the columns of D that a consumer finishes and stores at a time
     defers_store: bool  # a finished tile waits in registers, and is stored during the next tile's first k-tiles
+    buffers_whole_tile: bool  # each subtile has its own buffer, so storing a tile never waits for TMA
     loads_subtile_ahead: bool  # the epilogue starts the next subtile's loads before it finishes this one
     prefetches_sources: bool  # C and the residual are prefetched into L2 as a tile begins

@@ -33,6 +33,7 @@ static const RecordField fields[] = {
     CHOICE_FIELD(HopperPlan, store, store_names),
     PLAIN_FIELD(HopperPlan, subtile_n),
     PLAIN_FIELD(HopperPlan, defers_store),
+    PLAIN_FIELD(HopperPlan, buffers_whole_tile),
     PLAIN_FIELD(HopperPlan, loads_subtile_ahead),
     PLAIN_FIELD(HopperPlan, prefetches_sources),
 };
@@ -60,13 +61,14 @@ HopperPlan hopper_usual_plan(const HopperShape *shape, const Tiling *tiling, con
                         .stages = takes_half_of_sm(shape, tiling) ? stage_count(shape, tiling) : 0};
 }
 
+enum { PING_PONG_BARRIER_BYTES = 2 * BARRIER_BYTES };
+
 /* Those that need buffers in shared memory. The plan's store must be settled. */
 static int storing_consumers(const HopperPlan *plan) {
     return plan->store == STORE_REGISTERS || plan->store == STORE_NONE ? 0 : plan->consumers;
 }
 
 static int most_stages(const HopperShape *shape, const Tiling *tiling, const HopperPlan *plan) {
-    enum { PING_PONG_BARRIER_BYTES = 2 * BARRIER_BYTES };
     return stages_in(shape->shared_limit - PING_PONG_BARRIER_BYTES, storing_consumers(plan), shape, tiling);
 }
 
@@ -156,6 +158,23 @@ static void share_registers(const HopperShape *shape, const Tiling *tiling, Hopp
     plan->consumer_registers = left / plan->consumers / GRANULE * GRANULE;
 }
 
+/* Block scales leave no registers in which to defer a large tile's store. With a buffer for each of its subtiles, the
+ * consumers at least never wait for TMA. That is worth a stage if the main loop is short. */
+static void buffer_whole_tile(const HopperShape *shape, const Tiling *tiling, const Schedule *schedule,
+                              HopperPlan *plan) {
+    enum { FEWEST_STAGES = 3, MOST_K_TILES = 16 };
+    bool waits = plan->store == STORE_TMA && !plan->defers_store && !plan->ping_pong && shape->outputs == 1;
+    if (!is_scaled(shape) || !waits || !plan->is_persistent || schedule->whole_tiles <= schedule->clusters)
+        return;
+    int tile_bytes = tiling->tile_m * output_columns(shape, tiling) * shape->d_bytes;
+    int stages = stages_in(shape->shared_limit - PING_PONG_BARRIER_BYTES - tile_bytes, 0, shape, tiling);
+    if (stages < FEWEST_STAGES || (stages < plan->stages && schedule->k_tiles > MOST_K_TILES))
+        return;
+    plan->buffers_whole_tile = true;
+    plan->stages = MIN(plan->stages, stages);
+    plan->buffer_bytes = buffer_bytes(plan->stages, 0, shape, tiling) + tile_bytes;
+}
+
 void hopper_complete_plan(const HopperShape *shape, const Tiling *tiling, const Schedule *schedule,
                           const GemmForm *form, HopperPlan *plan) {
     plan->form = form;
@@ -177,10 +196,13 @@ void hopper_complete_plan(const HopperShape *shape, const Tiling *tiling, const 
     /* The reduction decides the store, and the store decides the room for stages. */
     plan->reduction = reduction_for(tiling, schedule, plan->reduction);
     plan->store = store_for(shape, plan);
-    if (!plan->stages)
+    bool has_given_stages = plan->stages;
+    if (!has_given_stages)
         plan->stages = most_stages(shape, tiling, plan);
     plan->buffer_bytes = buffer_bytes(plan->stages, storing_consumers(plan), shape, tiling);
     plan->defers_store = plan->store == STORE_TMA && plan->is_persistent && defers_store(shape, tiling, schedule);
+    if (!has_given_stages)
+        buffer_whole_tile(shape, tiling, schedule, plan);
 
     /* A view is not prefetched, and the addresses of a view of D take the registers that loading ahead needs. */
     if (form->a->view && plan->loader == LOADER_TMA)

@@ -34,7 +34,7 @@ typedef struct {
     int scale_lines[2];
     int subtile_n;
     int buffer_bytes;
-    bool defers_store, loads_subtile_ahead;
+    bool defers_store, buffers_whole_tile, loads_subtile_ahead;
     int producer_registers, consumer_registers;
 } HopperPlan;
 

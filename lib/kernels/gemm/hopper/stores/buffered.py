@@ -22,14 +22,15 @@ from . import Store
 
 
 class BufferedStore(Store):
-    """The subtiles use a consumer's two buffers alternately. A subclass defines `drain`."""
+    """The subtiles use a consumer's two buffers alternately, unless each has its own. A subclass defines `drain`."""
 
     def __init__(self, problem: Problem, plan: Plan, tile: Tile) -> None:
         super().__init__(problem, plan, tile)
         self.is_row_major = lines_are_rows(problem.d.layout) != problem.transposes
         order = LayoutEnum.ROW_MAJOR if self.is_row_major else LayoutEnum.COL_MAJOR
         self.subtile = (MMA_M, plan.subtile_n)
-        self.buffers = SubtileBuffers(problem.d.element.dtype, order, self.subtile)
+        count = self.subtiles if plan.buffers_whole_tile else 2
+        self.buffers = SubtileBuffers(problem.d.element.dtype, order, self.subtile, count)
         self.shared_bytes = plan.consumers * self.buffers.bytes_per_consumer
 
     def allocate(self, smem: utils.SmemAllocator) -> None:
@@ -82,7 +83,7 @@ class BufferedStore(Store):
         raise NotImplementedError
 
     def _buffer_of(self, number: Int32) -> Int32:
-        return self.first_buffer ^ (number & 1)
+        return number if self.plan.buffers_whole_tile else self.first_buffer ^ (number & 1)
 
     def _drain_subtile(self, number: Int32) -> None:
         down, across = cute.idx2crd(number // self.outputs, (self.tile.share_mma_rows, self.subtiles_across))
@@ -115,11 +116,14 @@ class TmaStore(BufferedStore):
 
     def start_share(self, d: Matrix, corner: tuple, batch: Int32) -> None:
         super().start_share(d, corner, batch)
+        if self.plan.buffers_whole_tile:  # TMA has had a whole main loop in which to read the previous tile
+            self.destinations[0].wait_until_read()
+            self.buffers.sync()
         if has_own_maps(self.plan.form) and self.buffers.is_first_warp:
             self.destinations[0].batch.acquire(self.problem.index_of(batch))
 
     def drain(self, buffer: Tensor, where: tuple, output: int) -> None:
-        self.destinations[output].sync()
+        self.destinations[output].sync(frees_others=not self.plan.buffers_whole_tile)
         if self.buffers.is_first_warp:
             self.destinations[output].issue(buffer, where, self.problem.index_of(self.batch))
 
