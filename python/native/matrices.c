@@ -101,9 +101,11 @@ bool vector_read(const Tensor *tensor, int64_t length, int axis, dirk_vector *ve
 
 bool group_vector_read(const Tensor *tensor, int64_t groups, int64_t length, int axis, dirk_vector *vector) {
     const dirk_tensor *view = &tensor->view;
-    if (!tensor->object || view->ndim != 2)
+    int along = view->ndim == 2 ? 1 : 3 + axis;
+    if (!tensor->object || view->ndim < 2 || view->ndim > 3 || (view->ndim == 3 && view->shape[0] == 1))
         return vector_read(tensor, length, axis, vector);
-    if (view->shape[0] != groups || view->shape[1] != length || (length > 1 && view->strides[1] != 1))
+    bool fits = view->shape[0] == groups && view->shape[along] == length && tensor_size(tensor) == groups * length;
+    if (!fits || (length > 1 && view->strides[along] != 1))
         return REFUSE("%s has the shape %s, and must be %" PRId64 " x %" PRId64
                       " with contiguous rows, or one such row",
                       tensor->name, SHAPE_OF(tensor), groups, length);

@@ -113,7 +113,7 @@ def second(name, make):
         (lambda given: {"b": given["b"][:1]}, "a has 2 matrices, and b has 1"),
         (lambda given: {"b": draw(2, 8, 8)}, "b must be one too"),
         (lambda given: {"a": draw(2, 8, 8)}, "either ends or sizes"),
-        (lambda given: {"ends": integers([1, 2])}, "none of ends"),
+        (lambda given: {"ends": integers([1, 2])}, "do not go with ends"),
         (lambda given: {"a_scale": draw(8, dtype=torch.float32)}, "one float32, or a list"),
         (lambda given: {"scale_block": 128}, "describes block scales"),
         (lambda given: {"dtype": torch.float32}, "or dtype, not both"),
@@ -156,14 +156,40 @@ def test_sizes_with_block_scales():
     assert_near(d[1], exact[1])
 
 
-def test_the_weights_gradient_in_fp8():
-    """Three groups and three blocks, so that only scale_block tells the scales from a vector for each group."""
-    ends = [5, 200, 304]
+@pytest.mark.parametrize("ends", [[5, 304], [5, 200, 304]], ids=["two groups", "as many groups as blocks"])
+def test_the_weights_gradient_in_fp8(ends):
     (dy, dy_scale), (x, x_scale) = dirk.quantize(draw(304, 24).T), dirk.quantize(draw(304, 40).T)
-    scales = {"a_scale": dy_scale, "b_scale": x_scale.T}
-    dw = dirk.grouped_gemm(dy, x.T, integers(ends), **scales, scale_block=128)
+    dw = dirk.grouped_gemm(dy, x.T, integers(ends), a_scale=dy_scale, b_scale=x_scale.T)
     left, right = restored(dy, dy_scale, (1, 128)), restored(x, x_scale, (1, 128)).T
     assert_near(dw, torch.stack([left[:, span] @ right[span] for span in map(slice, [0, *ends], ends)]))
+
+
+def test_scales_that_could_be_for_blocks_or_for_groups():
+    a, b, ends = draw(8, 256, dtype=torch.float8_e4m3fn), draw(16, 256, dtype=torch.float8_e4m3fn).T, integers([7, 256])
+    scale, spans = draw(2, 16, dtype=torch.float32), (slice(7), slice(7, 256))
+    by_groups = torch.stack([a.double()[:, span] @ b.double()[span] for span in spans]) * scale[:, None]
+    by_blocks = torch.stack([a.double()[:, span] @ restored(b, scale, (128, 1))[span] for span in spans])
+    ones = torch.ones(2, 8, device=TORCH_DEVICE)
+    assert_near(dirk.grouped_gemm(a, b, ends, b_scale=scale[:, None]), by_groups)
+    assert_near(dirk.grouped_gemm(a, b, ends, b_scale=scale, a_scale=ones), by_groups)
+    assert_near(dirk.grouped_gemm(a, b, ends, b_scale=scale, scale_block=128), by_blocks)
+    with pytest.raises(dirk.ArgumentError, match="could be for blocks or for groups"):
+        dirk.grouped_gemm(a, b, ends, b_scale=scale)
+
+
+def test_ranges_with_the_rest_of_the_epilogue():
+    """The rows after the last end are the largest, and do not count for amax."""
+    a, b, residual, row_bias = draw(20, 16), draw(2, 16, 24), draw(20, 24), draw(20)
+    a[13:] *= 100
+    amax, half = draw(1, dtype=torch.float32), torch.tensor(0.5, device=TORCH_DEVICE)
+    d = dirk.grouped_gemm(a, b, integers([4, 13]), residual=residual, row_bias=row_bias, d_scale=half, amax=amax)
+    exact = torch.cat([a[:4].double() @ b[0].double(), a[4:13].double() @ b[1].double()])
+    exact += residual[:13].double() + row_bias[:13, None]
+    assert_near(d[:13], exact / 2)
+    assert_near(amax[0], exact.abs().max(), 2**-20)
+    for empty in (b[:0], b[0]):
+        dirk.grouped_gemm(a, empty, integers([]), amax=amax.fill_(1))
+        assert amax == 0
 
 
 @pytest.mark.gpu

@@ -39,12 +39,16 @@ def grouped_gemm(  # type: ignore[misc]
     alpha: complex = 1.0,
     beta: complex | None = None,
     bias: Tensor | None = None,
+    row_bias: Tensor | None = None,
     activation: Activation | None = None,
     preactivation: Tensor | None = None,
     gradient_at: Tensor | None = None,
     a_rows: Tensor | None = None,
+    residual: Tensor | None = None,
     a_scale: Tensor | Sequence[Tensor] | None = None,
     b_scale: Tensor | Sequence[Tensor] | None = None,
+    d_scale: Tensor | None = None,
+    amax: Tensor | None = None,
     scale_block: int | None = None,
     epilogue: str | None = None,
     math: str | None = None,
@@ -67,11 +71,13 @@ def grouped_gemm(  # type: ignore[misc]
     If a and b are lists of matrices, the result is the list of their products. c, out and block scales are then lists.
 
     The keywords are dirk.gemm's. With ends, a bias or a scale along an axis that is not cut may have a row for each
-    group. Block scales have as many dimensions as their operand, and with ranges of k they need scale_block.
+    group. Block scales have as many dimensions as their operand.
     """
     if isinstance(a, _LISTS):
-        if any(x is not None for x in (ends, sizes, preactivation, gradient_at, a_rows)):
-            raise ArgumentError("lists of matrices go with none of ends, sizes, preactivation, gradient_at and a_rows")
+        others = {"ends": ends, "sizes": sizes, "row_bias": row_bias, "residual": residual, "d_scale": d_scale}
+        others |= {"amax": amax, "preactivation": preactivation, "gradient_at": gradient_at, "a_rows": a_rows}
+        if given := [name for name, value in others.items() if value is not None]:
+            raise ArgumentError(f"lists of matrices do not go with {given[0]}")
         lists = _as_tuples(len(a), a=a, b=b, c=c, out=out, a_scale=a_scale, b_scale=b_scale)
         options = bias, dtype, alpha, beta, activation, math, epilogue, scale_block, batch_invariant
         results = _listed_gemm(stream, *lists, *options) if a else ()
@@ -80,12 +86,12 @@ def grouped_gemm(  # type: ignore[misc]
         raise ArgumentError("give either ends or sizes, unless a and b are lists")
     if sizes is not None:
         return _gemm(
-            stream, a, b, c, None, bias, None, a_scale, b_scale, None, None,
+            stream, a, b, c, residual, bias, row_bias, a_scale, b_scale, d_scale, amax,
             out, dtype, alpha, beta, activation, math, epilogue, scale_block, None, batch_invariant,
             preactivation, gradient_at, a_rows, sizes,
         )  # fmt: skip
     return _grouped_gemm(
-        stream, a, b, ends, c, bias, a_scale, b_scale,
+        stream, a, b, ends, c, residual, bias, row_bias, a_scale, b_scale, d_scale, amax,
         out, dtype, alpha, beta, activation, math, epilogue, scale_block, batch_invariant,
         preactivation, gradient_at, a_rows,
     )  # fmt: skip

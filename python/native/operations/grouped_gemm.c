@@ -5,7 +5,7 @@
 #define SHAPE_OF(tensor) shape_text((tensor)->view.shape, (tensor)->view.ndim).text
 
 /* The arguments, in order. The tensors come first. */
-enum { A, B, ENDS, C, BIAS, A_SCALE, B_SCALE, INPUTS };
+enum { A, B, ENDS, C, RESIDUAL, BIAS, ROW_BIAS, A_SCALE, B_SCALE, D_SCALE, AMAX, INPUTS };
 enum { OUT = INPUTS, DTYPE, ALPHA, BETA, ACTIVATION, MATH, EPILOGUE, SCALE_BLOCK, BATCH_INVARIANT, TRAINING };
 enum { ARGUMENTS = TRAINING + TRAINING_ARGUMENTS };
 
@@ -44,6 +44,12 @@ static bool read_vector(const Tensor *tensor, const dirk_gemm_args *args, dirk_a
                                     : group_vector_read(tensor, args->batches[0], length, along, vector);
 }
 
+static bool read_number(const Tensor *tensor, const float **number) {
+    *number = tensor->view.data;
+    return !tensor->object || (tensor_size(tensor) == 1 && tensor->type == DIRK_F32) ||
+           REFUSE("%s must be one float32", tensor->name);
+}
+
 static bool read_scale(const Tensor *scale, const dirk_gemm_args *args, dirk_axis axis, const float **number,
                        dirk_vector *vector) {
     if (!scale->object || tensor_size(scale) != 1 || scale->type != DIRK_F32)
@@ -52,22 +58,44 @@ static bool read_scale(const Tensor *scale, const dirk_gemm_args *args, dirk_axi
     return true;
 }
 
-/* A scale with two dimensions beside an operand with three has a vector for each group. So it has with ranges of k,
- * where the two kinds can have the same shape, unless a block is stated. */
-static bool has_block_scales(const Scaling *scaling, Tensor *const *in, int side, const dirk_gemm_args *args) {
+/* Beside an operand with three dimensions, a scale with two has a vector for each group. */
+static bool may_have_blocks(const Scaling *scaling, Tensor *const *in, int side, const dirk_gemm_args *args) {
     const Tensor *scale = in[A_SCALE + side];
-    int64_t lines = side ? args->n : args->m;
-    if (scale->view.ndim != in[A + side]->view.ndim)
-        return false;
-    if (args->group_axis == DIRK_AXIS_K && !scaling->is_stated)
-        return false;
-    return has_blocks(scaling, in[A + side]->type, scale, side, lines, args->k);
+    return scale->view.ndim == in[A + side]->view.ndim &&
+           has_blocks(scaling, in[A + side]->type, scale, side, side ? args->n : args->m, args->k);
 }
 
-static bool read_scales(const Scaling *scaling, Tensor *const *in, int side, dirk_gemm_args *args) {
+/* With ranges of k, a matrix of scales may have a row for each group, or be for blocks. */
+static bool fits_groups(const Tensor *scale, int side, const dirk_gemm_args *args) {
+    return args->group_axis == DIRK_AXIS_K && scale->view.ndim == 2 && rows_of(scale) == args->batches[0] &&
+           columns_of(scale) == (side ? args->n : args->m);
+}
+
+/* A shape that fits both meanings has that of the other operand's scale, if that one is a matrix and is certain. */
+static bool find_blocks(const Scaling *scaling, Tensor *const *in, const dirk_gemm_args *args, bool blocks[2]) {
+    bool fits_both[2];
+    for (int side = 0; side < 2; side++) {
+        const Tensor *scale = in[A_SCALE + side];
+        bool may_be = may_have_blocks(scaling, in, side, args);
+        bool is_rival = may_be && !scaling->is_stated && fits_groups(scale, side, args);
+        blocks[side] = may_be && !is_rival;
+        fits_both[side] = is_rival && scale->view.shape[!side] == (args->k + scaling->block - 1) / scaling->block;
+    }
+    for (int side = 0; side < 2; side++) {
+        const Tensor *scale = in[A_SCALE + side];
+        if (fits_both[side] && (fits_both[!side] || in[A_SCALE + !side]->view.ndim != 2))
+            return REFUSE("%s has the shape %s, which could be for blocks or for groups; give scale_block, or give it "
+                          "three dimensions",
+                          scale->name, SHAPE_OF(scale));
+        blocks[side] |= fits_both[side] && blocks[!side];
+    }
+    return true;
+}
+
+static bool read_scales(const Scaling *scaling, Tensor *const *in, int side, bool are_blocks, dirk_gemm_args *args) {
     const Tensor *scale = in[A_SCALE + side];
     dirk_epilogue *epilogue = &args->epilogue;
-    if (!has_block_scales(scaling, in, side, args))
+    if (!are_blocks)
         return side ? read_scale(scale, args, DIRK_AXIS_N, &epilogue->b_scale, &epilogue->column_scale)
                     : read_scale(scale, args, DIRK_AXIS_M, &epilogue->a_scale, &epilogue->row_scale);
     dirk_block_scales *scales = side ? &args->b_scales : &args->a_scales;
@@ -82,11 +110,12 @@ static bool read_scales(const Scaling *scaling, Tensor *const *in, int side, dir
 
 static bool read_all_scales(PyObject *scale_block, Tensor *const *in, dirk_gemm_args *args) {
     Scaling scaling;
-    if (!read_scaling(scale_block, Py_None, &scaling))
+    bool blocks[2];
+    if (!read_scaling(scale_block, Py_None, &scaling) || !find_blocks(&scaling, in, args, blocks))
         return false;
-    if (scaling.is_stated && !has_block_scales(&scaling, in, 0, args) && !has_block_scales(&scaling, in, 1, args))
+    if (scaling.is_stated && !blocks[0] && !blocks[1])
         return REFUSE("scale_block describes block scales, which have as many dimensions as their operand");
-    return read_scales(&scaling, in, 0, args) && read_scales(&scaling, in, 1, args);
+    return read_scales(&scaling, in, 0, blocks[0], args) && read_scales(&scaling, in, 1, blocks[1], args);
 }
 
 static bool read_tensors(Tensor *const *in, const Tensor *d, const Training *training, dirk_gemm_args *args) {
@@ -102,11 +131,16 @@ static bool read_tensors(Tensor *const *in, const Tensor *d, const Training *tra
            read_matrix(in[B], groups, axis != DIRK_AXIS_M, args->k, n, &args->b, &args->b_options) &&
            read_matrix(in[C], groups, axis != DIRK_AXIS_K, m, n, &args->c, &args->c_options) && check_plain(in[C]) &&
            read_matrix(d, groups, axis != DIRK_AXIS_K, m, columns_of(d), &args->d, &args->d_options) &&
-           read_vector(in[BIAS], args, DIRK_AXIS_N, &epilogue->column_bias);
+           read_matrix(in[RESIDUAL], groups, axis != DIRK_AXIS_K, m, columns_of(d), &epilogue->residual,
+                       &epilogue->residual_options) &&
+           check_plain(in[RESIDUAL]) && read_vector(in[BIAS], args, DIRK_AXIS_N, &epilogue->column_bias) &&
+           read_vector(in[ROW_BIAS], args, DIRK_AXIS_M, &epilogue->row_bias) &&
+           read_number(in[D_SCALE], &epilogue->d_scale) && read_number(in[AMAX], (const float **)&args->amax);
 }
 
 static bool multiply(Call *call, PyObject *const *given) {
-    static const char *const names[] = {"a", "b", "ends", "c", "bias", "a_scale", "b_scale"};
+    static const char *const names[] = {"a",        "b",       "ends",    "c",       "residual", "bias",
+                                        "row_bias", "a_scale", "b_scale", "d_scale", "amax"};
     dirk_gemm_args args = DIRK_GEMM_INIT;
     Tensor *in[INPUTS];
     PackedInput packed;
@@ -119,7 +153,7 @@ static bool multiply(Call *call, PyObject *const *given) {
     }
     Training training;
     if (!read_gemm_options(given + ALPHA, given[C], given[BATCH_INVARIANT], &args) || !read_groups(in, &args) ||
-        !training_take(call, given + TRAINING, &args, &training))
+        !training_take(call, given + TRAINING, &args, &training) || (in[AMAX]->object && !call_overwrite(in[AMAX])))
         return false;
     const int64_t shape[] = {args.batches[0], args.m, training.d_columns};
     bool is_ranged = args.group_axis != DIRK_AXIS_K;
@@ -130,7 +164,11 @@ static bool multiply(Call *call, PyObject *const *given) {
         !read_all_scales(given[SCALE_BLOCK], in, &args))
         return false;
     replace_stand_in(&packed, &args);
-    return !args.batches[0] || call_run(call, &args);
+    if (!args.batches[0] && !args.amax)
+        return true;
+    if (!args.batches[0]) /* which still have an amax */
+        args.m = 0, args.group_axis = DIRK_AXIS_M;
+    return call_run(call, &args);
 }
 
 extern const Operation gemm_operation;
