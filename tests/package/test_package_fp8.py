@@ -57,6 +57,16 @@ def test_quantize(shape, source, options):
     assert torch.equal(scale, wanted_scale)
 
 
+@pytest.mark.parametrize(
+    ("shape", "block"), [((200, 136), (1, 128)), ((2, 70, 131), (1, 32)), ((140, 264), (128, 128))]
+)
+def test_quantize_transposes(shape, block):
+    x = drawn(*shape).mT
+    (y, scale), (wanted, wanted_scale) = package.quantize(x, block=block), quantized(x, block)
+    assert y.is_contiguous() and torch.equal(y.view(torch.uint8), wanted.view(torch.uint8))
+    assert torch.equal(scale, wanted_scale)
+
+
 def test_quantize_takes_any_strides_and_keeps_what_is_not_finite():
     x = drawn(256, 9).T
     x[2, 5], x[3, 200] = torch.nan, torch.inf

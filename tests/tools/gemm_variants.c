@@ -205,6 +205,30 @@ static void offer_experts(const dirk_handle *handle) {
     }
 }
 
+static void offer_block_scales(const dirk_handle *handle) {
+    enum { DENSE, SHORT, ROWS, TERMS, GENERAL, KINDS, EXPERTS = 32 };
+    for (int problem = 0; problem < 3 * KINDS; problem++) {
+        int kind = problem % KINDS;
+        const dirk_matrix matrix = {.data = (void *)((uintptr_t)1 << 40), .type = DIRK_E4M3};
+        dirk_gemm_args args = {.size = sizeof args, .alpha = 1, .n = 4096, .k = kind == SHORT ? 2048 : 7168};
+        args.m = (int64_t)128 << 4 * (problem / KINDS);
+        args.a = args.b = args.d = matrix;
+        args.b.layout = DIRK_COLUMN_MAJOR, args.d.type = DIRK_BF16;
+        args.a_scales = (dirk_block_scales){matrix.data, DIRK_F32, .block = {1, 128}};
+        args.b_scales = (dirk_block_scales){matrix.data, DIRK_F32, .block = {128, kind == TERMS ? 1 : 128}};
+        args.batches[0] = kind >= ROWS ? EXPERTS : 0;
+        args.group_ends = kind == ROWS || kind == TERMS ? matrix.data : NULL;
+        args.group_sizes = kind == GENERAL ? matrix.data : NULL;
+        if (kind == GENERAL)
+            args.workspace = matrix.data, args.workspace_bytes = 1 << 20;
+        if (kind == TERMS)
+            args.k = args.m, args.m = 7168, args.group_axis = DIRK_AXIS_K;
+        args.b_options.batch_strides[0] = kind == TERMS ? 0 : args.k * args.n;
+        args.d_options.batch_strides[0] = kind <= ROWS ? 0 : args.m * args.n;
+        offer(handle, &gemm_operation, &args);
+    }
+}
+
 static void offer_packed_weights(const dirk_handle *handle) {
     enum { N = 28672, K = 4096, EXPERTS = 8 };
     static const Packing packings[] = {
@@ -256,6 +280,7 @@ static void find_variants(void) {
         }
         if (arch_has(device_info(handle->device)->arch, HAS_CP_ASYNC)) {
             offer_experts(handle);
+            offer_block_scales(handle);
             offer_packed_weights(handle);
         }
         check(dirk_destroy(handle));

@@ -14,6 +14,7 @@ from dirk.cute.vector import elementwise
 from ..common.calls import compile_call
 from ..common.conversions import convert_vector
 from ..gemm.form import Form
+from ..gemm.matrices import lines_are_rows
 from ..gemm.problem import Problem
 from ..gemm.thread_tiles import row_partition
 
@@ -72,7 +73,11 @@ def quantize(problem: Problem, plan: Plan, tiles: tuple) -> None:
     threads_per_row = plan.tile[1] // VECTOR
     tile_column, tile_row, number = cute.idx2crd(arch.block_idx()[0], (tiles[1], tiles[0], problem.count))
     own_row, own_vector = divmod(arch.thread_idx()[0], threads_per_row)
-    rows = [tile_row * plan.tile[0] + own_row + i for i in range(0, plan.tile[0], THREADS // threads_per_row)]
+    row_threads = THREADS // threads_per_row
+    count = plan.tile[0] // row_threads
+    is_transposed = not lines_are_rows(problem.a.layout)  # then a thread's rows are neighbours, and load together
+    in_tile = [own_row * count + i if is_transposed else own_row + i * row_threads for i in range(count)]
+    rows = [tile_row * plan.tile[0] + row for row in in_tile]
     column = tile_column * plan.tile[1] + own_vector * VECTOR
     partitions = [row_partition(row, column, VECTOR) for row in rows]
     if target_has("dependent_launch"):
@@ -81,7 +86,12 @@ def quantize(problem: Problem, plan: Plan, tiles: tuple) -> None:
 
     matrices = problem.matrices_of(number)
     source, destination = matrices["a"], matrices["d"]
-    fragments = [source.fetch(partition)[0] for partition in partitions]  # every load starts before the first is used
+    if is_transposed:
+        where = (tile_row * row_threads + own_row, tile_column * threads_per_row + own_vector)
+        loaded = source.fetch(lambda matrix: cute.local_tile(matrix, (count, VECTOR), where))[0]
+        fragments = [loaded[i, None] for i in range(count)]
+    else:  # every load starts before the first is used
+        fragments = [source.fetch(partition)[0] for partition in partitions]
     vectors = [convert_vector(fragment.load(), Float32) for fragment in fragments]
     largest = [largest_magnitude(vector, block.depth // VECTOR) for vector in vectors]
     if block.lines > 1:

@@ -75,7 +75,8 @@ static dirk_status dispatch(const Launcher *launcher, const void *problem) {
     if (!matrices->m || !matrices->n)
         return DIRK_OK;
     GemmForm form;
-    int tile_rows = MAX(matrices->scales[0].lines, USUAL_TILE);
+    bool is_transposed = matrices->a.layout == DIRK_COLUMN_MAJOR; /* a warp then reads whole sectors of a tall tile */
+    int tile_rows = is_transposed ? TALL_BLOCK : MAX(matrices->scales[0].lines, USUAL_TILE);
     const QuantizePlan plan = {&form, {tile_rows, TILE_COLUMNS}, quantization->power_of_two};
     if ((Wide)ceil_div(matrices->m, tile_rows) * ceil_div(matrices->n, TILE_COLUMNS) * matrices->batches[0] > INT32_MAX)
         return UNSUPPORTED("the batch has more than 2^31 tiles of %d x %d", tile_rows, TILE_COLUMNS);

@@ -56,6 +56,7 @@ static PortableShape shape_for(const Launcher *launcher, const Gemm *gemm) {
                            .has_cp_async = arch_has(launcher->device->arch, HAS_CP_ASYNC),
                            .is_sparse = is_sparse(gemm),
                            .is_grouped = has_groups(gemm),
+                           .has_scaled_ranges = gemm->group_ends && has_block_scales(gemm),
                            .is_symmetric = a->triangle.is_mirrored || b->triangle.is_mirrored,
                            .writes_triangle = gemm->d.triangle.sign != 0,
                            .has_triangle = gemm->d.triangle.sign || has_triangular_input(gemm),

@@ -116,7 +116,7 @@ void portable_each_tiling(const void *context, TilingVisit *visit, void *visitor
         {128, 256, 2, 4, !shape->is_sparse}, /* a sparse product's B is already twice the size of its A */
         {96, 256, 2, 4, !has_tensor_cores(shape) && !shape->is_grouped}, /* the two main loops of groups would spill */
         {128, 128, 2, 2, true},
-        {128, 128, 2, 4, true},
+        {128, 128, 2, 4, !shape->has_scaled_ranges}, /* a scale for each of a thread's rows would spill */
         {128, 64, 4, 2, true},
         {64, 96, 2, 4,
          shape->math == DIRK_MATH_GAUSSIAN && !shape->is_symmetric}, /* symm's four main loops would spill */
