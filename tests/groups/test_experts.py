@@ -44,10 +44,10 @@ def assert_near(got, exact, roundings=1):
 
 
 def test_the_manuals_example(capsys):
-    (source,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/experts.md").read_text(), re.S)
+    source = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/experts.md").read_text(), re.S))
     with dirk.simulate():  # which restores the state that the example changes
         exec(source, {})
-    assert capsys.readouterr().out == "True\n"
+    assert capsys.readouterr().out == "True\n[(5, 8), (9, 3)]\nTrue\n"
 
 
 def test_the_three_forms():
