@@ -88,7 +88,7 @@ def project(
         as_matrices(weight).mT,
         ends,
         bias=_packed(bias),
-        activation=activation,  # type: ignore[arg-type]
+        activation=activation,
         preactivation=kept if keeps else None,
         a_rows=row_tokens,
         math=math_of(x),

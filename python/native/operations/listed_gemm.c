@@ -111,7 +111,8 @@ static bool read_matrices(Listing *listing, int list, dirk_matrix *matrix, dirk_
             return false;
         int64_t ld = ld_in(item, layout);
         if (!ld)
-            return REFUSE("%s and %s differ in their layout; make both contiguous", odd->name, item->name);
+            return REFUSE("%s and %s differ in their layout; make both contiguous", (odd ? odd : items)->name,
+                          item->name);
         if ((uintptr_t)item->view.data % (uint64_t)element_bytes(item->type))
             return REFUSE("%s is not aligned to its elements", item->name);
         listing->list.table[list * listing->count + group] = (int64_t)(uintptr_t)item->view.data;
