@@ -7,28 +7,14 @@ import pytest
 from gemm import COLUMN, ROW, Storage
 from gemm.memory import Memory
 from gemm.ranges import Ranges, RangesTrial, check_ranges
-from gemm.tilings import Tiling, TilingHandle, plan_of
+from gemm.tilings import Tiling, plan_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from libdirk import INVALID_ARGUMENT, UNSUPPORTED, CallFailed, Handle
+from libdirk import INVALID_ARGUMENT, UNSUPPORTED, CallFailed
 
 ON_GPU = os.environ.get("DIRK_DEVICE", "sim") != "sim"
 LAYOUTS = {"m": {}, "n": {"d": COLUMN}, "k": {"a": COLUMN, "b": ROW}}  # that TMA takes as they are
 ENDS = (0, 1, 1, 150, 141, 217, -5, 290)  # empty groups, one row, several tiles, ends that fall, and a rest
-
-
-@pytest.fixture(scope="module")
-def hopper():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DIRK_SIM_SMS", "4")  # so that each block has several tiles
-        with TilingHandle() as opened:
-            yield opened
-
-
-@pytest.fixture(scope="module")
-def ampere():
-    with Handle("sm_80") as opened:
-        yield opened
 
 
 def ranges(axis, ends=ENDS, extent=300, others=(72, 136), **fields):

@@ -8,23 +8,16 @@ from built import ON_SIMULATOR
 from gemm import Problem, Scaling, Storage, check
 from gemm.memory import Memory
 from gemm.ranges import Ranges, RangesTrial, check_ranges
-from gemm.tilings import Tiling, TilingHandle, plan_of
+from gemm.tilings import Tiling, plan_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from libdirk import INVALID_ARGUMENT, CallFailed, Handle
 
 A, B, F32 = Storage("e4m3"), Storage("e4m3", "column"), Storage("f32")
+SCALE = 1 if ON_SIMULATOR else 12  # so that a block has several tiles there too
 BY_LINE, BY_BLOCK = Scaling(order="lines"), Scaling(128)
 # Ranges that are empty, within one block, in two, a whole block, in three, and up to the matrix's end.
 ENDS = (0, 5, 21, 150, 256, 384, 384, 390, 650, 2**31 - 1)
-
-
-@pytest.fixture(scope="module")
-def hopper():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DIRK_SIM_SMS", "4")  # so that each block has several tiles
-        with TilingHandle() as opened:
-            yield opened
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +74,7 @@ def test_short_blocks_of_two_depths(hopper):
 )
 def test_tilings_for_ranges_of_k(forcing, forced):
     forcing.force(forced)
-    check_ranges(forcing, terms((136, 72, 528), (3, 3, 140, 520), d=Storage("bf16")))
+    check_ranges(forcing, terms((136 * SCALE, 72 * SCALE, 528), (3, 3, 140, 520), d=Storage("bf16")))
 
 
 @settings(max_examples=5 if ON_SIMULATOR else 60)
@@ -129,7 +122,7 @@ def test_general_groups_with_scales_on_wgmma(forcing, a_scales):
 @pytest.mark.parametrize("forced", [tiling(128, 256, (2, 1)), tiling(256, 128), tiling(128, 192)], ids=str)
 def test_a_short_product_buffers_whole_tiles(forcing, forced):
     forcing.force(forced)
-    check(forcing, Problem((520, 392, 144), A, B, a_scales=BY_LINE, b_scales=BY_BLOCK))
+    check(forcing, Problem((520 * min(SCALE, 5), 392 * min(SCALE, 5), 144), A, B, a_scales=BY_LINE, b_scales=BY_BLOCK))
 
 
 def test_general_groups_of_integers_on_wgmma(forcing):

@@ -5,27 +5,13 @@ from dataclasses import replace
 import pytest
 from gemm import COLUMN, ROW, Storage
 from gemm.ranges import Ranges, check_ranges
-from gemm.tilings import Tiling, TilingHandle, plan_of
+from gemm.tilings import Tiling, plan_of
 from gemm.training import Training, check_training
-from libdirk import INVALID_ARGUMENT, UNSUPPORTED, CallFailed, Handle
+from libdirk import INVALID_ARGUMENT, UNSUPPORTED, CallFailed
 
 ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "silu", "swiglu")
 F32, F64, BIAS = Storage("f32"), Storage("f64"), {"column_bias": Storage("f32")}
 ENDS = (0, 1, 140, 130, 200)
-
-
-@pytest.fixture(scope="module")
-def hopper():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DIRK_SIM_SMS", "4")  # so that each block has several tiles
-        with TilingHandle() as opened:
-            yield opened
-
-
-@pytest.fixture(scope="module")
-def ampere():
-    with Handle("sm_80") as opened:
-        yield opened
 
 
 def tiling(m, n, cluster=(1, 1), **fields):
