@@ -3,7 +3,8 @@
     experts.py products   dirk.grouped_gemm beside PyTorch's grouped_mm, for both projections and their gradients
     experts.py layer      dirk.torch.experts beside transformers' grouped_mm experts
 
-Further words select the problems that have all of them, as in `products qwen3 4096`."""
+Further words select the problems that have all of them, as in `products qwen3 4096`. The word `unseen` takes
+them from unseen/experts.tsv, on which nothing was tuned."""
 
 import csv
 import functools
@@ -59,10 +60,15 @@ class Problem(NamedTuple):
         return both[size:].view(self.experts, -1, self.hidden), both[:size].view(self.experts, self.hidden, -1)
 
 
-def read_problems(words: Sequence[str]) -> list[Problem]:
-    with Path(__file__).with_suffix(".tsv").open() as file:
+def read_rows(table: str, words: Sequence[str], columns: Sequence[int]) -> list[list[str]]:
+    """Those that have all the words in these columns."""
+    with Path(__file__).parent.joinpath("unseen" if "unseen" in words else "", table).open() as file:
         rows = list(csv.reader(file, delimiter="\t"))[1:]
-    chosen = [row for row in rows if set(words) <= {row[0], *row[-2:]}]
+    return [row for row in rows if set(words) <= {"unseen", *(row[column] for column in columns)}]
+
+
+def read_problems(words: Sequence[str]) -> list[Problem]:
+    chosen = read_rows("experts.tsv", words, (0, -2, -1))
     return [Problem(row[0], *map(int, row[1:-1]), row[-1]) for row in chosen]
 
 

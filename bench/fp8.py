@@ -2,23 +2,23 @@
 
     fp8.py dense      dirk.gemm beside PyTorch's blockwise scaled_mm
     fp8.py deepgemm   dirk.gemm and dirk.grouped_gemm beside the package deep_gemm
+    fp8.py gradient   the groups' weights' gradient beside PyTorch's grouped_mm in bf16
     fp8.py quantize   dirk.quantize beside a copy of as many bytes
 
-Further words select the problems that have all of them, as in `dense deepseek 4096`."""
+Further words select the problems that have all of them, as in `dense deepseek 4096`. The word `unseen` takes
+them from unseen/fp8.tsv, on which nothing was tuned."""
 
-import csv
 import functools
 import statistics
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import dirk
 import torch
-from experts import Launch, race
+from experts import Launch, race, read_rows, verify_product
 from torch import Tensor
 from torch.nn import functional
 
@@ -77,9 +77,7 @@ class Problem(NamedTuple):
 
 
 def read_problems(words: Sequence[str]) -> list[Problem]:
-    with Path(__file__).with_suffix(".tsv").open() as file:
-        rows = list(csv.reader(file, delimiter="\t"))[1:]
-    return [Problem(row[0], *map(int, row[1:-1]), row[-1]) for row in rows if set(words) <= {row[0], row[2], row[-1]}]
+    return [Problem(row[0], *map(int, row[1:-1]), row[-1]) for row in read_rows("fp8.tsv", words, (0, 2, -1))]
 
 
 def verify(d: Tensor, a: Tensor, a_scale: Tensor, w: Tensor, w_scale: Tensor) -> None:
@@ -154,6 +152,23 @@ def compare(problems: list[Problem], peer_launches: Callable[[Case], list[Launch
     return ratios
 
 
+def gradients(problems: list[Problem]) -> list[float]:
+    """Both operands are quantised along the tokens, and that is not timed."""
+    ratios = []
+    for problem in problems:
+        dy, x = (torch.randn(problem.m, size, device="cuda", dtype=torch.bfloat16) for size in (problem.n, problem.k))
+        (a, a_scale), (b, b_scale) = dirk.quantize(dy.T), dirk.quantize(x.T)
+        ends = problem.group_sizes().cumsum(0).to("cuda", torch.int32)
+        own = partial(dirk.grouped_gemm, a, b.T, ends, a_scale=a_scale, b_scale=b_scale.T, scale_block=BLOCK)
+        own()
+        (own_time, peer_time), (d, _) = race([[own], [partial(torch._grouped_mm, dy.T, x, ends)]])
+        left, right = (y.float() * scale.repeat_interleave(BLOCK, 1) for y, scale in ((a, a_scale), (b, b_scale)))
+        verify_product(d, left, right.T, ends)
+        ratios.append(peer_time / own_time)
+        print(f"{problem}{own_time:9.1f} us; peer{peer_time:9.1f} us{ratios[-1]:7.3f}", flush=True)
+    return ratios
+
+
 def quantizing(problems: list[Problem]) -> list[float]:
     ratios = []
     pool = torch.randn(POOL_BYTES // 2, device="cuda", dtype=torch.bfloat16)
@@ -173,6 +188,7 @@ def main(task: str, *words: str) -> None:
     tasks = {
         "dense": lambda: compare([problem for problem in problems if problem.groups == 1], pytorch_launches),
         "deepgemm": lambda: compare(problems, deep_gemm_launches),
+        "gradient": lambda: gradients([problem for problem in problems if problem.m >= 4096 and problem.groups > 1]),
         "quantize": lambda: quantizing(problems),
     }
     with torch.cuda.stream(torch.cuda.Stream()):

@@ -4,9 +4,9 @@
     packed.py humming   dirk.gemm beside the package humming-kernels, for GPTQ up to 256 rows
     packed.py experts   dirk.grouped_gemm with MXFP4 weights beside PyTorch's grouped_mm in bf16, on experts.tsv
 
-Further words select the problems that have all of them, as in `dense llama3-8b 16`."""
+Further words select the problems that have all of them, as in `dense llama3-8b 16`. The word `unseen` takes
+them from unseen/packed.tsv, on which nothing was tuned."""
 
-import csv
 import functools
 import statistics
 import sys
@@ -14,7 +14,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import dirk
@@ -55,9 +54,7 @@ class Problem(NamedTuple):
 
 
 def read_problems(words: Sequence[str]) -> list[Problem]:
-    with Path(__file__).with_suffix(".tsv").open() as file:
-        rows = list(csv.reader(file, delimiter="\t"))[1:]
-    return [Problem(row[0], row[2], *map(int, row[3:])) for row in rows if set(words) <= set(row[:4])]
+    return [Problem(row[0], row[2], *map(int, row[3:])) for row in experts.read_rows("packed.tsv", words, range(4))]
 
 
 def random_bytes(*shape: int, low: int = 0, high: int = 256) -> Tensor:
