@@ -32,12 +32,13 @@ include_directories(include src)
 find_package(Threads REQUIRED)
 
 # Makes embedded_NAME.c, whose table NAME_files has the files of a folder.
+add_executable(embed cmake/embed.c)
 function(embed name folder pattern)
-    file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/${pattern})
-    add_custom_command(OUTPUT embedded_${name}.c
-        COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/${folder} -DPATTERN=${pattern} -DTABLE=${name}_files
-                -DOUTPUT=embedded_${name}.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-        DEPENDS cmake/embed.cmake ${files} VERBATIM)
+    set(root ${PROJECT_SOURCE_DIR}/${folder})
+    file(GLOB_RECURSE paths CONFIGURE_DEPENDS RELATIVE ${root} ${root}/${pattern})
+    list(TRANSFORM paths PREPEND ${root}/ OUTPUT_VARIABLE files)
+    add_custom_command(OUTPUT embedded_${name}.c COMMAND embed embedded_${name}.c ${name}_files ${root} ${paths}
+        DEPENDS embed ${files} VERBATIM)
 endfunction()
 embed(library lib *.py) # the language's library travels inside libdirk
 embed(verify src/cli/verify *.txt)

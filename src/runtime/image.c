@@ -146,7 +146,7 @@ uint64_t image_stamp(void) {
     const size_t sizes[] = {sizeof(Step), sizeof(TensorMapSpec), IR_OP_COUNT, T_COUNT, LAUNCH_ARGUMENTS};
     uint64_t stamp = hash_mix(hash_bytes(dirk_version(), strlen(dirk_version())), hash_bytes(sizes, sizeof sizes));
     for (const LibraryFile *file = library_files; file->path; file++)
-        stamp = hash_mix(stamp, hash_bytes(file->text, strlen(file->text)));
+        stamp = hash_mix(stamp, hash_bytes(file->packed, file->packed_size));
     return stamp;
 }
 

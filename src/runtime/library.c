@@ -1,6 +1,24 @@
 #include "runtime/library.h"
 #include <string.h>
 
+char *library_text(Unit *unit, const LibraryFile *file) {
+    char *text = unit_alloc(unit, file->size + 1);
+    const uint8_t *code = (const uint8_t *)file->packed;
+    for (char *at = text; at < text + file->size; code++) {
+        if (*code <= PACKED_ESCAPE) {
+            code += *code == PACKED_ESCAPE;
+            *at++ = (char)*code;
+            continue;
+        }
+        const char *from = at - (code[1] | code[2] << 8);
+        for (int left = *code - PACKED_ESCAPE; left; left--) /* it may read what it has just written */
+            *at++ = *from++;
+        code += 2;
+    }
+    text[file->size] = 0;
+    return text;
+}
+
 /* "a.b" under root is root + "a/b.py", or root + "a/b/__init__.py" for a package. */
 static const char *module_path(Unit *unit, const char *root, const char *name, bool is_package) {
     Text path = {.unit = unit};
@@ -19,7 +37,8 @@ const Source *library_find_module(Unit *unit, const char *name, bool *is_package
         for (const LibraryFile *file = library_files; file->path; file++) {
             if (strcmp(file->path, path) != 0)
                 continue;
-            Source *source = source_add(unit, unit_format(unit, "<dirk>/%s", path), file->text, strlen(file->text));
+            Source *source =
+                source_add(unit, unit_format(unit, "<dirk>/%s", path), library_text(unit, file), file->size);
             source->is_library = true;
             *is_package = package;
             return source;

@@ -13,7 +13,7 @@ Words table_entries(Unit *unit, const char *name) {
     const LibraryFile *file = verify_files;
     while (strcmp(file->path, name) != 0)
         file++;
-    const Words lines = split_words(unit, file->text, '\n');
+    const Words lines = split_words(unit, library_text(unit, file), '\n');
     Words entries = {0};
     for (uint32_t i = 0; i < lines.count; i++) {
         char *line = lines.items[i];
