@@ -84,7 +84,7 @@ def draw_conv(random, sm):
 
 
 LAYERS = ("depthwise", "groups", "first", "last", "patches", "pointwise", "dense", "strided")
-LAYER_TYPES = [("f16", "default"), ("bf16", "default"), ("f32", "tf32"), ("f32", "default")]
+LAYER_TYPES = [("f16", "default"), ("bf16", "default"), ("f32", "tf32"), ("f32", "default"), ("f32", "3xtf32")]
 
 
 def draw_layer_axis(random, layer, longest):

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from conv import Axis, Conv, ConvHandle, check
 from conv.draw import LAYERS, draw_conv, draw_layer
+from conv.reference import convolved
 from conv.trial import Trial
 from gemm import Storage
 from gemm.memory import Memory
-from gemm.tilings import Tiling
+from gemm.tilings import Tiling, plan_of
 
 DRAWS = int(os.environ.get("DIRK_CONV_DRAWS", "10"))
 F16, F32 = Storage("f16", padding=None), Storage("f32", padding=None)
@@ -139,6 +140,37 @@ def test_tf32_that_is_not_k_major_stays_on_wgmma(hopper, kind, sizes, taps):
     assert plan.has_wgmma and not plan.repacks
     for seed in range(DRAWS // 5):
         check(hopper, problem, seed + 1)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("layout", ["row", "column"])
+@pytest.mark.parametrize(("sizes", "taps"), [((2, 72, 136), 1), ((2, 24, 40), 3)], ids=str)
+def test_three_products_stay_on_wgmma(hopper, kind, layout, sizes, taps):
+    """The data are not whole numbers, so the low parts count."""
+    axes = (Axis(8, taps, taps // 2, taps // 2), Axis(12, taps, taps // 2, taps // 2))
+    storages = dict.fromkeys("abcd", Storage("f32", layout, None))
+    problem = halves(kind, sizes, axes, **storages, math="3xtf32")
+    assert check(hopper, problem).has_wgmma
+    for seed in range(DRAWS // 10):
+        check(hopper, problem, seed + 1)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_f32_takes_three_products_for_long_sums_and_loses_no_accuracy(hopper, kind):
+    def run(math, channels, images):
+        problem = halves(kind, (images, channels, channels), (Axis(side, 3, 1, 1),) * 2, a=F32, b=F32, math=math)
+        trial = Trial(hopper, problem, Memory(hopper))
+        hopper.conv(trial.args)
+        exact = convolved(problem, trial.constants["a"], trial.constants["b"])
+        error = np.linalg.norm(trial.tensors["d"].fetch("d", True).ravel() - exact.ravel())
+        has_wgmma = plan_of(hopper, "conv", trial.args).has_wgmma
+        trial.memory.release()
+        return has_wgmma, error
+
+    side, images = (12, 4) if os.environ["DIRK_DEVICE"] == "sim" else (48, 8)
+    (by_default, error), (by_fma, fma_error) = run("default", 48, images), run("fma", 48, images)
+    assert by_default and not by_fma and error < fma_error
+    assert kind == "wgrad" or not run("default", 16, images)[0]
 
 
 @pytest.mark.parametrize(("arch", "groups"), [("sm_80", 1), ("sm_90a", 8)])

@@ -288,6 +288,7 @@ GEOMETRIES = {
     "halved in f32": {"channels": (8, 8), "axes": HALVED, "element": "f32"},
     "halved in tf32": {"channels": (32, 8), "axes": HALVED, "element": "f32", "math": "tf32"},
     "3xtf32": {"channels": (8, 8), "axes": STRIDED, "element": "f32", "math": "3xtf32"},
+    "padded in 3xtf32": {"channels": (24, 40), "axes": SAME, "element": "f32", "math": "3xtf32"},
 }
 
 

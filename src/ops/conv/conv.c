@@ -67,6 +67,11 @@ dirk_status conv_dispatch(const Launcher *given, const Conv *conv) {
     const TuningSubject subject = {{conv->whole.m, conv->whole.n, conv->whole.k, conv->groups}, write_kind, conv};
     Launcher launcher = *given;
     launcher.subject = &subject;
+    if (conv->whole.k && gains_by_three_products(&launcher, conv)) {
+        Conv split = *conv;
+        split.whole.math = DIRK_MATH_3XTF32;
+        return launch_first_accepting(&launcher, families, &split);
+    }
     if (conv->whole.k)
         return launch_first_accepting(&launcher, families, conv);
     PhaseAxis axes[MOST_AXES];

@@ -66,6 +66,17 @@ static inline int64_t filter_taps(const Conv *conv) {
     return conv->axes[0].filter * conv->axes[1].filter * conv->axes[2].filter;
 }
 
+static inline Wide multiply_adds(const Conv *conv) {
+    int64_t pixels = conv->n * conv->axes[0].output * conv->axes[1].output * conv->axes[2].output;
+    return (Wide)pixels * conv->groups * conv->k * conv->c * filter_taps(conv);
+}
+
+/* Whether it takes about as long as a launch in any way at all, so that no copy can pay. */
+static inline bool is_tiny(const Launcher *launcher, const Conv *conv) {
+    enum { WORTH_ALIGNING = 1 << 20 };
+    return filter_taps(conv) == 1 && multiply_adds(conv) < WORTH_ALIGNING && !launcher->overrides.tiling;
+}
+
 static inline bool multiplies_by_fma(const Conv *conv) {
     dirk_math math = conv->whole.math;
     return conv->whole.a.type == DIRK_F32 && (math == DIRK_MATH_DEFAULT || math == DIRK_MATH_FMA);
@@ -94,6 +105,9 @@ void conv_footprints(const Conv *conv, Footprints *all);
 /* conv.c. Checks the types, and launches all the kernels. With a forced tiling no tensor is repacked, unless the tiling
  * comes with a plan for Hopper's kernel. */
 dirk_status conv_dispatch(const Launcher *launcher, const Conv *conv);
+
+/* arithmetic.c. Whether f32 with the default math is faster as 3xTF32, and no less accurate. */
+bool gains_by_three_products(const Launcher *launcher, const Conv *conv);
 
 /* tensor.c. The extents of x, w or y. */
 typedef struct {

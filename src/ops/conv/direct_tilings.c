@@ -71,7 +71,7 @@ static int64_t touched_rows(const DirectShape *shape, const Tiling *tiling, int 
     return touched(shape, tiling, side, 1) * touched(shape, tiling, side, 2);
 }
 
-static int64_t multiply_adds(const DirectShape *shape, const Tiling *tiling) {
+static int64_t tile_multiply_adds(const DirectShape *shape, const Tiling *tiling) {
     return (int64_t)tiling->tile_m * tiling->tile_k * taps_of(shape) * pairs_of(shape, tiling);
 }
 
@@ -127,7 +127,7 @@ static bool fits_thread(const DirectShape *shape, const Tiling *tiling) {
         touched(shape, tiling, read, 0) * touched_rows(shape, tiling, read) * column_channels(tiling, read);
     bool is_deep = shape->axes[2].filter > 1; /* so that it has many rows, each with an address */
     bool is_least = column_channels(tiling, read) == 1 && (!is_deep || tiling->tile_k == 1);
-    return registers_of(shape, tiling) <= MOST_REGISTERS && multiply_adds(shape, tiling) <= MOST_MULTIPLY_ADDS &&
+    return registers_of(shape, tiling) <= MOST_REGISTERS && tile_multiply_adds(shape, tiling) <= MOST_MULTIPLY_ADDS &&
            (is_least || loaded <= (is_deep ? MOST_LOADED_ELEMENTS / 2 : MOST_LOADED_ELEMENTS));
 }
 
@@ -226,7 +226,7 @@ typedef struct {
 static WarpWork work_of_steps(const DirectShape *shape, const Tiling *tiling, Traffic read, double steps) {
     double conversions = shape->bytes[X] < REGISTER_BYTES ? read.elements : 0;
     double own_share = tiling->tile_m / (double)touched(shape, tiling, read_side(shape), 0);
-    double step = (double)multiply_adds(shape, tiling) + read.accesses * ACCESS + conversions + STAGING;
+    double step = (double)tile_multiply_adds(shape, tiling) + read.accesses * ACCESS + conversions + STAGING;
     return (WarpWork){.instructions = 4 * STAGING + steps * step,
                       .round_trips = steps * ceil(read.accesses / LOADS_TOGETHER),
                       .l1_time = steps * read.lines * LINE,

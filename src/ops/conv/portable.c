@@ -8,6 +8,8 @@ static bool is_plain_gemm(const Launcher *launcher, const void *problem, void *s
     const Phase *phase = problem;
     Product *product = state;
     const Gemm *gemm = &product->gemm;
+    if (phase->axes[0].read.first < 0) /* no matrix has padding */
+        return false;
     conv_product(phase->conv, phase->axes, &(Lowering){0}, product);
     bool may_scatter = batch_count(gemm) == 1 && !is_gated(gemm) && !gemm->a.view && !gemm->b.view;
     if (is_weight_gradient(phase->conv) && may_overflow_s32(gemm)) /* dirk_gemm would refuse partial results in f64 */
@@ -25,7 +27,14 @@ dirk_status multiply_as_gemm(const Launcher *launcher, const void *problem, void
     return gemm_dispatch(launcher, gemm);
 }
 
-const Family plain_conv_family = {.accepts = is_plain_gemm, .launch = multiply_as_gemm, .state_bytes = sizeof(Product)};
+static dirk_status multiply_plain(const Launcher *launcher, const void *problem, void *product) {
+    const Gemm *gemm = &((const Product *)product)->gemm;
+    if (is_tiny(launcher, ((const Phase *)problem)->conv) && !(suits_tma(&gemm->a) && suits_tma(&gemm->b)))
+        return portable_gemm_family.launch(launcher, gemm, NULL);
+    return multiply_as_gemm(launcher, problem, product);
+}
+
+const Family plain_conv_family = {.accepts = is_plain_gemm, .launch = multiply_plain, .state_bytes = sizeof(Product)};
 
 static dirk_status multiply_with_views(const Launcher *launcher, const void *problem, void *state) {
     const Phase *phase = problem;

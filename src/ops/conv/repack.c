@@ -18,13 +18,8 @@ typedef struct {
     int64_t tap_pitch; /* the elements between taps that became channels, or 0 if none did */
 } Repacking;
 
-/* Products of fewer multiply-adds than these take about as long as a launch on tensor cores, and in any way at all. */
-enum { WORTH_A_LAUNCH = 1 << 30, WORTH_ALIGNING = 1 << 20 };
-
-static Wide multiply_adds(const Conv *conv) {
-    const Shape y = shape_of(conv, &conv->y);
-    return (Wide)(y.outer * y.axes[0] * y.axes[1] * y.axes[2]) * y.channels * conv->c * filter_taps(conv);
-}
+/* Products of fewer multiply-adds than these take about as long as a launch on tensor cores. */
+enum { WORTH_A_LAUNCH = 1 << 30 };
 
 /* Rounds a number of the tensor's elements up to whole vectors. */
 static int64_t in_vectors(const Tensor *tensor, int64_t count) {
@@ -259,8 +254,7 @@ static bool can_repack(const Conv *conv) {
 }
 
 dirk_status conv_repack(const Launcher *launcher, Conv *conv, Tensor *partials) {
-    bool is_tiny = filter_taps(conv) == 1 && multiply_adds(conv) < WORTH_ALIGNING && !launcher->overrides.tiling;
-    if (!can_repack(conv) || is_tiny)
+    if (!can_repack(conv) || is_tiny(launcher, conv))
         return DIRK_OK;
     Repacking repacking = {.launcher = launcher, .given = conv, .conv = *conv};
     size_t used = launcher->workspace->used;

@@ -1,0 +1,42 @@
+/* arithmetic.c: how f32 is multiplied if the caller has not said. Hopper's tensor cores take three TF32 products in a
+ * third of the time that FMAs take for one, and over a long sum their error is the smaller. */
+#include "ops/conv/hopper.h"
+
+/* Of one element of the result. */
+static int64_t terms_of(const Conv *conv) {
+    if (is_weight_gradient(conv))
+        return conv->n * conv->axes[0].output * conv->axes[1].output * conv->axes[2].output;
+    int64_t terms = patch_channels(conv);
+    for (const Axis *axis = conv->axes; axis < conv->axes + MOST_AXES; axis++)
+        terms *= is_data_gradient(conv) ? ceil_div(axis->filter, axis->stride) : axis->filter;
+    return terms;
+}
+
+/* The bytes that are copied before TMA can load x or y. */
+static double copied_bytes(const Conv *conv, const Tensor *tensor) {
+    const Shape shape = shape_of(conv, tensor);
+    if (tensor == tensor_d(conv) || (tensor->channel_stride == 1 && shape.channels % 4 == 0))
+        return 0;
+    return (double)(shape.outer * shape.axes[0] * shape.axes[1] * shape.axes[2]) * (double)shape.channels * 4;
+}
+
+bool gains_by_three_products(const Launcher *launcher, const Conv *conv) {
+    /* Splitting has an error of its own, which that of FMAs passes at about 200 terms. */
+    enum { FEWEST_TERMS = 256, FEWEST_CHANNELS = 16 };
+    /* In microseconds, as measured on an H200. */
+    const double saved_by_sm = 4.4e-6, start = 2, copy_launch = 3, copied_byte = 3e-3 / launcher->device->bandwidth;
+
+    Gemm split = conv->whole;
+    split.math = DIRK_MATH_3XTF32;
+    if (conv->whole.a.type != DIRK_F32 || conv->whole.math != DIRK_MATH_DEFAULT || launcher->overrides.tiling ||
+        !hopper_has_kernel(launcher, &split) || is_gated(&split))
+        return false;
+    if (terms_of(conv) < FEWEST_TERMS || MIN(conv->c, conv->k) < FEWEST_CHANNELS ||
+        (conv->groups > 1 && (conv->c | conv->k) % 4))
+        return false;
+    double copied = copied_bytes(conv, &conv->x) + copied_bytes(conv, &conv->y);
+    if (copied > (double)workspace_room(launcher->workspace))
+        return false;
+    double saved = (double)multiply_adds(conv) * saved_by_sm / launcher->partition.sm_count;
+    return saved > start + (copied ? copy_launch + copied * copied_byte : 0);
+}
