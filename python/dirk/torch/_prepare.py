@@ -54,11 +54,16 @@ class _Call(NamedTuple):
     def outlines(self) -> list[_Outline]:
         return [each for each in (*self.args, *self.kwargs.values()) if isinstance(each, _Outline)]
 
-    def is_small(self, cores: int) -> bool:
-        outlines = self.outlines()
-        needed, device = sum(each.elements() * each.dtype.itemsize for each in outlines), outlines[0].device
-        share = torch.cuda.mem_get_info(device)[0] // (2 * cores) if device.type == "cuda" else 0  # half is for results
-        return needed <= max(share, _SMALL_CALL_BYTES)
+    def device(self) -> torch.device:
+        return self.outlines()[0].device
+
+    def input_bytes(self) -> int:
+        return sum(each.elements() * each.dtype.itemsize for each in self.outlines())
+
+
+def _most_bytes_at_once(device: torch.device, cores: int) -> int:
+    share = torch.cuda.mem_get_info(device)[0] // (2 * cores) if device.type == "cuda" else 0  # half is for results
+    return max(share, _SMALL_CALL_BYTES)
 
 
 def _each(kind: type, function: Callable[[Any], Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -109,7 +114,7 @@ def _trace(model: nn.Module, inputs: tuple[Any, ...], keywords: dict[str, Any]) 
 
 
 def _compile(call: _Call) -> int:
-    key = call.outlines()[0].device.type.upper()
+    key = call.device().type.upper()
     if key != "CUDA" and not (key == "CPU" and _devices.has_simulator()):
         return 0
     args, kwargs = _each(_Outline, _Outline.make, call.args, call.kwargs)
@@ -126,7 +131,9 @@ def prepare(model: nn.Module, /, *inputs: Any, **keywords: Any) -> int:
     if any(map(nn.parameter.is_lazy, itertools.chain(model.parameters(), model.buffers()))):
         raise ArgumentError("the model has lazy modules whose shapes are not known yet; run it once before prepare")
     cores = len(os.sched_getaffinity(0))
-    calls = [(call, call.is_small(cores)) for call in _trace(model, inputs, keywords)]
+    traced = _trace(model, inputs, keywords)
+    limits = {device: _most_bytes_at_once(device, cores) for device in {call.device() for call in traced}}
+    calls = [(call, call.input_bytes() <= limits[call.device()]) for call in traced]
     with concurrent.futures.ThreadPoolExecutor(cores) as pool:
         small = pool.map(_compile, [call for call, is_small in calls if is_small])
         return sum(_compile(call) for call, is_small in calls if not is_small) + sum(small)
