@@ -250,6 +250,16 @@ def test_the_results_of_convolutions_have_not_been_written_to():
     assert [each._version for each in results] == [0, 0, 0]
 
 
+@pytest.mark.parametrize(("capabilities", "is_wanted"), [([(8, 0)], False), ([(8, 0), (9, 0)], True)])
+def test_no_kernel_is_registered_that_could_only_pass_calls_on(capabilities, is_wanted, monkeypatch, recwarn):
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: len(capabilities))
+    monkeypatch.setattr(torch.cuda, "get_device_capability", capabilities.__getitem__)
+    monkeypatch.setattr(_rule, "against_gpu", _rule.against_gpu.__wrapped__)
+    assert _dispatch._may_take_on_gpus() == is_wanted
+    assert ["force=True" in str(each.message) for each in recwarn] == [True] * (not is_wanted)
+
+
 def test_an_older_pytorch_is_named(monkeypatch):
     monkeypatch.delattr(torch.library, "get_kernel")
     with pytest.raises(package.UnsupportedError, match=r"needs PyTorch 2\.9"):

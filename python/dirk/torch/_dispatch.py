@@ -16,11 +16,11 @@ import torch
 
 from .. import _devices, _native
 from .._errors import UnsupportedError, wrong_type
-from . import _convolutions, _groups, _products, _scope, _sdpa
+from . import _convolutions, _groups, _products, _rule, _scope, _sdpa
 from ._route import REFUSALS, Finished, Pass, Plan, Planner, Route, Switch, maker_like
 
 HANDLERS = {**_products.HANDLERS, **_groups.HANDLERS, **_convolutions.HANDLERS, **_sdpa.HANDLERS}
-_MOST_PLANS = 4096  # for each operator
+_MOST_PLANS = 1 << 14  # for each operator, of about 3 KB each. A model has several for each length of its input
 
 
 @dataclasses.dataclass
@@ -182,11 +182,21 @@ def _register(key: str) -> torch.library.Library:
     return library
 
 
+def _may_take_on_gpus() -> bool:
+    """Asking about the GPUs would start CUDA, so until the program has, any may be one that Dirk knows."""
+    if _state().is_forced or _state().is_batch_invariant or not torch.cuda.is_initialized():
+        return torch.backends.cuda.is_built()
+    reasons = [_rule.against_gpu(index) for index in range(torch.cuda.device_count())]
+    if all(reasons):
+        warnings.warn(f"{reasons[0]}, so PyTorch keeps every call; enable(force=True) takes them", stacklevel=1)
+    return not all(reasons)
+
+
 def _update_kernels() -> None:
     """PyTorch's way into a kernel costs each call some time, so one is registered only while it may take any."""
     with _registering:
         is_wanted = _state().is_enabled or _has_scopes
-        for key, has_device in (("CUDA", torch.backends.cuda.is_built()), ("CPU", _devices.has_simulator())):
+        for key, has_device in (("CUDA", is_wanted and _may_take_on_gpus()), ("CPU", _devices.has_simulator())):
             if is_wanted and has_device and key not in _libraries:
                 _libraries[key] = _register(key)
             elif not (is_wanted and has_device) and key in _libraries:

@@ -56,7 +56,7 @@ def against_attention(q: torch.Tensor, keys: int, bias: torch.Tensor | None, is_
         if is_backward or queries <= _FEW_QUERIES or not is_aligned:
             return "Dirk is fast with a mask only in the forward pass of a prompt, and if its rows are aligned"
     tiles = sequences * heads * math.ceil(queries / 128)
-    if is_backward and (min(queries, keys) < 512 or tiles < 256 or not (64 <= size <= 128 or size == 256)):
+    if is_backward and (min(queries, keys) < 192 or tiles < 256 or not (64 <= size <= 128 or size == 256)):
         return "Dirk's backward pass has not been measured on such short sequences, few heads or head sizes"
     if queries > _FEW_QUERIES and tiles < 64 and keys >= max(2048, 4 * queries):
         return "so few queries leave SMs idle, and PyTorch can split their keys"

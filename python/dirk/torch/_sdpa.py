@@ -31,7 +31,7 @@ def _tokens_first(x: Tensor, width: int) -> Tensor:
 
 
 def _maker(layout: Layout, x: Tensor, width: int) -> Maker:
-    result = layout(torch.empty_strided(x.shape, x.stride(), device="meta"), width)
+    result = layout(x, width)  # On the meta device, PyTorch would work the strides out in Python, and slowly.
     return maker_of(result.shape, x.dtype, x.device, result.stride())
 
 
