@@ -131,6 +131,24 @@ def test_depthwise_with_more_taps_than_the_direct_kernel_unrolls(hopper, kind):
     assert check(hopper, halves(kind, (3, 24, 24), axes, group_count=24, whole=True, **EPILOGUE)).is_depthwise
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("layout", "sizes", "axes", "options"),
+    [
+        ("row", (2, 6, 6), (Axis(7, 13, 6, 6), Axis(15, 11, 5, 4)), {"beta": 1, "column_bias": F32, "flips": True}),
+        ("column", (1, 3, 6), (Axis(9, 15, 14, 13, 1, 2), Axis(16, 9, 4, 4, 2)), {}),
+        ("row", (1, 6, 3), (Axis(3, 5, 2, 2), Axis(4, 5, 1, 2), Axis(6, 5, 2, 2)), {}),
+    ],
+    ids=["last", "dilated", "deep"],
+)
+def test_the_direct_kernel_loops_over_the_rows_of_a_large_filter(hopper, kind, layout, sizes, axes, options):
+    storages = dict.fromkeys("abc", Storage("f16", layout, None)) | {"d": Storage("f32", layout, None)}
+    problem = halves(kind, sizes, axes, group_count=min(sizes[1:]), whole=True, **storages, **options)
+    assert check(hopper, problem).is_direct
+    for seed in range(DRAWS // 10):
+        check(hopper, problem, seed + 1)
+
+
 @pytest.mark.parametrize("kind", ["dgrad", "wgrad"])
 @pytest.mark.parametrize(("sizes", "taps"), [((4, 136, 72), 1), ((3, 40, 264), 1), ((2, 24, 40), 3)], ids=str)
 def test_tf32_that_is_not_k_major_stays_on_wgmma(hopper, kind, sizes, taps):

@@ -39,6 +39,9 @@ class Plan:
     y: Access
     weight_type: str
     filter: tuple[int, int, int]  # tap r of pixel p of y meets x at first + p * stride + r * dilation
+    # A large filter has one row there, and these are its height and depth. Its rows are then steps of a loop or, in a
+    # weight gradient, columns. Otherwise they are ones.
+    rolled: tuple[int, int]
     first: tuple[int, int, int]
     stride: tuple[int, int, int]
     dilation: tuple[int, int, int]
@@ -53,15 +56,26 @@ class Plan:
 class Column:
     """A thread's channels. It is either whole groups, or a part of one."""
 
-    def __init__(self, plan: Plan, number: Int32, step: Int32 = 0) -> None:
+    def __init__(self, plan: Plan, columns_in_a_row: Int32, number: Int32, step: Int32 = 0) -> None:
         """A column that has a part of a group takes several steps through the channels that it reads."""
         groups, x_count, y_count = plan.column
         x_parts, y_parts = plan.group[0] // x_count, plan.group[1] // y_count
+        if plan.kind == "wgrad":
+            self.row_number, number = divmod(number, columns_in_a_row) if prod(plan.rolled) > 1 else (0, number)
+        else:
+            step, self.row_number = divmod(step, prod(plan.rolled))
+        self.row = cute.idx2crd(self.row_number, plan.rolled) if prod(plan.rolled) > 1 else (0, 0)
         rest, x_part = (number, step) if plan.kind == "fprop" else divmod(number, x_parts)
         rest, y_part = (rest, step) if plan.kind == "dgrad" else divmod(rest, y_parts)
         self.in_group = x_part * x_count  # its first channel of w
         self.x = rest * groups * plan.group[0] + self.in_group
         self.y = rest * groups * plan.group[1] + y_part * y_count
+        self.plan = plan
+
+    def shifted(self, corner: list) -> list:
+        """Moves a tile's corner in the tensor that the taps read to where its row of the filter meets it."""
+        sign = -1 if self.plan.kind == "dgrad" else 1
+        return [corner[0], *[x + sign * tap * gap for x, tap, gap in zip(corner[1:], self.row, self.plan.dilation[1:])]]
 
 
 def _meetings_along(plan: Plan, axis: int) -> list:
@@ -99,6 +113,7 @@ class Direct:
         self.x = Activations("x", plan.x, groups * x_count)
         self.y = Activations("y", plan.y, groups * y_count)
         self.columns, self.tiles = argument(Int32, "columns"), argument(Int32, "tiles")
+        self.columns_in_a_row = self.columns // prod(plan.rolled)  # of a weight gradient
         self.tiles_along = [cute.FastDivmodDivisor(argument(Int32, f"tiles_along{axis}")) for axis in range(3)]
         self.column_blocks = cute.FastDivmodDivisor(cute.ceil_div(self.columns, plan.block_columns))
         self.block_tiles = THREADS // plan.block_columns
@@ -129,6 +144,9 @@ class Direct:
         follow_previous_kernel()
         self.compute(block, tile, column_block * plan.block_columns, column)
 
+    def column(self, number: Int32, step: Int32 = 0) -> Column:
+        return Column(self.plan, self.columns_in_a_row, number, step)
+
     def corners_of(self, tile: Int32) -> tuple:
         """A tile's image, and its first pixel in x and in y."""
         in_y = []
@@ -149,10 +167,12 @@ class Pixels(Direct):
         self.w = Weights(plan.weight_type)
         self.is_forward = plan.kind == "fprop"
         self.steps = plan.group[0] // plan.column[1] if self.is_forward else plan.group[1] // plan.column[2]
+        self.steps *= prod(plan.rolled)
         self.shape = plan.pixels if self.is_forward else tuple([a * b for a, b in zip(plan.pixels, plan.stride)])
         # With an odd number of vectors from each column's weights to the next, the lanes use all the banks.
         self.vector = gcd(len(self.pairs), 4)
-        self.column_weights = self.steps * self.taps * len(self.pairs)
+        self.step_weights = self.taps * len(self.pairs)
+        self.column_weights = self.steps * self.step_weights
         self.pitch = (self.column_weights // self.vector | 1) * self.vector
 
     def blocks_of_a_column(self) -> Int32:
@@ -172,8 +192,10 @@ class Pixels(Direct):
 
     def window_to_read(self, tile: Int32, number: Int32, step: Int32) -> Window:
         image, in_x, in_y = self.corners_of(tile)
-        column = Column(self.plan, number, step)
-        return self.x.at(image, in_x, column.x) if self.is_forward else self.y.at(image, in_y, column.y)
+        column = self.column(number, step)
+        if self.is_forward:
+            return self.x.at(image, column.shifted(in_x), column.x)
+        return self.y.at(image, column.shifted(in_y), column.y)
 
     def prefetch(self, tile: Int32, number: Int32) -> None:
         """A small layer mostly waits for memory, so its own pixels start on their way together with the weights."""
@@ -192,8 +214,9 @@ class Pixels(Direct):
             for number in [first + i * THREADS for i in range(in_flight)]:
                 own, index = divmod(number, self.column_weights)
                 i, j, tap, step = cute.idx2crd(index, (x_count, groups * y_count, self.plan.filter, self.steps))
-                column = Column(self.plan, first_column + own, step)
+                column = self.column(first_column + own, step)
                 exists = (number < count) & (first_column + own < self.columns)
+                tap = (tap[0], tap[1] + column.row[0], tap[2] + column.row[1])
                 weight = self.w.load(column.y + j, column.in_group + i, tap, exists)
                 loaded.append((own * self.pitch + index, number < count, weight))
             for place, exists, weight in loaded:
@@ -206,8 +229,8 @@ class Pixels(Direct):
         sums = [Float32(0)] * (prod(self.shape) * written.channels)
         for step in dirk.range(self.steps, unroll=1) if self.steps > 1 else [0]:
             window = self.window_to_read(tile, number, step)
-            self.accumulate(sums, window, weights + step * (self.taps * len(self.pairs)), written.channels)
-        column = Column(self.plan, number)
+            self.accumulate(sums, window, weights + step * self.step_weights, written.channels)
+        column = self.column(number)
         self.write(sums, written.at(image, in_y, column.y) if self.is_forward else written.at(image, in_x, column.x))
 
     def accumulate(self, sums: list, window: Window, staged: cute.Pointer, channels: int) -> None:
@@ -250,13 +273,13 @@ class Filters(Direct):
         return self.problem.count
 
     def compute(self, split: Int32, tile: Int32, first_column: Int32, own: Int32) -> None:
-        column = Column(self.plan, first_column + own)
+        column = self.column(first_column + own)
         sums = [Float32(0)] * (self.taps * len(self.pairs))
         end = self.tiles if first_column + own < self.columns else 0
         step = self.problem.count * self.block_tiles
         for number in dirk.range(split * self.block_tiles + tile, end, step, unroll=1):
             image, in_x, in_y = self.corners_of(number)
-            self.accumulate(sums, self.x.at(image, in_x, column.x), self.y.at(image, in_y, column.y))
+            self.accumulate(sums, self.x.at(image, column.shifted(in_x), column.x), self.y.at(image, in_y, column.y))
         self.write(self.share(sums, tile, own), split, first_column)
 
     def accumulate(self, sums: list, x: Window, y: Window) -> None:
@@ -301,7 +324,8 @@ class Filters(Direct):
         for number in dirk.range(arch.thread_idx()[0], cute.size(shared.shape[:2]), THREADS, unroll=1):
             i, tap, j, own = cute.idx2crd(number, (x_count, self.taps, filters, self.plan.block_columns))
             parts = shared[(tap * filters + j) * x_count + i, own, None].load().values
-            column = Column(self.plan, first_column + own)
+            column = self.column(first_column + own)
+            tap += column.row_number * self.taps
             partition = row_partition(column.y + j, tap * self.plan.group[0] + column.in_group + i, 1)
             total = cute.TensorSSA([sum(parts[1:], parts[0])], 1, Float32)
             whole.d.write(partition, whole.epilogue([total], partition))

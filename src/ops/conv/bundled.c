@@ -302,8 +302,7 @@ static dirk_status launch_kernel(const Launcher *launcher, const Conv *conv, con
 static dirk_status convolve(const Launcher *launcher, const void *problem, void *state) {
     (void)problem;
     Bundling *bundling = state;
-    if (bundling->copy_count)
-        TRY(conv_copy(launcher, bundling->copies, bundling->copy_count));
+    TRY(conv_copy(launcher, bundling->copies, bundling->copy_count));
     return launch_in_splits(launcher, &bundling->conv, &bundled_family, &bundling->shape, launch_kernel);
 }
 

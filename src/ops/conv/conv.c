@@ -17,23 +17,24 @@ static dirk_status check_types(const Launcher *launcher, const Conv *conv) {
     return DIRK_OK;
 }
 
-static dirk_status repack(const Launcher *launcher, Conv *conv, Tensor *partials) {
-    if (!launcher->overrides.tiling)
-        return is_depthwise(conv) ? depthwise_repack(launcher, conv) : conv_repack(launcher, conv, partials);
-    /* A forced tiling is meant for the tensors as they are, except that TMA cannot do without aligned ones. */
-    if (given_plan(launcher, &hopper_plan_type))
-        return conv_repack(launcher, conv, partials);
-    return DIRK_OK;
+/* A forced tiling is meant for the tensors as they are, except that TMA cannot do without aligned ones. */
+static void plan_copies(const Launcher *launcher, Conv *conv, Copy copies[2], Tensor *partials) {
+    if (!launcher->overrides.tiling && is_depthwise(conv))
+        depthwise_repack(launcher, conv, copies);
+    else if (!launcher->overrides.tiling || given_plan(launcher, &hopper_plan_type))
+        conv_repack(launcher, conv, copies, partials);
 }
 
 static dirk_status repack_and_multiply(const Launcher *launcher, const void *problem, void *state) {
     const Conv *conv = problem;
     Conv *repacked = state;
     Tensor partials = {0};
+    Copy copies[2] = {0};
     *repacked = *conv;
-    TRY(repack(launcher, repacked, &partials));
+    plan_copies(launcher, repacked, copies, &partials);
     if (joins_phases(launcher, conv))
-        return launch_joined_phases(launcher, repacked);
+        return launch_joined_phases(launcher, repacked, copies);
+    TRY(conv_copy(launcher, copies, COUNT_OF(copies)));
     TRY(launch_phases(launcher, phase_families, repacked));
     return partials.type ? conv_finish(launcher, conv, &partials, &(Lowering){0}) : DIRK_OK;
 }

@@ -213,8 +213,19 @@ extern const RecordType bundled_plan_type, direct_plan_type;
  * ordinary matrices, and hands it on to the GEMM. */
 extern const Family depthwise_family, plain_conv_family, hopper_conv_family, portable_conv_family;
 
-/* portable.c. The launch of a family whose state is a Product for the GEMM. */
-dirk_status multiply_as_gemm(const Launcher *launcher, const void *problem, void *product);
+/* portable.c. Launches a product whose inputs are ordinary matrices. */
+dirk_status multiply_as_gemm(const Launcher *launcher, const Conv *conv, const Gemm *gemm);
+
+/* copy.c. The rows of a view of a tensor become those of a matrix, and are padded with zeros to `ld` elements. */
+typedef struct {
+    Tensor from;
+    View view;
+    DeviceAddress to;
+    int64_t ld; /* a whole number of vectors */
+} Copy;
+
+/* Makes up to two copies with one launch. It skips any that has no address to go to. */
+dirk_status conv_copy(const Launcher *launcher, Copy *copies, size_t count);
 
 /* joined.c. Along one axis, pixel p of cell q is pixel start + q * stride + p of x. The cell's tap t is pixel
  * first_read + q + t of y, and meets p at tap filter_first + p - t * stride of w, if w has that. */
@@ -226,7 +237,9 @@ CellAxis cells_along(const Axis *axis);
 
 /* Whether it is a strided data gradient that is faster as one product than phase by phase. */
 bool joins_phases(const Launcher *launcher, const Conv *conv);
-dirk_status launch_joined_phases(const Launcher *launcher, const Conv *conv);
+
+/* It first makes the copy of y that conv_repack has planned, if that has an address, together with its own of w. */
+dirk_status launch_joined_phases(const Launcher *launcher, const Conv *conv, const Copy *of_y);
 
 /* depthwise.c. The kernel's own Plan, in lib/kernels/conv/, describes the fields. */
 typedef struct {
@@ -244,12 +257,13 @@ extern const RecordType depthwise_plan_type;
 /* Whether each group has one channel and one filter, and the depthwise kernel can take the convolution. */
 bool is_depthwise(const Conv *conv);
 
-/* Replaces w by a copy in which the channels of each tap lie side by side, if they do not and there is room. */
-dirk_status depthwise_repack(const Launcher *launcher, Conv *conv);
+/* Plans a copy of w in which the channels of each tap lie side by side, if they do not and there is room. */
+void depthwise_repack(const Launcher *launcher, Conv *conv, Copy *copy);
 
-/* repack.c. Rewrites the convolution on copies in the workspace, if that lets it load vectors and there is room. A
- * weight gradient may then go to the workspace too, and `partials` receives that tensor, for conv_finish. */
-dirk_status conv_repack(const Launcher *launcher, Conv *conv, Tensor *partials);
+/* repack.c. Rewrites the convolution on copies in the workspace, if that lets it load vectors and there is room. The
+ * caller must make the `copies`. A weight gradient may then go to the workspace too, and `partials` receives that
+ * tensor, for conv_finish. */
+void conv_repack(const Launcher *launcher, Conv *conv, Copy copies[2], Tensor *partials);
 
 /* combine.c. Rewrites a weight gradient to leave partial results in the workspace, without its epilogue.
  * Returns false, and changes nothing, if there is no room. */
@@ -261,14 +275,4 @@ dirk_status conv_finish(const Launcher *launcher, const Conv *conv, const Tensor
 /* Writes the epilogue alone, for a phase that has no terms. */
 dirk_status conv_fill(const Launcher *launcher, const Conv *conv, const PhaseAxis *axes);
 
-/* copy.c. The rows of a view of a tensor become those of a matrix, and are padded with zeros to `ld` elements. */
-typedef struct {
-    Tensor from;
-    View view;
-    DeviceAddress to;
-    int64_t ld; /* a whole number of vectors */
-} Copy;
-
-/* Makes one or two copies with one launch. */
-dirk_status conv_copy(const Launcher *launcher, Copy *copies, size_t count);
 #endif

@@ -16,6 +16,12 @@ static dirk_type stand_in_for(dirk_type type) {
 }
 
 dirk_status conv_copy(const Launcher *launcher, Copy *copies, size_t count) {
+    while (count && !copies[count - 1].to)
+        count--;
+    for (; count && !copies->to; count--)
+        copies++;
+    if (!count)
+        return DIRK_OK;
     GemmForm form;
     const CopyPlan plan = {&form, (int)count};
     Gemm sources = {.batches = {1, 1}, .alpha = {1}, .accumulator = DIRK_F32};

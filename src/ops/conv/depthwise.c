@@ -106,16 +106,16 @@ bool is_depthwise(const Conv *conv) {
            filter_taps(conv) < TAP_LIMIT;
 }
 
-dirk_status depthwise_repack(const Launcher *launcher, Conv *conv) {
+void depthwise_repack(const Launcher *launcher, Conv *conv, Copy *copy) {
     Shape shape = shape_of(conv, &conv->w);
     View view = filters_view(conv, &conv->w, &shape, false);
     int64_t ld = ceil_to(shape.outer, VECTOR_BYTES);
     Wide bytes = (Wide)ld * index_size(&view.inner) * element_bytes(conv->w.type);
     if (is_weight_gradient(conv) || conv->w.outer_stride == 1 || bytes > workspace_room(launcher->workspace))
-        return DIRK_OK;
+        return;
     const Tensor given = conv->w;
     conv->w = filters_last_tensor(given.type, workspace_take(launcher->workspace, (size_t)bytes), &shape, ld);
 
     view.is_transposed = true;
-    return conv_copy(launcher, &(Copy){given, view, conv->w.data, ld}, 1);
+    *copy = (Copy){given, view, conv->w.data, ld};
 }

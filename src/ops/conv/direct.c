@@ -10,7 +10,7 @@ typedef struct {
     const TensorAccess *x, *y;
     const char *weight_type;
     int filter[MOST_AXES], first[MOST_AXES], stride[MOST_AXES], dilation[MOST_AXES], pixels[MOST_AXES];
-    int group[2], column[3], block_columns;
+    int rolled[2], group[2], column[3], block_columns;
     bool is_ragged, lanes_take_columns;
 } DirectPlan;
 
@@ -21,6 +21,7 @@ static const RecordField plan_fields[] = {
     NESTED_FIELD(DirectPlan, y, tensor_access_type),
     PLAIN_FIELD(DirectPlan, weight_type),
     PLAIN_FIELD(DirectPlan, filter),
+    PLAIN_FIELD(DirectPlan, rolled),
     PLAIN_FIELD(DirectPlan, first),
     PLAIN_FIELD(DirectPlan, stride),
     PLAIN_FIELD(DirectPlan, dilation),
@@ -60,14 +61,27 @@ static bool gains(const Conv *conv) {
            terms <= (writes_many ? MOST_TERMS_IN_TF32 : 2 * MOST_TERMS_IN_TF32);
 }
 
+/* A thread has no room for all the sums of a large filter, nor for a useful tile beside all its multiplications. */
+static bool rolls_rows(const Conv *conv) {
+    enum { MOST_SUMS = 81, MOST_TAPS = 121 };
+    if (is_data_gradient(conv) && conv->axes[1].stride * conv->axes[2].stride > 1) /* its rows differ in their pixels */
+        return false;
+    return filter_taps(conv) > (is_weight_gradient(conv) ? MOST_SUMS : MOST_TAPS);
+}
+
 static DirectShape shape_for(const Launcher *launcher, const Conv *conv) {
     DirectShape shape = {.kind = conv->kind,
                          .axes = {conv->axes[0], conv->axes[1], conv->axes[2]},
+                         .rolled_rows = 1,
                          .n = conv->n,
                          .groups = conv->groups,
                          .channels = {conv->c, conv->k},
                          .sm_count = launcher->partition.sm_count,
                          .bandwidth = launcher->device->bandwidth};
+    if (rolls_rows(conv)) {
+        shape.rolled_rows = conv->axes[1].filter * conv->axes[2].filter;
+        shape.axes[1].filter = shape.axes[2].filter = 1;
+    }
     if (is_weight_gradient(conv))
         shape.most_splits = most_partial_results(launcher, conv);
     for (int side = 0; side < 2; side++) {
@@ -111,7 +125,9 @@ static dirk_status launch_kernel(const Launcher *launcher, const Conv *conv, con
     call.tiling = tiling;
     for (int i = 0; i < MOST_AXES; i++) {
         const Axis *axis = &conv->axes[i];
-        plan.filter[i] = (int)axis->filter;
+        plan.filter[i] = (int)shape->axes[i].filter;
+        if (i)
+            plan.rolled[i - 1] = (int)axis->filter / plan.filter[i];
         plan.first[i] = (int)axis->first;
         plan.stride[i] = (int)axis->stride;
         plan.dilation[i] = (int)axis->dilation;

@@ -12,6 +12,7 @@ enum { DIRECT_THREADS = 128 };
 typedef struct {
     int64_t kind;
     Axis axes[MOST_AXES];
+    int64_t rolled_rows; /* of a filter that is too large to unroll, whose axes here then have one row; otherwise 1 */
     int64_t n, groups, channels[2]; /* of a group */
     int64_t bytes[2];               /* of an element */
     int64_t is_along_width[2];      /* the width is contiguous, and the channels are not */

@@ -38,11 +38,12 @@ static int64_t parts_of(const DirectShape *shape, const Tiling *tiling, int side
 }
 
 static int64_t steps_of(const DirectShape *shape, const Tiling *tiling) {
-    return sums_pixels(shape) ? 1 : parts_of(shape, tiling, read_side(shape));
+    return sums_pixels(shape) ? 1 : parts_of(shape, tiling, read_side(shape)) * shape->rolled_rows;
 }
 
 int64_t direct_columns(const DirectShape *shape, const Tiling *tiling) {
-    int64_t parts = parts_of(shape, tiling, X) * parts_of(shape, tiling, Y) / steps_of(shape, tiling);
+    int64_t parts =
+        parts_of(shape, tiling, X) * parts_of(shape, tiling, Y) * shape->rolled_rows / steps_of(shape, tiling);
     return shape->groups / column_groups(shape, tiling) * parts;
 }
 
@@ -132,14 +133,15 @@ static bool fits_thread(const DirectShape *shape, const Tiling *tiling) {
 }
 
 static void each_tile(const Search *search, Tiling tiling) {
-    enum { MOST_SHARED_BYTES = 48 << 10 };
-    static const int extents[] = {1, 2, 4, 7, 8};
+    enum { MOST_SHARED_BYTES = 48 << 10, LONGEST_SIDE = 8 /* but for the width beside rolled rows */ };
+    static const int extents[] = {1, 2, 4, 7, 8, 14, 16};
     const DirectShape *shape = search->shape;
     int64_t columns = direct_columns(shape, &tiling);
     for (size_t i = 0; i < COUNT_OF(extents) * COUNT_OF(extents); i++) {
         tiling.tile_m = extents[i % COUNT_OF(extents)];
         tiling.tile_k = extents[i / COUNT_OF(extents)];
-        if (tiling.tile_m > tiled_extent(shape, 0) + 1 || tiling.tile_k > tiled_extent(shape, 1) ||
+        bool is_too_long = tiling.tile_k > LONGEST_SIDE || (tiling.tile_m > LONGEST_SIDE && shape->rolled_rows == 1);
+        if (is_too_long || tiling.tile_m > tiled_extent(shape, 0) + 1 || tiling.tile_k > tiled_extent(shape, 1) ||
             !fits_thread(shape, &tiling))
             continue;
         for (tiling.warps_n = 1; tiling.warps_n <= WARP_THREADS && tiling.warps_n < 2 * columns; tiling.warps_n *= 2)

@@ -75,7 +75,7 @@ static void joined_product(const Conv *conv, int box, Product *product) {
 typedef struct {
     Product given;
     Lowered lowered;
-    Copy copy;
+    Copy copies[2]; /* of y, and of w */
 } Filling;
 
 static bool fill_gaps(const Launcher *launcher, const Conv *conv, Filling *filling) {
@@ -88,8 +88,8 @@ static bool fill_gaps(const Launcher *launcher, const Conv *conv, Filling *filli
     if (bytes > workspace_room(launcher->workspace))
         return false;
     DeviceAddress to = workspace_take(launcher->workspace, (size_t)bytes);
-    filling->copy = (Copy){conv->w, *given->view, to, given->rows};
-    filling->copy.view.is_transposed = false;
+    filling->copies[1] = (Copy){conv->w, *given->view, to, given->rows};
+    filling->copies[1].view.is_transposed = false;
 
     Lowered *lowered = &filling->lowered;
     Gemm *gemm = &lowered->product.gemm;
@@ -107,18 +107,21 @@ static bool fill_gaps(const Launcher *launcher, const Conv *conv, Filling *filli
     return true;
 }
 
-dirk_status launch_joined_phases(const Launcher *launcher, const Conv *conv) {
+dirk_status launch_joined_phases(const Launcher *launcher, const Conv *conv, const Copy *of_y) {
     Filling filling;
     Product *product = &filling.given;
+    filling.copies[0] = *of_y;
     joined_product(conv, 0, product);
-    if (!product->gemm.a.view && !product->gemm.b.view)
-        return multiply_as_gemm(launcher, conv, product);
+    bool is_plain = !product->gemm.a.view && !product->gemm.b.view;
     size_t used = launcher->workspace->used;
-    if (fill_gaps(launcher, conv, &filling)) {
-        TRY(conv_copy(launcher, &filling.copy, 1));
+    if (!is_plain && fill_gaps(launcher, conv, &filling)) {
+        TRY(conv_copy(launcher, filling.copies, COUNT_OF(filling.copies)));
         return multiply_arranged(launcher, &filling.lowered.arrangement);
     }
     launcher->workspace->used = used;
+    TRY(conv_copy(launcher, filling.copies, 1));
+    if (is_plain)
+        return multiply_as_gemm(launcher, conv, &product->gemm);
     joined_product(conv, 0, product);
     return portable_gemm_family.launch(launcher, &product->gemm, NULL);
 }

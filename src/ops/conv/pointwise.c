@@ -34,18 +34,24 @@ typedef struct {
     Copy copy; /* of w, if it has an address to go to */
 } Batching;
 
-/* In TF32 only one operand can be other than k-major, and that is the image. So a data gradient transposes w. */
+/* In TF32 only one operand can be other than k-major, and that is the image. So a data gradient transposes w. The copy
+ * is k-major in any case, and also serves for a w whose lines are not aligned. */
 static bool place_weights(const Launcher *launcher, Conv *conv, Copy *copy) {
     const Shape shape = shape_of(conv, &conv->w);
-    *copy = (Copy){conv->w, filters_view(conv, &conv->w, &shape, false), 0, ceil_to(conv->k, VECTOR_BYTES)};
-    copy->view.is_transposed = true;
-    if (!is_data_gradient(conv) || !multiplies_tf32(&conv->whole) || conv->w.outer_stride == 1)
+    const Tensor *w = &conv->w;
+    int64_t element = element_bytes(w->type), ld = ceil_to(patch_channels(conv), VECTOR_BYTES);
+    *copy = (Copy){*w, filters_view(conv, w, &shape, false), 0, ld};
+    copy->view.is_transposed = is_data_gradient(conv);
+    bool is_k_major = (is_forward(conv) ? w->channel_stride : w->outer_stride) <= 1;
+    bool is_aligned = (w->data | (uint64_t)(MAX(w->outer_stride, w->channel_stride) * element)) % VECTOR_BYTES == 0;
+    if (w->is_interleaved || (is_aligned && (is_k_major || !multiplies_tf32(&conv->whole))) || is_tiny(launcher, conv))
         return true;
-    Wide bytes = (Wide)copy->ld * conv->c * REGISTER_BYTES;
+    Wide bytes = (Wide)ld * (is_forward(conv) ? conv->k : conv->c) * element;
     if (bytes > workspace_room(launcher->workspace))
         return false;
     copy->to = workspace_take(launcher->workspace, (size_t)bytes);
-    conv->w = (Tensor){conv->w.type, copy->to, .outer_stride = 1, .channel_stride = copy->ld};
+    conv->w = (Tensor){w->type, copy->to, .outer_stride = is_forward(conv) ? ld : 1,
+                       .channel_stride = is_forward(conv) ? 1 : ld};
     return true;
 }
 
@@ -63,9 +69,8 @@ static bool batches_images(const Launcher *launcher, const void *problem, void *
 
 static dirk_status multiply_images(const Launcher *launcher, const void *problem, void *state) {
     Batching *batching = state;
-    if (batching->copy.to)
-        TRY(conv_copy(launcher, &batching->copy, 1));
-    return multiply_as_gemm(launcher, problem, &batching->product);
+    TRY(conv_copy(launcher, &batching->copy, 1));
+    return multiply_as_gemm(launcher, problem, &batching->product.gemm);
 }
 
 const Family batch_of_images_family = {

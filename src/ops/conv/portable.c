@@ -17,21 +17,19 @@ static bool is_plain_gemm(const Launcher *launcher, const void *problem, void *s
     return may_scatter || !has_views(gemm);
 }
 
-dirk_status multiply_as_gemm(const Launcher *launcher, const void *problem, void *product) {
-    (void)problem;
-    const Gemm *gemm = &((const Product *)product)->gemm;
+dirk_status multiply_as_gemm(const Launcher *launcher, const Conv *conv, const Gemm *gemm) {
+    bool is_aligned = suits_tma(&gemm->a) && suits_tma(&gemm->b);
+    if (!is_aligned && is_tiny(launcher, conv))
+        return portable_gemm_family.launch(launcher, gemm, NULL);
     Arrangement arrangement;
-    if (has_tf32_mmas(gemm) && !launcher->overrides.tiling && suits_tma(&gemm->a) && suits_tma(&gemm->b) &&
+    if (has_tf32_mmas(gemm) && !launcher->overrides.tiling && is_aligned &&
         arrange_as_it_is(launcher, gemm, &arrangement))
         return multiply_arranged(launcher, &arrangement);
     return gemm_dispatch(launcher, gemm);
 }
 
 static dirk_status multiply_plain(const Launcher *launcher, const void *problem, void *product) {
-    const Gemm *gemm = &((const Product *)product)->gemm;
-    if (is_tiny(launcher, ((const Phase *)problem)->conv) && !(suits_tma(&gemm->a) && suits_tma(&gemm->b)))
-        return portable_gemm_family.launch(launcher, gemm, NULL);
-    return multiply_as_gemm(launcher, problem, product);
+    return multiply_as_gemm(launcher, ((const Phase *)problem)->conv, &((const Product *)product)->gemm);
 }
 
 const Family plain_conv_family = {.accepts = is_plain_gemm, .launch = multiply_plain, .state_bytes = sizeof(Product)};

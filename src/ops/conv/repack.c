@@ -5,6 +5,7 @@
  * few, or do not overlap, x is unfolded instead: a pixel of the copy is a whole patch, and the filters are 1 x 1. */
 #include "base/gpu.h"
 #include "ops/conv/hopper.h"
+#include <string.h>
 
 /* The copies are all planned first, since none is worth making unless there is room for all. */
 typedef struct {
@@ -253,16 +254,21 @@ static bool can_repack(const Conv *conv) {
     return element_bytes(conv->whole.a.type) < VECTOR_BYTES && !multiplies_by_fma(conv);
 }
 
-dirk_status conv_repack(const Launcher *launcher, Conv *conv, Tensor *partials) {
+/* Where w has its taps first, each of its elements is a store of its own. Many of those take longer than a launch. */
+static bool is_slow_to_scatter(const Conv *conv) {
+    enum { MOST_STORES = 1 << 18 };
+    return has_taps_first(conv) && conv->whole.m * conv->whole.n > MOST_STORES;
+}
+
+void conv_repack(const Launcher *launcher, Conv *conv, Copy copies[2], Tensor *partials) {
     if (!can_repack(conv) || is_tiny(launcher, conv))
-        return DIRK_OK;
+        return;
     Repacking repacking = {.launcher = launcher, .given = conv, .conv = *conv};
     size_t used = launcher->workspace->used;
     plan_copies(&repacking);
-    /* If x's channels are padded, so are those of a weight gradient, which then cannot be written straight to w. If w
-     * has its taps first, each element would be a store of its own. */
+    /* If x's channels are padded, so are those of a weight gradient, which then cannot be written straight to w. */
     bool redirects = is_weight_gradient(conv) && !repacking.is_unfolded &&
-                     (repacking.tap_pitch || repacking.conv.c != conv->c || has_taps_first(conv));
+                     (repacking.tap_pitch || repacking.conv.c != conv->c || is_slow_to_scatter(conv));
     if (redirects) {
         int64_t other_taps = conv->axes[1].filter * conv->axes[2].filter;
         repacking.conv.whole.n = other_taps * repacking.conv.axes[0].filter * repacking.conv.c;
@@ -270,15 +276,13 @@ dirk_status conv_repack(const Launcher *launcher, Conv *conv, Tensor *partials) 
     }
     if (repacking.lacks_room) {
         launcher->workspace->used = used;
-        return DIRK_OK;
+        return;
     }
-    if (repacking.count)
-        TRY(conv_copy(launcher, repacking.copies, repacking.count));
+    memcpy(copies, repacking.copies, sizeof repacking.copies);
     if (redirects) {
         *partials = repacking.conv.w;
         if (repacking.tap_pitch)
             partials->strides[0] = repacking.tap_pitch;
     }
     *conv = repacking.conv;
-    return DIRK_OK;
 }
