@@ -53,7 +53,9 @@ typedef struct dirk_conv_args {
     void *workspace;         /* optional device memory that the call may use until its work on the stream ends */
     size_t workspace_bytes;
 
-    dirk_math math; /* this and what follows are as in dirk_gemm_args */
+    /* What follows is as in dirk_gemm_args. But by default, long sums of f32 may take 3XTF32, whose error is smaller.
+     */
+    dirk_math math;
     dirk_type accumulator;
     double alpha_imaginary, beta_imaginary;
     const void *device_alpha, *device_beta;
