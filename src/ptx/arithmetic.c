@@ -208,6 +208,7 @@ static bool emit_long_division(Emitter *emitter, const Instr *instr) {
     const char *label = unit_format(emitter->unit, "$L%u_division%u", emitter->kernel_number, instr->id);
     emit(emitter, "or.b64 @, @, @;", both, a, b);
     emit(emitter, "setp.le.u64 @, @, 0xFFFFFFFF;", are_short, both);
+    emit(emitter, "// dirk.assume.either.pred @;", are_short);
     emit(emitter, "@@ bra @_short;", "@", are_short, label);
     emit(emitter, "@.@ @, @, @;", name, type_suffix(instr, instr->type), result, a, b);
     emit(emitter, "bra @_end;", label);

@@ -209,3 +209,16 @@ def test_a_division_by_a_constant_zero_is_an_error_if_it_is_used(run, stored, st
     """
     result = run(source, status=status, x=SIGNED)
     assert "error: integer division by zero [value]" in result.stderr if status else result.x[1] == SIGNED[0]
+
+
+@pytest.mark.parametrize(("stored", "status"), [("7 if zero == 0 else quotient", 0), ("quotient", 1)])
+def test_dividing_a_64_bit_quotient_again_is_no_use_of_it(run, stored, status):
+    source = f"""
+        @launch()
+        def kernel(x):
+            zero = x[0]
+            quotient = x[1] % zero // x[2]
+            x[0] = {stored}
+    """
+    result = run(source, status=status, x=np.array([0, 5, 3], "i8"))
+    assert "error: integer division by zero" in result.stderr if status else result.x[0] == 7

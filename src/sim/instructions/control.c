@@ -207,6 +207,12 @@ static void check_divisor(Warp *warp, const Instruction *in, Lanes lanes) {
     }
 }
 
+/* Both ways of the branch on this predicate give the same result, so taking one is no use of a value. */
+static void take_either(Warp *warp, const Instruction *in, Lanes lanes) {
+    FOR_LANES (lane, lanes)
+        set_unknown(warp, in->operands, lane, 0, in);
+}
+
 static void pass(Warp *warp, const Instruction *in, Lanes lanes) { (void)warp, (void)in, (void)lanes; }
 
 /* The launch before has always ended by now, but only from here on is it ordered before this warp. */
@@ -246,6 +252,7 @@ const Opcode control_opcodes[] = {
     {"dirk.assume.multiple", "vv", "s32 u32 s64 u64", .run = check_assumption},
     {"dirk.assume.layout", "vv", "s32 u32 s64 u64", check_assumption, .variant = 1},
     {"dirk.assume.divisor", "vv", "s32 u32 s64 u64", .run = check_divisor},
+    {"dirk.assume.either", "v", "pred", .run = take_either},
     {"nanosleep", "s", "u32", .run = pass},
     {"pmevent", "s", "mask", .run = pass},
     {"griddepcontrol.launch_dependents", "", "", pass, .sm = 90},
