@@ -17,7 +17,7 @@ CLANG ?= $(shell command -v clang-14 || echo clang)
 CLANG_FORMAT ?= $(shell command -v clang-format-14 || echo clang-format)
 CLANG_TIDY ?= $(shell command -v clang-tidy-14 || echo clang-tidy)
 
-C_FILES = $(shell find include src python tests bench examples -name '*.[ch]')
+C_FILES = $(shell find cmake include src python tests bench examples -name '*.[ch]')
 TIDY_FILES ?= $(filter %.c,$(C_FILES))
 # The states that the analyser may visit in one function. Its own default, 225000, takes five times as long.
 TIDY_NODES ?= 30000

@@ -3,7 +3,9 @@
 import _core
 from dirk.cute.control import (
     Constexpr,
+    all_,
     and_,
+    any_,
     const_expr,
     dsl_user_op,
     dynamic_expr,
@@ -15,9 +17,10 @@ from dirk.cute.control import (
     or_,
     range,
     range_constexpr,
+    range_dynamic,
     select_,
 )
-from dirk.cute.layout import Layout
+from dirk.cute.layout import ComposedLayout, Layout, Swizzle
 from dirk.cute.numeric import (
     BFloat16,
     Boolean,
@@ -38,6 +41,7 @@ from dirk.cute.numeric import (
     Uint16,
     Uint32,
     Uint64,
+    as_numeric,
     dtype,
 )
 from dirk.cute.pointer import AddressSpace, Pointer
@@ -54,7 +58,10 @@ __deferred__ = {
     "cutlass_dsl": "",
     "base_dsl.common": "DSLCudaRuntimeError DSLRuntimeError",
     "base_dsl.control_flow": "for_generate if_generate while_generate yield_out",
+    "base_dsl.array": "Array GridConstant inttoptr make_array_view",
     "base_dsl": "",
+    "vector": "full full_like",
+    "cute.typing": "Coord IntTuple Shape Stride Tile",
     "base_dsl.version": "CUDA_VERSION target_version",
     "experimental": "",
     "_mlir.flat_vector": "Vector",

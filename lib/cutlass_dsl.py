@@ -7,5 +7,13 @@ from dirk._mlir import types as T  # noqa: F401
 from dirk.base_dsl import BaseDSL as BaseDSL
 from dirk.base_dsl import CuTeDSL as CuTeDSL
 from dirk.base_dsl.arch import Arch as Arch
+from dirk.cute import sym_int, sym_int32, sym_int64  # noqa: F401
+from dirk.cute.numeric import BY_NAME as __STR_TO_DTYPE__  # noqa: F401
 
+
+class JitArgument:
+    """A base for a class whose instances a compiled function takes field by field."""
+
+
+DynamicExpression, CuteExperimentalDSL = JitArgument, CuTeDSL
 NumericMeta = FloatMeta = IntegerMeta = type

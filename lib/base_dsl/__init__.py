@@ -6,6 +6,8 @@ import _core
 
 from .arch import Arch
 
+__deferred__ = {"accesses": ""}
+
 
 def current_dsl() -> BaseDSL:
     """The compiler, whose target is the program's device."""

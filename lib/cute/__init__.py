@@ -29,6 +29,7 @@ from .algebra import (
 )
 from .algorithm import autovec_copy, basic_copy, basic_copy_if, copy, copy_atom_call, gemm, mma_atom_call, prefetch
 from .copy_atom import (
+    CacheEvictionPriority,
     CopyAtom,
     CopyOp,
     ThrCopy,
@@ -82,7 +83,7 @@ from .layout import (
     slice_,
     slice_and_offset,
 )
-from .mma_atom import MmaAtom, MmaOp, ThrMma, TiledMma, make_mma_atom, make_tiled_mma
+from .mma_atom import MmaAtom, MmaOp, ThrMma, TiledMma, Trait, _pack_shape, make_atom, make_mma_atom, make_tiled_mma
 from .numeric import (
     BFloat16,
     Boolean,
@@ -120,11 +121,16 @@ from .tensor import (
 )
 from .tuples import (
     FastDivmodDivisor,
+    FastDivmodDivisorV2,
     ceil_div,
     elem_less,
     fast_divmod_create_divisor,
+    fast_divmod_create_divisor_v2,
+    filter_tuple,
     find,
+    find_if,
     flatten_to_tuple,
+    has_underscore,
     is_congruent,
     is_weakly_congruent,
     product,
@@ -135,8 +141,12 @@ from .tuples import (
     repeat_like,
     round_up,
     shape_div,
+    transform_apply,
     transform_leaf,
+    tuple_cat,
     unflatten,
+    unwrap,
+    wrap,
 )
 from .vector import ReductionOp, TensorSSA, all_, any_, empty_like, full, full_like, ones_like, where, zeros_like
 

@@ -18,66 +18,67 @@ def _apply(operation: object, value: object, *arguments: object) -> object:
     return value._view(operation(value._plain, *arguments))
 
 
-def coalesce(value: object, target_profile: object = None) -> object:
+def coalesce(input: object, target_profile: object = None) -> object:
     """The same function of an index with the fewest modes. With a profile, each of its modes is coalesced apart."""
-    return _apply(_core.coalesce, value, target_profile)
+    return _apply(_core.coalesce, input, target_profile)
 
 
-def filter(value: object) -> object:
+def filter(input: object) -> object:
     """Drops the modes of stride 0, and coalesces the rest."""
-    return _apply(_core.filter, value)
+    return _apply(_core.filter, input)
 
 
-def filter_zeros(value: object, target_profile: object = None) -> object:
+def filter_zeros(input: object, target_profile: object = None) -> object:
     """Gives every stride-0 mode the extent 1."""
-    layout = value._plain
+    layout = input._plain
     strides = layout.stride if target_profile is None else target_profile
     extents = map_leaves(lambda extent, stride: 1 if is_constant(stride, 0) else extent, layout.shape, strides)
-    return value._view(_core.make_layout(extents, layout.stride))
+    return input._view(_core.make_layout(extents, layout.stride))
 
 
-def composition(outer: object, inner: object) -> object:
-    """`outer` after `inner`: it takes the coordinates of `inner`, which may be a layout, a shape or a tuple of them."""
-    return ComposedLayout(outer, 0, inner) if isinstance(outer, Swizzle) else _apply(_core.composition, outer, inner)
+def composition(lhs: object, rhs: object) -> object:
+    """`lhs` after `rhs`: it takes the coordinates of `rhs`, which may be a layout, a shape or a tuple of them."""
+    return ComposedLayout(lhs, 0, rhs) if isinstance(lhs, Swizzle) else _apply(_core.composition, lhs, rhs)
 
 
-def complement(layout: Layout, cotarget: object = 1) -> Layout:
+def complement(input: Layout, cotarget: object = 1) -> Layout:
     """The increasing layout of the offsets at which copies of this one fill a range of at least `cotarget`."""
-    return _core.complement(layout, _core.size(cotarget))
+    return _core.complement(input, _core.size(cotarget))
 
 
-def right_inverse(layout: Layout) -> Layout:
-    """A layout r for which `layout(r(i))` is i, up to the first offset that the layout does not take."""
-    return _core.right_inverse(layout)
+def right_inverse(input: Layout) -> Layout:
+    """A layout r for which `input(r(i))` is i, up to the first offset that the layout does not take."""
+    return _core.right_inverse(input)
 
 
-def left_inverse(layout: Layout) -> Layout:
-    """A layout l for which `l(layout(i))` is i."""
-    return _core.left_inverse(layout)
+def left_inverse(input: Layout) -> Layout:
+    """A layout l for which `l(input(i))` is i."""
+    return _core.left_inverse(input)
 
 
-def _tiling(operation: object, grouping: int) -> object:
-    def tile(value: object, tiler: object) -> object:
-        return _apply(operation, value, tiler, grouping)
-
-    return tile
+def _division(grouping: int) -> object:
+    return lambda target, tiler: _apply(_core.divide, target, tiler, grouping)
 
 
-logical_divide = _tiling(_core.divide, _LOGICAL)
+def _product(grouping: int) -> object:
+    return lambda block, tiler: _apply(_core.product, block, tiler, grouping)
+
+
+logical_divide = _division(_LOGICAL)
 """Splits each mode that the tiler names into (within a tile, among the tiles)."""
-zipped_divide = _tiling(_core.divide, _ZIPPED)
+zipped_divide = _division(_ZIPPED)
 """Divides into tiles, as ((the modes of a tile), (the modes among tiles))."""
-tiled_divide = _tiling(_core.divide, _TILED)
+tiled_divide = _division(_TILED)
 """Divides into tiles, as ((the modes of a tile), each mode among tiles)."""
-flat_divide = _tiling(_core.divide, _FLAT)
+flat_divide = _division(_FLAT)
 """Divides into tiles, as (each mode of a tile, each mode among tiles)."""
-logical_product = _tiling(_core.product, _LOGICAL)
+logical_product = _product(_LOGICAL)
 """Repeats a layout as the tiler says, so that each mode becomes (within a copy, among the copies)."""
-zipped_product = _tiling(_core.product, _ZIPPED)
+zipped_product = _product(_ZIPPED)
 """Repeats a layout, as ((the modes of a copy), (the modes among copies))."""
-tiled_product = _tiling(_core.product, _TILED)
+tiled_product = _product(_TILED)
 """Repeats a layout, as ((the modes of a copy), each mode among copies)."""
-flat_product = _tiling(_core.product, _FLAT)
+flat_product = _product(_FLAT)
 """Repeats a layout, as (each mode of a copy, each mode among copies)."""
 
 
@@ -102,11 +103,11 @@ def tile_to_shape(atom: object, trg_shape: object, order: object = None) -> obje
     return atom._view(_core.blocked_product(block, copies))
 
 
-def local_tile(tensor: object, tiler: object, coord: object, proj: tuple | None = None) -> object:
+def local_tile(input: object, tiler: object, coord: object, proj: tuple | None = None) -> object:
     """The tile at `coord`, followed by the modes that the coordinate leaves open."""
     if proj is not None:
         tiler, coord = dice(tiler, proj), (*dice(coord[: len(proj)], proj), *coord[len(proj) :])
-    tiles = zipped_divide(tensor, tiler)
+    tiles = zipped_divide(input, tiler)
     inside, among = tiles.shape
     if is_tuple(coord) and is_tuple(among):
         coord = append(coord, None, len(among))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import _core
 
 from .copy_atom import CacheEvictionPriority, CopyAtom, ThrCopy, check_cache_hints
-from .layout import append, make_layout, size
+from .layout import append, make_layout, prepend_ones, size
 from .mma_atom import MmaAtom, ThrMma
 from .numeric import expect
 from .tensor import Tensor
@@ -63,7 +63,8 @@ def _with_k(operand: Tensor) -> Tensor:
 
 def gemm(atom: MmaAtom, d: Tensor, a: Tensor | tuple, b: Tensor, c: Tensor) -> None:
     """d = a * b + c on partitions: a is (values, M, K), b is (values, N, K), c and d are (values, M, N).
-    For a sparse MMA, a is a pair: the values, and words of metadata of shape (1, M, K)."""
+    K may be left out, and so may the values of an MMA that takes one of each. For a sparse MMA, a is a pair: the
+    values, and words of metadata of shape (1, M, K)."""
     expect(atom, (MmaAtom, ThrMma), "the first argument of gemm", "an MMA atom or a tiled MMA")
     if atom.op.issues_whole_gemm:
         _expect_tensors(d=d, c=c)
@@ -85,6 +86,8 @@ def gemm(atom: MmaAtom, d: Tensor, a: Tensor | tuple, b: Tensor, c: Tensor) -> N
     if max([len(_core.modes(operand._plain)) for operand in (a, b, c, d)]) > 3:
         _core.fail("layout", f"an operand of gemm has at most three modes; the shapes are {shapes()}")
     in_place = c is d
+    if len(d._plain) == 2 and atom.op.fragment_size("C") == 1 and max(len(a._plain), len(b._plain)) <= 2:
+        a, b, c, d = [prepend_ones(operand) for operand in (a, b, c, d)]
     a, b, c, d = _with_k(a), _with_k(b), _with_k(c), _with_k(d)
     (values, rows, columns), depth = product_each(d.shape), size(a, 2)
     fits = product_each(a.shape)[1:] == (rows, depth) and product_each(b.shape)[1:] == (columns, depth)

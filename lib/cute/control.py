@@ -31,6 +31,9 @@ def range(
     return _core.range(_FULLY if unroll_full else max(unroll, _DEFAULT), _python_range(*bounds))
 
 
+range_dynamic = range
+
+
 def range_constexpr(*bounds: int, unroll_full: bool = True) -> object:
     """A loop that is unrolled at compile time, so its bounds must be constant and its index is one."""
     if not unroll_full:
@@ -52,6 +55,16 @@ def and_(*conditions: object) -> object:
 def or_(*conditions: object) -> object:
     """Whether any of the conditions holds."""
     return any(conditions)
+
+
+def all_(iterable: object) -> object:
+    """Whether all the conditions of a list hold."""
+    return all(iterable)
+
+
+def any_(iterable: object) -> object:
+    """Whether any of the conditions of a list holds."""
+    return any(iterable)
 
 
 def not_(condition: object) -> object:

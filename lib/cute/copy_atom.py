@@ -103,6 +103,7 @@ class CopyAtom:
         ]
         self.value_count = size(self.layout_ref_tv, 1)
 
+    value = _trait = property(lambda self: self)  # as an operation of a dialect takes it
     thr_id = property(lambda self: make_layout(size(self.layout_ref_tv, 0)))
 
     def copy(self, src: Tensor, dst: Tensor, pred: Tensor | None = None, **options: object) -> None:
@@ -196,15 +197,15 @@ class TiledCopy(CopyAtom):
 
     partition_S = partition_D = TiledMma.partition_A
 
-    def retile(self, fragment: Tensor) -> Tensor:
+    def retile(self, src: Tensor) -> Tensor:
         """Regroups a thread's registers, partitioned for an MMA, as this copy's partitions are grouped."""
-        held, tile = size(fragment, 0), tuple([size(mode) for mode in self.tiler_mn])
+        held, tile = size(src, 0), tuple([size(mode) for mode in self.tiler_mn])
         positions = composition(_core.right_inverse(self.layout_tv_tiled), make_layout(tile))
         repeats = upcast(self.thread_count * held, positions)  # of the fragment's first mode within one tile
         in_order = _core.product(make_layout(held), _core.right_inverse(repeats), 0)
-        tiles = zipped_divide(fragment, (held, *product_each(repeats.shape)))
+        tiles = zipped_divide(src, (held, *product_each(repeats.shape)))
         regrouped = composition(tiles, (zipped_divide(in_order, self.value_count), None))
-        return regrouped[None, (0, *(None,) * (len(fragment.shape) - 1))]
+        return regrouped[None, (0, *(None,) * (len(src.shape) - 1))]
 
 
 class ThrCopy:
@@ -238,6 +239,9 @@ def make_copy_atom(
     memory_scope: object = None,
     invariant: bool = False,
     l1c_evict_priority: CacheEvictionPriority | None = None,
+    load_cache_mode: object = None,
+    store_cache_mode: object = None,
+    l2_prefetch_size: object = None,
 ) -> CopyAtom:
     """An atom whose instruction moves `num_bits_per_copy` bits for each thread, or by default one element."""
     expect(op, CopyOp, "op", "an operation such as CopyUniversalOp()")

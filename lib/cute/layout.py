@@ -99,6 +99,14 @@ class Swizzle:
         self.num_bits, self.num_base, self.num_shift = self.parameters = (num_bits, num_base, num_shift)
         _core.swizzle(0, self.parameters)  # refuses fields that overlap
 
+    @staticmethod
+    def from_name(name: str) -> Swizzle:
+        """One of TMA's swizzles of an address: "none", "s32b", "s64b" or "s128b"."""
+        names = ["none", "s32b", "s64b", "s128b"]
+        if name not in names:
+            raise ValueError(f"a swizzle's name is one of {names}, not {name!r}")
+        return Swizzle(names.index(name), 4, 3)
+
     def __call__(self, offset: int) -> int:
         return _core.swizzle(offset, self.parameters)
 
@@ -109,7 +117,9 @@ class Swizzle:
         return f"S<{self.num_bits},{self.num_base},{self.num_shift}>"
 
 
-make_swizzle = Swizzle
+def make_swizzle(b: int, m: int, s: int) -> Swizzle:
+    """The swizzle of `b` bits, with the base `m` and the shift `s`."""
+    return Swizzle(b, m, s)
 
 
 class ComposedLayout:
@@ -171,9 +181,9 @@ def make_ordered_layout(shape: object, order: object) -> Layout:
     return _core.make_layout(shape, unflatten([strides[fastest_first.index(i)] for i in range(len(extents))], shape))
 
 
-def make_layout_like(source: object) -> Layout:
+def make_layout_like(input: object) -> Layout:
     """A compact layout with the modes in the same order. Stride-0 modes stay so, and run-time strides go last."""
-    layout = plain(source)
+    layout = plain(input)
     order = map_leaves(lambda stride: stride if isinstance(stride, int) else 1 << 62, layout.stride)
     extents = map_leaves(lambda extent, rank: extent if rank else 1, layout.shape, order)
     return _core.make_layout(layout.shape, make_ordered_layout(extents, order).stride)
@@ -190,9 +200,9 @@ def make_identity_layout(shape: object) -> Layout:
     return _core.make_layout(shape, basis(shape, ()))
 
 
-def shape(value: object, mode: object = None) -> object:
+def shape(input: object, mode: object = None) -> object:
     """The shape of a layout or tensor, or of one of its modes."""
-    return get(getattr(value, "shape", value), () if mode is None else wrap(mode))
+    return get(getattr(input, "shape", input), () if mode is None else wrap(mode))
 
 
 def _mode(modes: tuple, index: int) -> object:
@@ -201,28 +211,28 @@ def _mode(modes: tuple, index: int) -> object:
     return modes[index]
 
 
-def get(value: object, mode: object) -> object:
+def get(input: object, mode: object) -> object:
     """The part of a tuple, layout or tensor that a path of mode numbers leads to."""
     for index in mode:
-        if hasattr(value, "_plain"):
-            value = value._view(_mode(_core.modes(value._plain), index))
+        if hasattr(input, "_plain"):
+            input = input._view(_mode(_core.modes(input._plain), index))
         else:
-            value = _mode(wrap(value), index)
-    return value
+            input = _mode(wrap(input), index)
+    return input
 
 
-def size(value: object, mode: object = ()) -> int:
+def size(a: object, mode: object = ()) -> int:
     """The number of elements of a shape, layout or tensor, or of one of its modes. Of a tiled copy or MMA, its
     threads."""
-    if hasattr(value, "thread_count") and not wrap(mode):
-        return value.thread_count
-    whole = getattr(value, "shape", value)
+    if hasattr(a, "thread_count") and not wrap(mode):
+        return a.thread_count
+    whole = getattr(a, "shape", a)
     return _core.size(whole if mode == () else get(whole, wrap(mode)))
 
 
-def cosize(layout: object, mode: object = ()) -> int:
+def cosize(a: object, mode: object = ()) -> int:
     """One more than the layout's last offset, which is the number of elements of memory that it spans."""
-    return _core.cosize(get(plain(layout), mode))
+    return _core.cosize(get(plain(a), mode))
 
 
 def size_in_bytes(dtype: type, layout: object) -> int:
@@ -232,14 +242,14 @@ def size_in_bytes(dtype: type, layout: object) -> int:
     return _core.size((cosize(layout), bytes_of(dtype))) if dtype.width >= 8 else (cosize(layout) + 1) // 2
 
 
-def rank(value: object, mode: object = ()) -> int:
+def rank(a: object, mode: object = ()) -> int:
     """The number of top-level modes."""
-    return len(wrap(shape(value, mode)))
+    return len(wrap(shape(a, mode)))
 
 
-def depth(value: object) -> int:
+def depth(a: object) -> int:
     """How deeply the shape's tuples nest. A number has depth 0."""
-    extents = shape(value)
+    extents = shape(a)
     return 1 + max(map(depth, extents), default=0) if is_tuple(extents) else 0
 
 
@@ -248,9 +258,9 @@ def crd2idx(coord: object, layout: object) -> object:
     return layout(coord) if isinstance(layout, ComposedLayout) else _core.offset(plain(layout), coord)
 
 
-def idx2crd(index: int, shape: object) -> object:
+def idx2crd(idx: int, shape: object) -> object:
     """The coordinate of a column-major index in a shape."""
-    return _core.idx2crd(index, shape)
+    return _core.idx2crd(idx, shape)
 
 
 def _rearrange(value: object, arrange: object) -> object:
@@ -261,21 +271,21 @@ def _rearrange(value: object, arrange: object) -> object:
     return value._view(_core.make_layout(arrange(wrap(layout.shape)), arrange(wrap(layout.stride))))
 
 
-def select(value: object, mode: object) -> object:
+def select(input: object, mode: object) -> object:
     """Keeps these top-level modes, in this order."""
-    return _rearrange(value, lambda modes: tuple([_mode(modes, i) for i in wrap(mode)]))
+    return _rearrange(input, lambda modes: tuple([_mode(modes, i) for i in wrap(mode)]))
 
 
-def group_modes(value: object, begin: int, end: int | None = None) -> object:
+def group_modes(input: object, begin: int, end: int | None = None) -> object:
     """Nests the modes from `begin` up to `end` into one."""
     return _rearrange(
-        value, lambda modes: (*modes[:begin], modes[begin:end], *(modes[end:] if end is not None else ()))
+        input, lambda modes: (*modes[:begin], modes[begin:end], *(modes[end:] if end is not None else ()))
     )
 
 
-def flatten(value: object) -> object:
+def flatten(a: object) -> object:
     """Makes every leaf a top-level mode."""
-    return _rearrange(value, flatten_to_tuple) if is_tuple(shape(value)) else value
+    return _rearrange(a, flatten_to_tuple) if is_tuple(shape(a)) else a
 
 
 def _extend(value: object, before: tuple, after: tuple, up_to_rank: int | None) -> object:
@@ -287,14 +297,14 @@ def _extend(value: object, before: tuple, after: tuple, up_to_rank: int | None) 
     return (*before * count, *wrap(value), *after * count)
 
 
-def append(value: object, mode: object, up_to_rank: int | None = None) -> object:
+def append(input: object, elem: object, up_to_rank: int | None = None) -> object:
     """Adds a mode at the end, or as many copies of it as make the rank `up_to_rank`."""
-    return _extend(value, (), (mode,), up_to_rank)
+    return _extend(input, (), (elem,), up_to_rank)
 
 
-def prepend(value: object, mode: object, up_to_rank: int | None = None) -> object:
+def prepend(input: object, elem: object, up_to_rank: int | None = None) -> object:
     """Adds a mode at the start, or as many copies of it as make the rank `up_to_rank`."""
-    return _extend(value, (mode,), (), up_to_rank)
+    return _extend(input, (elem,), (), up_to_rank)
 
 
 def _pick(value: object, coord: object, keeps_none: bool) -> tuple:
@@ -305,36 +315,34 @@ def _pick(value: object, coord: object, keeps_none: bool) -> tuple:
     return tuple([kept for mode, entry in zip(value, coord) for kept in _pick(mode, entry, keeps_none)])
 
 
-def slice_(value: object, coord: object) -> object:
+def slice_(src: object, coord: object) -> object:
     """Keeps the modes where the coordinate is None."""
     if coord is None:
-        return value
-    return (
-        value._view(_core.slice(value._plain, coord), coord) if hasattr(value, "_plain") else _pick(value, coord, True)
-    )
+        return src
+    return src._view(_core.slice(src._plain, coord), coord) if hasattr(src, "_plain") else _pick(src, coord, True)
 
 
-def dice(value: object, coord: object) -> object:
+def dice(src: object, dicer: object) -> object:
     """Keeps the modes where the coordinate is not None."""
-    return _rearrange(value, lambda modes: _pick(modes, wrap(coord), False))
+    return _rearrange(src, lambda modes: _pick(modes, wrap(dicer), False))
 
 
-def make_layout_image_mask(layout: Layout, coord: tuple, mode: int) -> int:
+def make_layout_image_mask(lay: Layout, coord: tuple, mode: int) -> int:
     """A bit for each value that the layout takes along one mode through the coordinate."""
     line = tuple([None if i == mode else entry for i, entry in enumerate(coord)])
-    return sum({1 << offset for offset in _core.offsets(_core.slice(layout, line), False)}) << _core.offset(
-        layout, line, False
+    return sum({1 << offset for offset in _core.offsets(_core.slice(lay, line), False)}) << _core.offset(
+        lay, line, False
     )
 
 
-def append_ones(value: object, up_to_rank: int | None = None) -> object:
+def append_ones(t: object, up_to_rank: int | None = None) -> object:
     """As append, with a mode of extent 1."""
-    return append(value, _core.make_layout(1) if hasattr(value, "_plain") else 1, up_to_rank)
+    return append(t, _core.make_layout(1) if hasattr(t, "_plain") else 1, up_to_rank)
 
 
-def prepend_ones(value: object, up_to_rank: int | None = None) -> object:
+def prepend_ones(t: object, up_to_rank: int | None = None) -> object:
     """As prepend, with a mode of extent 1."""
-    return prepend(value, _core.make_layout(1) if hasattr(value, "_plain") else 1, up_to_rank)
+    return prepend(t, _core.make_layout(1) if hasattr(t, "_plain") else 1, up_to_rank)
 
 
 def slice_and_offset(coord: object, src: object) -> tuple:
@@ -342,14 +350,14 @@ def slice_and_offset(coord: object, src: object) -> tuple:
     return slice_(src, coord), _core.offset(plain(src), coord)
 
 
-def front(value: object) -> object:
+def front(input: object) -> object:
     """The first leaf."""
-    return front(get(value, (0,))) if is_tuple(shape(value)) else value
+    return front(get(input, (0,))) if is_tuple(shape(input)) else input
 
 
-def is_static(value: object) -> bool:
+def is_static(x: object) -> bool:
     """Whether every number in a layout or nested tuple is known at compile time."""
-    leaves = flatten_to_tuple((value.shape, value.stride) if isinstance(value, Layout) else value)
+    leaves = flatten_to_tuple((x.shape, x.stride) if isinstance(x, Layout) else x)
     return all([_core.is_static(_core.basis_parts(leaf)[0]) for leaf in leaves])
 
 

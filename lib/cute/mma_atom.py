@@ -50,6 +50,27 @@ class MmaOp:
         return make_rmem_tensor(getattr(partition, "shape", partition), self.acc_dtype)
 
 
+class Trait:
+    """What the `_make_trait` of a program's own MmaOp returns. Its value is one of the library's operations."""
+
+    def __init__(self, value: MmaOp) -> None:
+        self.value = value
+
+
+def make_atom(ty: MmaOp) -> MmaOp:
+    """The operation that a type of the cute_nvgpu dialect stands for."""
+    return ty
+
+
+class _PackedShape(tuple):
+    type = attribute = property(lambda self: self)
+
+
+def _pack_shape(shape: tuple) -> tuple:
+    """The same tuple, as a value and as an attribute of MLIR."""
+    return _PackedShape(shape)
+
+
 def selector_of(atom: MmaAtom, choices: int) -> int:
     if not isinstance(atom.selector, int) or not 0 <= atom.selector < choices:
         raise ValueError(f"this sparse MMA's selector is a constant under {choices}, not {atom.selector}")
@@ -61,7 +82,7 @@ class MmaAtom:
 
     def __init__(self, op: MmaOp) -> None:
         expect(op, MmaOp, "op", "an operation such as warp.MmaF16BF16Op(...)")
-        self.op = op
+        self.op = op = op._make_trait().value if hasattr(op, "_make_trait") else op
         for name, value in op.initial_fields:
             setattr(self, name, value)
 
@@ -81,17 +102,17 @@ class MmaAtom:
         """The value of a field."""
         return getattr(self, field.value)
 
-    def make_fragment_A(self, partition: object) -> Tensor:
+    def make_fragment_A(self, input: object) -> Tensor:
         """Registers for a thread's partition of A, or descriptors where wgmma reads it from shared memory."""
-        return self.op.make_fragment("A", partition)
+        return self.op.make_fragment("A", input)
 
-    def make_fragment_B(self, partition: object) -> Tensor:
+    def make_fragment_B(self, input: object) -> Tensor:
         """Registers for a thread's partition of B, or descriptors where wgmma reads it from shared memory."""
-        return self.op.make_fragment("B", partition)
+        return self.op.make_fragment("B", input)
 
-    def make_fragment_C(self, partition: object) -> Tensor:
+    def make_fragment_C(self, input: object) -> Tensor:
         """Registers for the accumulators of a partition, or of its shape. They are not cleared."""
-        return self.op.make_accumulator(partition)
+        return self.op.make_accumulator(input)
 
 
 def _with_flat_repeats(shape: tuple) -> tuple:
@@ -104,6 +125,7 @@ class TiledMma(MmaAtom):
 
     def __init__(self, op: MmaOp, atom_layout_mnk: Layout, permutation_mnk: tuple) -> None:
         super().__init__(op)
+        op = self.op
         self.thr_layout_vmnk = tiled_product(make_layout(op.threads), atom_layout_mnk)
         self.thread_count = _core.size(self.thr_layout_vmnk)
         self.counts = [_core.size(mode) for mode in self.thr_layout_vmnk.shape[1:]]
@@ -152,7 +174,7 @@ class TiledMma(MmaAtom):
         expect(thr_idx, (int, Integer), "thr_idx", "one integer")
         return ThrMma(self, thr_idx)
 
-    def partition_A(self, tile: Tensor) -> None:
+    def partition_A(self, input_mk: Tensor) -> None:
         """Refuses, since only a thread's view from get_slice can partition."""
         raise TypeError("a partition is one thread's; take get_slice(thread) first")
 
@@ -187,17 +209,17 @@ class ThrMma:
         coord = ((in_atom, tuple([atom[axis] for axis in _AXES[operand]])), (None, (None,) * len(tile.shape)))
         return shared._view(_core.slice(shared._plain, coord), coord)
 
-    def partition_A(self, tile: Tensor) -> Tensor:
+    def partition_A(self, input_mk: Tensor) -> Tensor:
         """This thread's elements of a tile of A, which is (M, K, ...)."""
-        return self._partition("A", tile)
+        return self._partition("A", input_mk)
 
-    def partition_B(self, tile: Tensor) -> Tensor:
+    def partition_B(self, input_nk: Tensor) -> Tensor:
         """This thread's elements of a tile of B, which is (N, K, ...)."""
-        return self._partition("B", tile)
+        return self._partition("B", input_nk)
 
-    def partition_C(self, tile: Tensor) -> Tensor:
+    def partition_C(self, input_mn: Tensor) -> Tensor:
         """This thread's elements of a tile of C, which is (M, N, ...)."""
-        return self._partition("C", tile)
+        return self._partition("C", input_mn)
 
 
 def make_mma_atom(op: MmaOp) -> MmaAtom:

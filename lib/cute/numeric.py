@@ -26,6 +26,11 @@ class Numeric:
         """Whether both types are floats, or neither is."""
         return cls.is_float == other.is_float
 
+    @staticmethod
+    def from_mlir_type(mlir_type: type) -> type:
+        """The type itself, since Dirk's types are their own MLIR types."""
+        return mlir_type
+
     def to(self, dtype: type) -> Numeric:
         """Converts to another type. A constant also converts to Python's int, float or bool."""
         return dtype(self.value if dtype in (int, float, bool) else self)
@@ -129,6 +134,9 @@ def typed(number: object) -> Numeric:
     return (Boolean if isinstance(number, bool) else Float32 if isinstance(number, float) else Int32)(number)
 
 
+as_numeric = typed
+
+
 def bytes_of(dtype: type) -> int:
     """Rounded up, so it is also the type's alignment."""
     if not isinstance(dtype, type) or not hasattr(dtype, "ptx"):
@@ -158,6 +166,6 @@ def expect(value: object, kind: type, name: str, wanted: str) -> None:
         raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
 
 
-def assume(value: Integer, divby: int = 1) -> Integer:
+def assume(src: Integer, divby: int = 1) -> Integer:
     """The value, with a promise that it is a multiple of `divby`, which may allow wider loads and stores."""
-    return _core.promise(value, divby, "the argument of cute.assume")
+    return _core.promise(src, divby, "the argument of cute.assume")

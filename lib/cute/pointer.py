@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import Enum
 
 import _core
+import dirk
 from dirk import cute
 
 from .layout import Swizzle
@@ -41,9 +42,28 @@ class Pointer:
     half = 0  # for a type under a byte: which of the elements that share the bytes at its address it points to
 
     def __init__(
-        self, dtype: type, address: int, space: str, swizzle: Swizzle | None = None, anchor: int | None = None
+        self,
+        base: type | Pointer | Integer,
+        address: int | None = None,
+        space: str | AddressSpace | None = None,
+        swizzle: Swizzle | None = None,
+        anchor: int | None = None,
+        dtype: type | None = None,
     ) -> None:
-        self.dtype, self.address, self.space, self.swizzle, self.anchor = dtype, address, space, swizzle, anchor
+        """`Pointer(other, dtype=, space=)` is the place of another pointer, or of a bare address. Otherwise `base` is
+        the type of the elements."""
+        if address is None:
+            if not isinstance(base, Pointer):
+                base = make_ptr(dtype, base, space or (AddressSpace.smem if base.width == 32 else AddressSpace.generic))
+            other = base if space is None else base.tospace(space)
+            base, address, space, swizzle, anchor = (
+                dtype or other.dtype,
+                other.address,
+                other.space,
+                other.swizzle,
+                other.anchor,
+            )
+        self.dtype, self.address, self.space, self.swizzle, self.anchor = base, address, space, swizzle, anchor
 
     value_type = property(lambda self: self.dtype)
     type = property(PointerType)
@@ -101,17 +121,57 @@ class Pointer:
         """Itself, since a struct's scalar field is a pointer already."""
         return self
 
-    def load(self) -> object:
-        """The element that it points to."""
-        return self.read((0,))[0]
+    def raw_ptr(self) -> Pointer:
+        """Itself, since a tensor's pointer has the methods of cutlass.Pointer."""
+        return self
 
-    def store(self, value: object) -> None:
-        """Writes the element that it points to."""
-        self.write((0,), (self.dtype(value),))
+    def tospace(self, space: AddressSpace) -> Pointer:
+        """The same place as a generic pointer, or a generic one's place in global or shared memory."""
+        return dirk.base_dsl.accesses.in_space(self, space.name)
 
-    def toint(self) -> int:
+    def load(
+        self,
+        count: int | None = None,
+        alignment: int | None = None,
+        is_volatile: bool = False,
+        is_invariant: bool = False,
+    ) -> object:
+        """The element that it points to, or a vector of `count`. `alignment` is a promise, in bytes."""
+        return dirk.base_dsl.accesses.load(self, count, alignment, is_volatile)
+
+    def store(self, value: object, alignment: int | None = None, is_volatile: bool = False) -> None:
+        """Writes the element that it points to, or a vector from there on."""
+        dirk.base_dsl.accesses.store(self, value, alignment, is_volatile)
+
+    def masked_load(self, mask: object, pass_thru: object = None, alignment: int | None = None) -> object:
+        """A vector of the elements whose flags are set, with `pass_thru` or zero in place of the others."""
+        return dirk.base_dsl.accesses.masked_load(self, mask, pass_thru, alignment)
+
+    def masked_store(self, value: object, mask: object, alignment: int | None = None) -> None:
+        """Writes the elements of a vector whose flags are set."""
+        dirk.base_dsl.accesses.masked_store(self, value, mask, alignment)
+
+    def apply_swizzle(self, swizzle: Swizzle) -> Pointer:
+        """A pointer to where a swizzle of the address puts this element."""
+        return self.at(_core.assume(swizzle(self.address), min(self.alignment, 1 << swizzle.num_base)))
+
+    def load_swizzled(self, swizzle: Swizzle, alignment: int | None = None, count: int | None = None) -> object:
+        """As load, from where a swizzle of the address puts each element."""
+        return Pointer(self.dtype, self.address, self.space, swizzle).load(count, alignment)
+
+    def store_swizzled(self, value: object, swizzle: Swizzle, alignment: int | None = None) -> None:
+        """As store, to where a swizzle of the address puts each element."""
+        Pointer(self.dtype, self.address, self.space, swizzle).store(value, alignment)
+
+    def __getitem__(self, offset: int) -> object:
+        return (self + offset).read((0,))[0]
+
+    def __setitem__(self, offset: int, value: object) -> None:
+        (self + offset).write((0,), (self.dtype(value),))
+
+    def toint(self, dtype: type | None = None) -> int:
         """The plain address. A swizzle moves only the accesses, so make_ptr and recast_ptr can rebuild the pointer."""
-        return self.address
+        return self.address if dtype is None else dtype(self.address)
 
     def _swizzled_address(self) -> int:
         """Where the element lies that this points to."""
@@ -123,7 +183,7 @@ class Pointer:
             else self.anchor + self.swizzle(self.address - self.anchor)
         )
 
-    to_llvm_ptr = toint
+    to_llvm_ptr = ir_value = toint
     llvm_ptr, max_alignment = property(toint), alignment
 
     def _access(self) -> tuple:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _core
+import dirk
 
 from .algebra import recast_layout
 from .layout import (
@@ -69,25 +70,32 @@ class Tensor:
         else:
             self._start.write((self._offset(coord),), (value,))
 
-    def load(self) -> TensorSSA:
-        """Reads every element into a vector. The shape must be known at compile time."""
+    def load(self, mask: TensorSSA | None = None, pass_thru: TensorSSA | None = None) -> TensorSSA:
+        """Reads every element into a vector, or with a mask those whose flags are set, and takes the others from
+        `pass_thru`. The shape must be known at compile time."""
+        if mask is not None:
+            values = dirk.base_dsl.accesses.masked_read(self._start, self.offsets(), mask, pass_thru)
+            return TensorSSA(values, self.shape, self.dtype)
         return TensorSSA(self._start.read(self.offsets()), self.shape, self.dtype)
 
-    def store(self, vector: TensorSSA) -> None:
-        """Writes a vector of the same size and element type."""
+    def store(self, data: TensorSSA, mask: TensorSSA | None = None) -> None:
+        """Writes a vector of the same size and element type, or with a mask the elements whose flags are set."""
         offsets = self.offsets()
-        if not isinstance(vector, TensorSSA):
+        if not isinstance(data, TensorSSA):
             raise TypeError(
-                f"store needs a vector, not {type(vector).__name__}; use load() on a tensor, or fill() for a number"
+                f"store needs a vector, not {type(data).__name__}; use load() on a tensor, or fill() for a number"
             )
-        if len(vector.values) != len(offsets):
-            _core.fail("layout", f"a vector of shape {vector.shape} does not fit a tensor of shape {self.shape}")
-        if vector.dtype is not self.dtype:
+        if len(data.values) != len(offsets):
+            _core.fail("layout", f"a vector of shape {data.shape} does not fit a tensor of shape {self.shape}")
+        if data.dtype is not self.dtype:
             name = self.dtype.__name__
             raise TypeError(
-                f"a vector of {vector.dtype.__name__} is stored in a tensor of {name}; convert it with .to({name})"
+                f"a vector of {data.dtype.__name__} is stored in a tensor of {name}; convert it with .to({name})"
             )
-        self._start.write(offsets, vector.values)
+        if mask is None:
+            self._start.write(offsets, data.values)
+        else:
+            dirk.base_dsl.accesses.masked_write(self._start, offsets, data.values, mask)
 
     def fill(self, value: object) -> None:
         """Sets every element to one value."""

@@ -9,13 +9,14 @@ def is_tuple(value: object) -> bool:
     return isinstance(value, (tuple, list))
 
 
-def wrap(value: object) -> tuple:
-    return tuple(value) if isinstance(value, (tuple, list)) else (value,)  # as is_tuple, but this is called very often
+def wrap(x: object) -> tuple:
+    """A tuple as it is, and anything else in a tuple of one item."""
+    return tuple(x) if isinstance(x, (tuple, list)) else (x,)  # as is_tuple, but this is called very often
 
 
-def flatten_to_tuple(value: object) -> tuple:
+def flatten_to_tuple(a: object) -> tuple:
     """The leaves of nested tuples, in order."""
-    return tuple([leaf for item in value for leaf in flatten_to_tuple(item)]) if is_tuple(value) else (value,)
+    return tuple([leaf for item in a for leaf in flatten_to_tuple(item)]) if is_tuple(a) else (a,)
 
 
 def map_leaves(function: object, value: object, *others: object) -> object:
@@ -25,52 +26,52 @@ def map_leaves(function: object, value: object, *others: object) -> object:
     return function(value, *others)
 
 
-def unflatten(leaves: object, profile: object) -> object:
+def unflatten(sequence: object, profile: object) -> object:
     """Nests a sequence of leaves as the profile is nested."""
-    rest = list(leaves)
+    rest = list(sequence)
     return map_leaves(lambda _: rest.pop(0), profile)
 
 
-def repeat(value: object, count: int) -> object:
-    """A tuple of `count` copies of the value, or for a count of 1 the value itself."""
-    return value if count == 1 else (value,) * count
+def repeat(x: object, n: int) -> object:
+    """A tuple of `n` copies of the value, or for a count of 1 the value itself."""
+    return x if n == 1 else (x,) * n
 
 
-def repeat_like(value: object, profile: object) -> object:
+def repeat_like(x: object, target: object) -> object:
     """The profile, with the value in place of each leaf."""
-    return map_leaves(lambda _: value, getattr(profile, "shape", profile))
+    return map_leaves(lambda _: x, getattr(target, "shape", target))
 
 
-def product(shape: object) -> int:
+def product(a: object) -> int:
     """The product of all the leaves."""
-    return _core.size(shape)
+    return _core.size(a)
 
 
-def product_each(shape: object) -> tuple:
+def product_each(a: object) -> tuple:
     """The product of each top-level mode's leaves, as a tuple."""
-    return tuple([_core.size(mode) for mode in wrap(shape)])
+    return tuple([_core.size(mode) for mode in wrap(a)])
 
 
-def ceil_div(extent: object, tile: object) -> object:
+def ceil_div(input: object, tiler: object) -> object:
     """The number of tiles that cover an extent, for numbers or for each mode of two tuples."""
-    if is_tuple(extent) and is_tuple(tile):
-        return (*[ceil_div(a, b) for a, b in zip(extent, tile)], *extent[len(tile) :])
-    return _core.ceil_div(_core.size(extent), _core.size(tile))
+    if is_tuple(input) and is_tuple(tiler):
+        return (*[ceil_div(a, b) for a, b in zip(input, tiler)], *input[len(tiler) :])
+    return _core.ceil_div(_core.size(input), _core.size(tiler))
 
 
-def round_up(extent: object, step: object) -> object:
-    """Rounds each leaf up to a multiple of its step."""
-    return map_leaves(lambda a, b: _core.size((_core.ceil_div(a, b), b)), extent, step)
+def round_up(a: object, b: object) -> object:
+    """Rounds each leaf of `a` up to a multiple of the same leaf of `b`."""
+    return map_leaves(lambda extent, step: _core.size((_core.ceil_div(extent, step), step)), a, b)
 
 
-def elem_less(coord: object, shape: object) -> bool:
+def elem_less(lhs: object, rhs: object) -> bool:
     """Whether every entry of the coordinate is below the shape's."""
-    if not is_tuple(coord):
-        return coord < _core.size(shape)
-    if len(coord) > len(wrap(shape)):
-        _core.fail("layout", f"the coordinate {coord} has more entries than the shape {shape}")
+    if not is_tuple(lhs):
+        return lhs < _core.size(rhs)
+    if len(lhs) > len(wrap(rhs)):
+        _core.fail("layout", f"the coordinate {lhs} has more entries than the shape {rhs}")
     inside = True
-    for entry, extent in zip(coord, wrap(shape)):
+    for entry, extent in zip(lhs, wrap(rhs)):
         inside &= elem_less(entry, extent)
     return inside
 
@@ -91,14 +92,14 @@ def is_constant(value: object, number: int) -> bool:
 transform_leaf = map_leaves
 
 
-def repeat_as_tuple(value: object, count: int) -> tuple:
-    """A tuple of `count` copies of the value."""
-    return (value,) * count
+def repeat_as_tuple(x: object, n: int) -> tuple:
+    """A tuple of `n` copies of the value."""
+    return (x,) * n
 
 
-def product_like(shape: object, target_profile: object) -> object:
+def product_like(a: object, target_profile: object) -> object:
     """Multiplies out the modes of a shape until it is nested as the profile is."""
-    return tuple(map(product_like, shape, target_profile)) if is_tuple(target_profile) else _core.size(shape)
+    return tuple(map(product_like, a, target_profile)) if is_tuple(target_profile) else _core.size(a)
 
 
 def is_congruent(a: object, b: object) -> bool:
@@ -112,24 +113,59 @@ def is_weakly_congruent(a: object, b: object) -> bool:
     return not is_tuple(a) or (is_tuple(b) and len(a) == len(b) and all(map(is_weakly_congruent, a, b)))
 
 
-def find(modes: object, number: int) -> object:
+def find(t: object, x: int) -> object:
     """The position of the first leaf that is this constant: an index, a tuple of them if it is nested, or None."""
-    for i, mode in enumerate(wrap(modes)):
-        inner = find(mode, number) if is_tuple(mode) else () if is_constant(mode, number) else None
-        if inner is not None:
-            return (i, *wrap(inner)) if is_tuple(mode) else i
-    return None
+    return find_if(t, lambda leaf, _: is_constant(leaf, x))
 
 
-def shape_div(shape: object, divisor: object) -> object:
+def find_if(t: object, pred_fn: object) -> object:
+    """As find, for the first leaf of which `pred_fn(leaf, position)` holds."""
+
+    def search(modes: tuple, path: tuple) -> object:
+        for i, mode in enumerate(modes):
+            position = (*path, i) if path else i
+            found = search(mode, (*path, i)) if is_tuple(mode) else position if pred_fn(mode, position) else None
+            if found is not None:
+                return found
+        return None
+
+    return search(wrap(t), ())
+
+
+def unwrap(x: object) -> object:
+    """What lies inside any tuples of one item."""
+    return unwrap(x[0]) if is_tuple(x) and len(x) == 1 else x
+
+
+def tuple_cat(*tuples: object) -> tuple:
+    """The items of all the tuples, in one."""
+    return tuple([item for each in tuples for item in wrap(each)])
+
+
+def transform_apply(*args: object, f: object, g: object) -> object:
+    """Calls `f` with each top-level mode of the arguments, and then `g` with all that it gave."""
+    return g(*map(f, *map(wrap, args)))
+
+
+def filter_tuple(*args: object, f: object) -> tuple:
+    """Joins the tuples that `f` gives for each top-level mode of the arguments."""
+    return transform_apply(*args, f=f, g=tuple_cat)
+
+
+def has_underscore(a: object) -> bool:
+    """Whether a coordinate has a None in it."""
+    return _core.is_slice(a)
+
+
+def shape_div(lhs: object, rhs: object) -> object:
     """Divides a shape's leaves in turn, from the first, until the divisor is used up."""
-    if is_tuple(divisor) and is_tuple(shape):
-        return tuple(map(shape_div, shape, divisor))
-    rest, leaves = _core.size(divisor), []
-    for extent in flatten_to_tuple(shape):
+    if is_tuple(rhs) and is_tuple(lhs):
+        return tuple(map(shape_div, lhs, rhs))
+    rest, leaves = _core.size(rhs), []
+    for extent in flatten_to_tuple(lhs):
         leaves.append(_core.ceil_div(extent, rest))
         rest = _core.ceil_div(rest, extent)
-    return unflatten(leaves, shape)
+    return unflatten(leaves, lhs)
 
 
 def may_pass_32_bits(number: object) -> bool:
@@ -168,4 +204,4 @@ class FastDivmodDivisor:
         return quotient, dividend - quotient * (self.exact if may_pass_32_bits(dividend) else self.divisor)
 
 
-fast_divmod_create_divisor = FastDivmodDivisor
+fast_divmod_create_divisor = fast_divmod_create_divisor_v2 = FastDivmodDivisorV2 = FastDivmodDivisor

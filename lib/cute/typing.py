@@ -1,6 +1,9 @@
 """Names for annotations."""
 
+from typing import Literal as Literal
+from typing import Optional as Optional
 from typing import Type as Type
+from typing import Union as Union
 
 from .layout import ComposedLayout as ComposedLayout
 from .layout import Layout as Layout

@@ -37,7 +37,7 @@ class TensorSSA:
     def to(self, dtype: type) -> TensorSSA:
         """Converts each element to another type."""
         bytes_of(dtype)
-        return self if dtype is self.dtype else TensorSSA(map(dtype, self.values), self.shape, dtype)
+        return self if dtype is self.dtype else type(self)(map(dtype, self.values), self.shape, dtype)
 
     def reshape(self, shape: object) -> TensorSSA:
         """The same values, in the same order, with another shape."""
@@ -45,17 +45,17 @@ class TensorSSA:
             _core.fail("layout", f"a vector of shape {self.shape} cannot take the shape {shape}")
         return TensorSSA(self.values, shape, self.dtype)
 
-    def broadcast_to(self, shape: object) -> TensorSSA:
+    def broadcast_to(self, target_shape: object) -> TensorSSA:
         """Repeats the modes of size 1. Missing modes are added at the end."""
-        have, want = wrap(self.shape), wrap(shape)
+        have, want = wrap(self.shape), wrap(target_shape)
         have = [_core.size(mode) for mode in have + (1,) * (len(want) - len(have))]
         want = [_core.size(mode) for mode in want]
         if have == want:
-            return self.reshape(shape)
+            return self.reshape(target_shape)
         if len(have) != len(want) or any([a not in (1, b) for a, b in zip(have, want)]):
-            _core.fail("layout", f"a vector of shape {self.shape} does not broadcast to {shape}")
+            _core.fail("layout", f"a vector of shape {self.shape} does not broadcast to {target_shape}")
         positions = _core.offsets(_core.make_layout(want, _core.make_layout(have).stride), False)
-        return TensorSSA([self.values[i] for i in positions], shape, self.dtype)
+        return TensorSSA([self.values[i] for i in positions], target_shape, self.dtype)
 
     def __getitem__(self, coord: object) -> object:
         layout = _core.make_layout(self.shape)
@@ -70,6 +70,10 @@ class TensorSSA:
             return self.values[first]
         part = _core.slice(layout, coord)
         return TensorSSA([self.values[first + i] for i in _core.offsets(part, False)], part.shape, self.dtype)
+
+    def apply_op(self, op: object, other: object, flip: bool = False) -> TensorSSA:
+        """Applies a function of two numbers to each element and that of `other`, which with `flip` comes first."""
+        return elementwise(op, other, self) if flip else elementwise(op, self, other)
 
     def __iter__(self) -> object:
         return iter(self.values)
@@ -123,12 +127,12 @@ def _joint_shape(a: object, b: object) -> object:
 
 def elementwise(function: object, *operands: object) -> object:
     """Applies a function of scalars to vectors, broadcasting them and any scalars."""
-    shapes = [operand.shape for operand in operands if isinstance(operand, TensorSSA)]
-    if not shapes:
+    vectors = [operand for operand in operands if isinstance(operand, TensorSSA)]
+    if not vectors:
         return function(*operands)
-    shape = shapes[0]
-    for other in shapes[1:]:
-        shape = _joint_shape(shape, other)
+    shape = vectors[0].shape
+    for other in vectors[1:]:
+        shape = _joint_shape(shape, other.shape)
     count = _core.size(shape)
     columns = [
         (x.values if x.shape == shape else x.broadcast_to(shape).values) if isinstance(x, TensorSSA) else (x,) * count
@@ -136,7 +140,7 @@ def elementwise(function: object, *operands: object) -> object:
     ]
     values = tuple(map(function, *columns))
     dtype = type(typed(values[0]))
-    return TensorSSA(values if dtype is type(values[0]) else map(dtype, values), shape, dtype)
+    return type(vectors[0])(values if dtype is type(values[0]) else map(dtype, values), shape, dtype)
 
 
 def full(shape: object, fill_value: object, dtype: type) -> TensorSSA:

@@ -1,3 +1,7 @@
 """The parts of the CuTe DSL's `experimental` packages that Dirk has."""
 
-__deferred__ = {"iket": "", "primitives": ""}
+from dirk.cute import compile as compile
+from dirk.cute import jit as jit
+from dirk.cute import kernel as kernel
+
+__deferred__ = {"cuda": "", "iket": "", "primitives": "", "tensors": "allocate"}

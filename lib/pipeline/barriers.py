@@ -32,6 +32,14 @@ class NamedBarrier:
 
     sync = arrive_and_wait
 
+    def arrive_unaligned(self) -> None:
+        """As arrive, for a warp whose lanes may come by different paths."""
+        arrive_unaligned(self.barrier_id, self.num_threads)
+
+    def wait_unaligned(self) -> None:
+        """As arrive_and_wait, for a warp whose lanes may come by different paths."""
+        wait_unaligned(self.barrier_id, self.num_threads)
+
 
 def sync(barrier_id: int = 0) -> None:
     """Waits at a barrier for the whole block."""
@@ -46,6 +54,16 @@ def arrive(barrier_id: int, num_threads: int) -> None:
 def arrive_and_wait(barrier_id: int, num_threads: int) -> None:
     """Arrives at a barrier for so many threads, and waits for them."""
     arch.barrier(barrier_id, num_threads)
+
+
+def arrive_unaligned(barrier_id: int, num_threads: int) -> None:
+    """As arrive, for a warp whose lanes may come by different paths."""
+    arch.barriers._barrier("barrier.arrive", barrier_id, num_threads)
+
+
+def wait_unaligned(barrier_id: int, num_threads: int) -> None:
+    """As arrive_and_wait, for a warp whose lanes may come by different paths."""
+    arch.barriers._barrier("barrier.sync", barrier_id, num_threads)
 
 
 def agent_sync(group: Agent, is_relaxed: bool = False) -> None:

@@ -81,6 +81,8 @@ class PipelineConsumer(_Participant):
             """Gives the stage back to the producer."""
             self.pipeline.consumer_release(self.state)
 
+    _PipelineConsumer__state = property(lambda self: self.state)
+
     def try_wait(self) -> Boolean:
         """Whether the current stage is written already, as a token for wait."""
         return self.pipeline.consumer_try_wait(self.state)

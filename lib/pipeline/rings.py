@@ -58,6 +58,7 @@ class PipelineAsync:
         defer_sync: bool = False,
         producer_mask: Int32 | None = None,
         consumer_mask: Int32 | None = None,
+        name: str = "",
     ) -> PipelineAsync:
         """Sets up the pipeline, when the whole block calls it. barrier_storage holds 2 * num_stages Int64, and is
         allocated if it is None."""

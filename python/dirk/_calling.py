@@ -52,6 +52,18 @@ class Convention:
             raise self._refusal(*misfit)
         raise ArgumentError(f"{self.name} was compiled for the arguments ({', '.join(self.readings[1])}) [signature]")
 
+    def changed_numbers(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> frozenset[str]:
+        """The parameters that are not Constexpr, and that a call gives other Python numbers than the examples were."""
+        names = next(self._candidates(len(args), kwargs), None)
+        given = {} if names is None else {**dict(zip(names, args, strict=True)), **kwargs}
+        return frozenset(
+            name
+            for name, value in given.items()
+            if name in self.readings[1] and self.specs[name][0] == "constant"
+            if type(value) in (bool, int, float) and type(value) is type(self.specs[name][1].value)
+            if value != self.specs[name][1].value
+        )
+
     def _refusal(self, name: str, value: Any) -> ArgumentError:
         spec = self.specs[name]
         if spec[0] in ("items", "record") and isinstance(value, tuple | list) and len(value) == len(spec[2]):

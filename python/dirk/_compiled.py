@@ -1,5 +1,6 @@
 """cute.compile, and the functions that it gives."""
 
+import dataclasses
 import functools
 import inspect
 import os
@@ -7,13 +8,13 @@ import types
 from typing import TYPE_CHECKING, Any
 
 from . import _export
-from ._arguments import CONSTEXPR, CurrentStream
+from ._arguments import CONSTEXPR, NATURAL, CurrentStream, Leaves, formals
 from ._bridge.proxies import Value, host
 from ._calling import Convention
 from ._devices import CPU, absent_card, device_for
-from ._errors import ArgumentTypeError
+from ._errors import ArgumentError, ArgumentTypeError, CompileError
 from ._jit import Jit
-from ._specialise import Launcher
+from ._specialise import Launcher, Specialisation
 
 if TYPE_CHECKING:
     from ._resources import Resources
@@ -23,8 +24,9 @@ class Compiled:
     """A @cute.jit function specialised to its arguments. A call may leave out the constants, and those that were given
     by keyword."""
 
-    def __init__(self, convention: Convention, launcher: Launcher) -> None:
-        self._convention, self._launcher = convention, launcher
+    def __init__(self, convention: Convention, launcher: Launcher, function: Jit | None = None) -> None:
+        self._convention, self._launcher, self._function = convention, launcher, function
+        self._general: dict[frozenset[str], Compiled] = {}  # by the numbers that each takes at run time
 
     @property
     def ptx(self) -> str:
@@ -39,7 +41,40 @@ class Compiled:
         return resources_of(self._launcher.program.function)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._launcher.launch(self._convention.gather(args, kwargs))
+        try:
+            leaves = self._convention.gather(args, kwargs)
+        except ArgumentError as refusal:
+            changed = self._convention.changed_numbers(args, kwargs)
+            if changed not in self._general:
+                self._general[changed] = self._generalised(changed, refusal)
+            return self._general[changed](*args, **kwargs)
+        return self._launcher.launch(leaves)
+
+    def _generalised(self, names: frozenset[str], refusal: ArgumentError) -> "Compiled":
+        """The CuTe DSL takes Python's numbers at run time, and Dirk does once a call shows that they change."""
+        old, convention = self._launcher, self._convention
+        if not names or self._function is None or not isinstance(old, Specialisation) or not old.guards.hold():
+            raise refusal
+        specs = {
+            name: Leaves().split(spec[1].value, NATURAL) if name in names else spec
+            for name, spec in convention.specs.items()
+        }
+        pairs, count = list(specs.items()), old.positional_count
+        try:
+            launcher = Specialisation(
+                self._function, old.name, pairs[:count], pairs[count:], old.place, self._function._changes
+            )
+        except CompileError as error:
+            raise refusal from error
+        # A sym_int's tensors are named by their places among the leaves, which now include the numbers.
+        before, after = [
+            [formal[0] for name in specs for formal in formals(name, each[name])] for each in (convention.specs, specs)
+        ]
+        symbols = [[(after.index(before[i]), leaf) for i, leaf in group] for group in convention.symbols]
+        kept = {**{name: convention.specs[name][1].value for name in names}, **convention.kept}
+        return Compiled(
+            dataclasses.replace(convention, specs=specs, symbols=symbols, kept=kept), launcher, self._function
+        )
 
     def export_to_c(
         self,
@@ -94,7 +129,9 @@ def _compile(
     kept = {name: examples[name] for name in may_be_left_out if specs[name][0] != "constant"}
     fakes = [each if isinstance(each, Value) else None for each in leaves.values]
     symbols = host("shared_symbols", *fakes) if any(each is not None for each in fakes) else []
-    return Compiled(Convention(function.__name__, specs, readings, {*kwargs}, kept, symbols, is_ffi), launcher)
+    return Compiled(
+        Convention(function.__name__, specs, readings, {*kwargs}, kept, symbols, is_ffi), launcher, function
+    )
 
 
 class Compile:

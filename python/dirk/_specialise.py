@@ -98,7 +98,7 @@ class Specialisation(Launcher):
 
         specs = [*args, *kwargs, *[("a captured tensor", spec) for _, spec in hidden]]
         formals = [formal for each, spec in specs for formal in _arguments.formals(each, spec)]
-        self.guards = script.guards
+        self.name, self.positional_count, self.guards = name, len(args), script.guards
         self._source, self._referents = Source(name, script.chunks(), formals), script.referents
         self._watched, self._changes, self.captured = list(script.watched.values()), changes, captured.values
         self.place = captured.place if place is None else place

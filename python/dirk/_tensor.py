@@ -1,5 +1,6 @@
 """A framework's tensor, with what a compiled function is to know of it."""
 
+import ctypes
 import functools
 import math
 import sys
@@ -130,7 +131,29 @@ class Tensor(Expressible):
     def data_ptr(self) -> int:
         return self._address
 
+    def __c_pointers__(self) -> list[ctypes.c_void_p]:
+        """Where the tensor's address is kept. A program that stores another address there moves the view."""
+        if "_cell" not in vars(self):
+            if not hasattr(self._source, "untyped_storage") or self._leaf is not self._source:
+                raise UnsupportedError("only a view of one of PyTorch's tensors, as its own type, can be moved")
+            self._cell = ctypes.c_int64(self._address)
+            del self._leaf  # so that each launch asks __getattr__ for it
+        return [ctypes.c_void_p(ctypes.addressof(self._cell))]
+
+    def _at_stored_address(self) -> Any:
+        if self._cell.value != self._address:
+            like, torch = self._source, sys.modules["torch"]
+            span = 1 + sum([(extent - 1) * step for extent, step in zip(like.shape, like.stride(), strict=True)])
+            storage = torch._C._construct_storage_from_data_pointer(self._cell.value, like.device, span * like.itemsize)
+            self._source, self._address = (
+                like.new_empty(0).set_(storage, 0, like.shape, like.stride()),
+                self._cell.value,
+            )
+        return self._source
+
     def __getattr__(self, name: str) -> Any:
+        if name == "_leaf" and "_cell" in vars(self):
+            return self._at_stored_address()
         if name.startswith("_"):
             raise AttributeError(name)
         return evaluate("{}({}, {})", getattr, self, name)

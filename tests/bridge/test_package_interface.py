@@ -74,7 +74,7 @@ def parameters(function):
 def test_proxies_have_signatures():
     none = inspect.Parameter.empty
     assert parameters(cute.make_layout) == [("shape", none), ("stride", None)]
-    assert parameters(cute.zipped_divide) == [("value", none), ("tiler", none)]
+    assert parameters(cute.zipped_divide) == [("target", none), ("tiler", none)]
     assert parameters(cute.exp)[1] == ("fastmath", False)
     assert parameters(package.Float32) == [("value", none)]
     assert parameters(pipeline.NamedBarrier) == [("barrier_id", none), ("num_threads", none)]

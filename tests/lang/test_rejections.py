@@ -130,7 +130,7 @@ ON_THE_HOST = [
     ("tma(load, view(a, (8, 64), (64, 1), 4), rows, (64, 64))", "alignment", "16 bytes"),
     ("tma(load, view(a, (8,) * 6, None), cute.make_layout((8,) * 6), (8,) * 6)", "limit", "1 to 5 dimensions"),
     ("tma(load, a, cute.make_layout((8, 4), (4, 1)), (8, 4))", "limit", "rows must be a multiple of 16 bytes"),
-    ("tma(load, b, cute.composition(swizzle, rows), (64, 64))", "limit", "wider than its 128-byte swizzle"),
+    ("tma(load, b, cute.composition(cute.make_swizzle(2, 4, 3), rows), (64, 64))", "limit", "wider than its 64-byte"),
     ("tma(load, a, cute.make_layout((64, 64)), (64, 64))", "layout", "stride 1"),
     ("tma(load, a, rows, (32, 64))", "layout", "does not have the tile's shape"),
     ("tma(load, a, rows, (64, 64), 3)", "layout", "among 3 blocks"),
@@ -273,7 +273,7 @@ def test_every_deferred_name_exists_and_every_submodule_can_be_suggested(run):
         f"import {name}\nprint(*vars({name}), *{name}.__deferred__)\nfrom {name} import *\n" for name in folders
     )
     internal = {"arguments", "flat_vector", "helpers", "control", "kernels", "named_atoms", "python", "reuse"}
-    internal |= {"swizzles", "geforce_helpers"}
+    internal |= {"swizzles", "geforce_helpers", "operands"}
     for line, folder in zip(run(source).stdout.splitlines(), folders.values()):
         eager = (folder / "__init__.py").read_text()
         children = {path.stem for path in folder.iterdir() if f"from .{path.stem} import" not in eager}

@@ -9,6 +9,13 @@ from environment import ROOT
 
 # Function: the parameters that it may ignore. docs/language.md lists each under "Hints".
 HINTS = {
+    "_mlir/dialects/arith.py _binary.apply": {"fastmath"},
+    "_mlir/dialects/llvm.py getelementptr": {"no_wrap_flags"},
+    "base_dsl/array.py Array.__init__": {"name"},
+    "cute/copy_atom.py make_copy_atom": {"load_cache_mode", "store_cache_mode", "l2_prefetch_size"},
+    "cute/pointer.py Pointer.load": {"is_invariant"},
+    "experimental/cuda.py create_tensor_map_tiled": {"l2_promotion"},
+    "pipeline/rings.py PipelineAsync.create": {"name"},
     "cute/arch/blackwell.py retrieve_tmem_ptr": {"alignment"},
     "cute/control.py range": {"prefetch_stages", "vectorize"},
     "cute/runtime.py from_dlpack": {"use_32bit_stride", "enable_tvm_ffi"},
@@ -43,7 +50,7 @@ INTERFACES = {
     r".*(Matrix\w+|_Register|_FromShared)Op\.layouts": {"bits"},  # make_copy_atom has checked them
     r".* Constant\.(receive|send)": {"name", "numbers"},
     r".* Layout\._view": {"coord"},
-    r".* (TiledMma\.partition_A|Lacking\.__call__)": {"tile", "args", "kwargs"},  # they only raise
+    r".* (TiledMma\.partition_A|Lacking\.__call__)": {"input_mk", "args", "kwargs"},  # they only raise
     r".* (CopyOp|MmaOp)\.issue": {"atom", "src", "sources", "dst", "targets", "guard", "d", "a", "b", "c"},
     r".* _Member\.__call__": {"arguments", "keywords"},  # and so do these
     r".* MmaOp\._variant": {"scales"},

@@ -1,3 +1,12 @@
 """One module for each dialect."""
 
-__deferred__ = {"arith": "", "cute_nvgpu": "", "llvm": "", "math": "", "nvvm": "", "vector": ""}
+__deferred__ = {
+    "arith": "",
+    "builtin": "",
+    "cute_nvgpu": "",
+    "nvgpu": "",
+    "llvm": "",
+    "math": "",
+    "nvvm": "",
+    "vector": "",
+}

@@ -2,11 +2,27 @@
 
 from __future__ import annotations
 
+from enum import Enum
+
 from dirk import Boolean, Float32, dtype
 from dirk.cute import arch, full, where
 from dirk.cute.vector import elementwise
 
 from .llvm import bitcast as bitcast
+
+
+class FastMathFlags(Enum):
+    """A hint of the liberties that an operation may take."""
+
+    none = 0
+    reassoc = 1
+    nnan = 2
+    ninf = 4
+    nsz = 8
+    arcp = 16
+    contract = 32
+    afn = 64
+    fast = 127
 
 
 def _signed(x: object) -> object:
@@ -34,7 +50,7 @@ def _conversion(read: object) -> object:
 
 
 extui = uitofp = trunci = _conversion(_unsigned)
-extsi = sitofp = _conversion(_signed)
+extsi = sitofp = index_cast = _conversion(_signed)
 extf = truncf = fptosi = _conversion(_as_it_is)
 
 
@@ -44,7 +60,10 @@ def fptoui(out: object, in_: object) -> object:
 
 
 def _binary(function: object, read: object = _as_it_is) -> object:
-    return lambda lhs, rhs: elementwise(lambda a, b: type(a)(function(read(a), read(type(a)(b)))), lhs, rhs)
+    def apply(lhs: object, rhs: object, fastmath: FastMathFlags | None = None) -> object:
+        return elementwise(lambda a, b: type(a)(function(read(a), read(type(a)(b)))), lhs, rhs)
+
+    return apply
 
 
 def _divide_towards_zero(a: object, b: object) -> object:
@@ -84,3 +103,32 @@ def negf(operand: object) -> object:
 
 def select(condition: object, true_value: object, false_value: object) -> object:
     return where(condition, true_value, false_value)
+
+
+def _predicates(name: str, members: str) -> type:
+    return type(name, (), {member: member.lower() for member in members.split()})
+
+
+CmpIPredicate = _predicates("CmpIPredicate", "eq ne slt sle sgt sge ult ule ugt uge")
+CmpFPredicate = _predicates("CmpFPredicate", "OEQ OGT OGE OLT OLE ONE ORD UEQ UGT UGE ULT ULE UNE UNO")
+_RELATIONS = {
+    "eq": lambda a, b: a == b,
+    "ne": lambda a, b: (a < b) | (a > b),
+    "lt": lambda a, b: a < b,
+    "le": lambda a, b: a <= b,
+    "gt": lambda a, b: a > b,
+    "ge": lambda a, b: a >= b,
+    "rd": lambda a, b: (a == a) & (b == b),
+    "no": lambda a, b: (a < b) & (a > b),
+}
+
+
+def cmpi(predicate: str, lhs: object, rhs: object) -> object:
+    read = _unsigned if predicate[0] == "u" else _signed
+    return elementwise(lambda a, b: _RELATIONS[predicate[-2:]](read(a), read(type(a)(b))), lhs, rhs)
+
+
+def cmpf(predicate: str, lhs: object, rhs: object) -> object:
+    """An unordered predicate also holds if either operand is a NaN."""
+    holds = _RELATIONS[predicate[1:]]
+    return elementwise(lambda a, b: holds(a, b) | (((a != a) | (b != b)) & (predicate[0] == "u")), lhs, rhs)

@@ -1,8 +1,9 @@
-"""Inline PTX."""
+"""Inline PTX, and LLVM's operations on bits, vectors and memory."""
 
 from __future__ import annotations
 
 import _core
+from dirk._mlir import dialects
 from dirk.cute import Boolean, Int8, Int16, Int32, Int64, TensorSSA, arch, full
 from dirk.cute.arch.inline import version_for
 from dirk.cute.numeric import repack, typed
@@ -93,18 +94,16 @@ def bitcast(res: object, arg: object) -> object:
 
 
 class PointerType:
-    """A pointer is an integer: of 32 bits in shared memory, and of 64 elsewhere."""
+    """A pointer is an integer: of 32 bits in shared and tensor memory, and of 64 elsewhere."""
 
     @staticmethod
     def get(address_space: object = 0) -> type:
-        return Int32 if getattr(address_space, "value", address_space) == 3 else Int64
+        return Int32 if getattr(address_space, "value", address_space) in (3, 6, 7) else Int64
 
 
 def addrspacecast(res: type, arg: object) -> object:
-    if res.width == arg.width:
-        return arg
-    verb = "cvta.shared" if res is Int64 else "cvta.to.shared"
-    return res(_core.asm(f"{verb}.u64 $0, $1;", Int64(arg), result=Int64, effects="none"))
+    arg = getattr(arg, "address", arg)
+    return arg if res.width == arg.width else arch.memory.convert_shared_address(arg)
 
 
 def intr_ctlz(in_: object, is_zero_poison: bool = False) -> object:
@@ -123,9 +122,95 @@ def intr_ctpop(in_: object) -> object:
 
 
 def mlir_undef(res: object) -> object:
+    if isinstance(res, list):
+        return tuple(map(mlir_undef, res))
     return full(res[0], 0, res[1]) if isinstance(res, tuple) else res(0)
+
+
+mlir_zero = mlir_poison = mlir_undef
+
+
+def insertvalue(container: tuple, value: object, position: list) -> tuple:
+    first, *rest = position
+    return (*container[:first], insertvalue(container[first], value, rest) if rest else value, *container[first + 1 :])
+
+
+def extractelement(vector: TensorSSA, position: object) -> object:
+    return vector[position]
+
+
+def insertelement(vector: TensorSSA, value: object, position: object) -> TensorSSA:
+    return dialects.vector.insertelement(value, vector, position)
+
+
+def _conversion(name: str) -> object:
+    return lambda res, arg: getattr(dialects.arith, name)(res, arg)
+
+
+zext, sext, trunc, fpext, fptrunc = map(_conversion, ("extui", "extsi", "trunci", "extf", "truncf"))
 
 
 def ptrtoint(res: type, arg: object) -> object:
     """A pointer's `llvm_ptr` is its address already."""
     return res(arg)
+
+
+inttoptr = ptrtoint
+
+
+def getelementptr(
+    res: type,
+    base: object,
+    dynamic_indices: list,
+    raw_constant_indices: list,
+    elem_type: type,
+    no_wrap_flags: object = None,
+) -> object:
+    """Moves a pointer by a number of elements. The least Int32 stands for the dynamic index."""
+    (index,) = dynamic_indices or raw_constant_indices
+    return res(base) + res(index) * elem_type.bytes
+
+
+class AtomicOrdering:
+    not_atomic, monotonic, acquire, release, acq_rel, seq_cst = None, "relaxed", "acquire", "release", "acq_rel", "sc"
+
+
+_SCOPES = {None: "sys", "block": "cta", "cluster": "cluster", "device": "gpu"}
+
+
+def _order(ordering: str | None, syncscope: str | None, volatile_: bool) -> tuple:
+    return (ordering, _SCOPES[syncscope]) if ordering else ("volatile" if volatile_ else None, None)
+
+
+def load(
+    res: object,
+    addr: object,
+    alignment: int | None = None,
+    volatile_: bool = False,
+    ordering: str | None = None,
+    syncscope: str | None = None,
+) -> object:
+    return arch.load(_core.promise(addr, alignment or 1, "the address"), res, *_order(ordering, syncscope, volatile_))
+
+
+def store(
+    value: object,
+    addr: object,
+    alignment: int | None = None,
+    volatile_: bool = False,
+    ordering: str | None = None,
+    syncscope: str | None = None,
+) -> None:
+    arch.store(_core.promise(addr, alignment or 1, "the address"), value, *_order(ordering, syncscope, volatile_))
+
+
+def fence(ordering: str, syncscope: str | None = None) -> None:
+    _core.asm(f"fence.{'sc' if ordering == 'sc' else 'acq_rel'}.{_SCOPES[syncscope]};", arch="sm_70")
+
+
+def intr_trap() -> None:
+    _core.asm("trap;")
+
+
+def intr_bitreverse(in_: object) -> object:
+    return arch.brev(in_)

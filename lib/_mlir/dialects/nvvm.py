@@ -1,33 +1,51 @@
-"""Single instructions."""
+"""Single instructions. Those that the primitives spell alike are found there."""
 
 from __future__ import annotations
 
 from _core import asm
 from dirk import Boolean, Int32, Int64
 from dirk.cute import arch
+from dirk.experimental import primitives
+
+
+def _without_result_type(function: object) -> object:
+    """Older versions take the result's type first, or as `res`."""
+
+    def call(*operands: object, res: type | None = None, **named: object) -> object:
+        if operands and isinstance(operands[0], type):
+            res, *operands = operands
+        result = function(*operands, **named)
+        return result if res is None else result.bitcast(res) if result.width == res.width else res(result)
+
+    return call
 
 
 def _extreme(function: object) -> object:
-    def extreme(*operands: object, c: object = None) -> object:
-        """Older versions take the result's type first."""
-        a, b = operands[1:] if isinstance(operands[0], type) else operands
-        result = function(a, b)
-        return result if c is None else function(result, c)
+    def extreme(a: object, b: object, c: object = None, **modes: bool) -> object:
+        result = function(a, b, **modes)
+        return result if c is None else function(result, c, **modes)
 
-    return extreme
+    return _without_result_type(extreme)
+
+
+def _special_register(name: str, dtype: type) -> object:
+    return _without_result_type(lambda: arch.special_register(name, dtype))
 
 
 fmax, fmin = _extreme(arch.fmax), _extreme(arch.fmin)
-
-
-class AtomicOpKind:
-    ADD = FADD = "add"
-    MIN, MAX, AND, OR, XOR, EXCH = "min", "max", "and", "or", "xor", "exch"
-
-
-def atomicrmw(*, op: str, ptr: object, a: object, res: type | None = None) -> object:
-    old = getattr(arch, f"atomic_{op}")(ptr, a)
-    return old if res is None else old.bitcast(res)
+atomicrmw, elect_sync, redux_sync, shfl_sync, vote_sync, match_sync = [
+    _without_result_type(getattr(primitives, name))
+    for name in ("atomicrmw", "elect_sync", "redux_sync", "shfl_sync", "vote_sync", "match_sync")
+]
+read_ptx_sreg_smid, read_ptx_sreg_nsmid, read_ptx_sreg_laneid, read_ptx_sreg_warpid, read_ptx_sreg_clock = [
+    _special_register(name, Int32) for name in ("smid", "nsmid", "laneid", "warpid", "clock")
+]
+read_ptx_sreg_clock64, read_ptx_sreg_globaltimer = [
+    _special_register(name, Int64) for name in ("clock64", "globaltimer")
+]
+cp_async_mbarrier_arrive_shared, prefetch = primitives.cp_async_mbarrier_arrive, arch.prefetch
+AtomicOpKind, MemOrderKind, MemScopeKind = primitives.AtomicOp, primitives.MemOrder, primitives.MemScope
+ReduxKind, CTAGroupKind = primitives.ReductionKind, primitives.CTAGroup
 
 
 class TMALoadMode:
@@ -48,10 +66,6 @@ def CpAsyncBulkTensorGlobalToSharedClusterOp(
     name = f"cp.async.bulk.tensor.{len(coordinates)}d.shared::cluster.global.{mode}.mbarrier::complete_tx::bytes"
     if predicate is None or predicate:
         asm(f"{name} [$0], [$1, {{$2}}], [$3];", dstMem, tmaDescriptor, coordinates, mbar, arch="sm_90", ptx=80)
-
-
-def elect_sync() -> Boolean:
-    return arch.elect_one().__condition__()
 
 
 def mbarrier_try_wait_parity_timelimit(addr: Int32, phase: Int32, ticks: Int32) -> Boolean:

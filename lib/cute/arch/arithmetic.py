@@ -11,12 +11,12 @@ _LOG2_E = 1.4426950408889634
 
 
 def _extreme(name: str, plain: object) -> object:
-    def extreme(a: Float32, b: Float32, nan: bool = False, abs: bool = False) -> Float32:
+    def extreme(a: Float32, b: Float32, nan: bool = False, abs: bool = False, ftz: bool = False) -> Float32:
         """With nan, a NaN wins. With abs, magnitudes are compared, and the sign is the product of both signs."""
-        if not nan and not abs:
+        if not (nan or abs or ftz):
             return plain(Float32(a), Float32(b))
-        text = f"{name}{'.NaN' * nan}{'.xorsign.abs' * abs}.f32 $0, $1, $2;"
-        needs = {"arch": "sm_86", "ptx": 72} if abs else {"arch": "sm_80"}
+        text = f"{name}{'.ftz' * ftz}{'.NaN' * nan}{'.xorsign.abs' * abs}.f32 $0, $1, $2;"
+        needs = {"arch": "sm_86", "ptx": 72} if abs else {"arch": "sm_80" if nan else "sm_70"}
         return asm(text, Float32(a), Float32(b), result=Float32, effects="none", **needs)
 
     return extreme
@@ -84,6 +84,18 @@ def clz(value: Int32) -> Int32:
     return type(value)(asm(f"clz.b{value.width} $0, $1;", value, result=Int32, effects="none"))
 
 
+def brev(value: Int32) -> Int32:
+    """Reverses the bits of an integer of 32 or 64."""
+    value = typed(value)
+    return asm(f"brev.b{value.width} $0, $1;", value, result=type(value), effects="none")
+
+
+def bfind(value: Int32) -> Int32:
+    """The position of the highest bit that is not a sign bit, or -1 if there is none."""
+    value = typed(value)
+    return asm(f"bfind.{value.ptx} $0, $1;", value, result=Int32, effects="none")
+
+
 def log2_of_pow2_int(value: Int32) -> Int32:
     """The exponent of a power of two."""
     return 31 - clz(Int32(value))
@@ -110,7 +122,10 @@ def lop3(a: Int32, b: Int32, c: Int32, lut: int) -> Int32:
 def _pairwise(operation: str) -> object:
     """Blackwell does a pair in one instruction; here it is two."""
 
-    def apply(*pairs: tuple, rnd: str = "rn", ftz: bool = False) -> tuple:
+    def apply(src_a: tuple, src_b: tuple, src_c: tuple | None = None, rnd: str = "rn", ftz: bool = False) -> tuple:
+        if (src_c is None) == (operation == "fma"):
+            raise TypeError(f"{operation} takes {'three' if operation == 'fma' else 'two'} pairs")
+        pairs, rnd = [pair for pair in (src_a, src_b, src_c) if pair is not None], getattr(rnd, "value", rnd or "rn")
         if rnd not in ("rn", "rz", "rm", "rp"):
             raise ValueError(f"there is no rounding {rnd!r}")
         text = f"{operation}.{rnd}{'.ftz' if ftz else ''}.f32 $0, $1;"
@@ -123,6 +138,11 @@ def _pairwise(operation: str) -> object:
 
 add_packed_f32x2, sub_packed_f32x2, mul_packed_f32x2, fma_packed_f32x2 = map(_pairwise, ("add", "sub", "mul", "fma"))
 """The sums, differences, products or fused multiply-adds of pairs of Float32, as a pair."""
+
+
+def calc_packed_f32x2_op(src_a: tuple, src_b: tuple, src_c: tuple | None, calc_func: object, **modes: object) -> tuple:
+    """Applies one of the dialect's packed operations to pairs of Float32."""
+    return calc_func(src_a, src_b, src_c, **modes)
 
 
 def exp_packed_f32x2(pair: tuple) -> tuple:

@@ -90,9 +90,11 @@ def mbarrier_init_fence() -> None:
 
 def _signal(operation: str, pointer: Pointer, peer: int | None, count: int) -> None:
     """A remote arrival has no .release.cluster, which would cost a fence across the whole GPU."""
-    space, address = (
-        ("cta", mbarrier_address(pointer)) if peer is None else ("cluster", in_block(mbarrier_address(pointer), peer))
-    )
+    if peer is None:
+        is_mapped = getattr(pointer, "space", None) == "dsmem"
+        space, address = ("cluster", pointer.address) if is_mapped else ("cta", mbarrier_address(pointer))
+    else:
+        space, address = "cluster", in_block(mbarrier_address(pointer), peer)
     state, amount = "_, " if operation.startswith("arrive") else "", "" if count is None else ", $1"
     asm(
         f"mbarrier.{operation}.shared::{space}.b64 {state}[$0]{amount};",
@@ -102,12 +104,13 @@ def _signal(operation: str, pointer: Pointer, peer: int | None, count: int) -> N
     )
 
 
-def mbarrier_arrive(mbar_ptr: Pointer, peer_cta_rank_in_cluster: int | None = None) -> None:
+def mbarrier_arrive(mbar_ptr: Pointer, peer_cta_rank_in_cluster: int | None = None, arrive_count: int = 1) -> None:
     """Arrives on an mbarrier, in this block or in the one of the given rank."""
-    if peer_cta_rank_in_cluster is None:
+    count = None if isinstance(arrive_count, int) and arrive_count == 1 else arrive_count
+    if peer_cta_rank_in_cluster is None and count is None and getattr(mbar_ptr, "space", None) != "dsmem":
         asm("mbarrier.arrive.shared.b64 _, [$0];", mbarrier_address(mbar_ptr), arch="sm_80", ptx=71)
     else:
-        _signal("arrive", mbar_ptr, peer_cta_rank_in_cluster, None)
+        _signal("arrive", mbar_ptr, peer_cta_rank_in_cluster, count)
 
 
 def mbarrier_arrive_and_expect_tx(mbar_ptr: Pointer, bytes: int, peer_cta_rank_in_cluster: int | None = None) -> None:
@@ -127,6 +130,12 @@ def mbarrier_try_wait(mbar_ptr: Pointer, phase: int) -> Boolean:
     return asm(text, mbarrier_address(mbar_ptr), Int32(phase), result=Boolean, arch="sm_80", ptx=version)
 
 
+def mbarrier_test_wait(mbar_ptr: Pointer, phase: int) -> Boolean:
+    """As mbarrier_try_wait, but it always answers at once."""
+    text = "mbarrier.test_wait.parity.shared.b64 $0, [$1], $2;"
+    return asm(text, mbarrier_address(mbar_ptr), Int32(phase), result=Boolean, arch="sm_80", ptx=71)
+
+
 @_core.staged
 def mbarrier_wait(mbar_ptr: Pointer, phase: int) -> None:
     """Waits until the phase of this parity has ended."""
@@ -144,6 +153,7 @@ def mbarrier_wait_cluster(mbar_ptr: Pointer, phase: int) -> None:
 
 def fence_proxy(kind: object, space: object = None) -> None:
     """Orders this thread's ordinary accesses before those that TMA and wgmma make next."""
+    kind, space = getattr(kind, "value", kind), getattr(space, "value", space)
     if kind not in ("alias", "async", "async.global", "async.shared") or space not in (None, "cta", "cluster"):
         raise ValueError(f"there is no proxy fence of kind {kind!r} in space {space!r}")
     asm(f"fence.proxy.{kind}{'::' + (space or 'cta') if kind == 'async.shared' else ''};", **HOPPER)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import _core
 from _core import asm
 
-from ..numeric import Boolean, Float32, Int32, Integer, Uint8, bytes_for, numeric_named, typed
+from ..numeric import Boolean, Float32, Int32, Int64, Integer, Uint8, bytes_for, numeric_named, repack, typed
 from ..pointer import Pointer
 from ..vector import TensorSSA
-from .barriers import in_block
+from .barriers import in_block, mbarrier_address
+from .indexes import HOPPER
 
 _SPACES = {"gmem": ".global", "smem": ".shared", "dsmem": ".shared::cluster", "generic": ""}
 
@@ -21,6 +22,8 @@ def _qualifiers(ptr: object, sem: str | None, scope: str | None) -> tuple:
     space = ptr.space if isinstance(ptr, Pointer) else "smem" if address.width == 32 else "generic"
     if space not in _SPACES:
         _core.fail("address-space", f"this instruction cannot reach {space}")
+    if sem in ("weak", "volatile"):  # PTX gives these no scope
+        return f".{sem}{_SPACES[space]}", address
     if sem not in (None, "relaxed", "acquire", "release", "acq_rel") or scope not in (
         None,
         "cta",
@@ -87,6 +90,11 @@ def _atomic_extreme(if_positive: str, if_negative: str) -> object:
 atomic_fmax, atomic_fmin = _atomic_extreme("max", "min"), _atomic_extreme("min", "max")
 
 
+def atomic_max_float32(ptr: Pointer, value: Float32, positive_only: bool = True) -> Float32:
+    """As atomic_fmax. With positive_only, `value` must not be negative."""
+    return atomic_fmax(ptr, value, sign_bit=False if positive_only else None)
+
+
 def atomic_cas(ptr: Pointer, cmp: object, val: object, sem: str | None = None, scope: str | None = None) -> object:
     """Atomically stores `val` if memory holds `cmp`, and returns the old value."""
     dtype = ptr.dtype if isinstance(ptr, Pointer) else type(typed(val))
@@ -110,24 +118,96 @@ def _vector(values: tuple) -> str:
     return f".v{len(values)}" if len(values) > 1 else ""
 
 
-def load(ptr: Pointer, dtype: type, sem: str | None = None, scope: str | None = None, cop: str | None = None) -> object:
-    """Loads one number, with PTX's memory order `sem`, its `scope` and its cache operator `cop`."""
+def _hints(level1_eviction_priority: str | None, level_prefetch_size: str | None = None) -> None:
+    if level1_eviction_priority not in (
+        None,
+        "evict_normal",
+        "evict_first",
+        "evict_last",
+        "evict_no_allocate",
+        "evict_unchanged",
+    ):
+        raise ValueError(f"there is no priority of eviction {level1_eviction_priority!r}")
+    if level_prefetch_size not in (None, "size_64b", "size_128b", "size_256b"):
+        raise ValueError(f"there is no size of prefetch {level_prefetch_size!r}")
+
+
+def _in_shared_space(ptr: object, dtype: type, ss: str | None) -> object:
+    if ss not in (None, "cta", "cluster"):
+        raise ValueError(f"a shared space is 'cta' or 'cluster', not {ss!r}")
+    return Pointer(dtype, Int32(getattr(ptr, "address", ptr)), "dsmem") if ss == "cluster" else ptr
+
+
+def _word_for(count: int, dtype: type) -> type:
+    """What a vector's instruction moves. Its elements stay whole, so that each is atomic."""
+    return dtype if dtype.width >= 32 else numeric_named(f"b{min(count * dtype.width, 32)}")
+
+
+def load(
+    ptr: Pointer,
+    dtype: type,
+    sem: str | None = None,
+    scope: str | None = None,
+    cop: str | None = None,
+    ss: str | None = None,
+    level1_eviction_priority: str | None = None,
+    level_prefetch_size: str | None = None,
+) -> object:
+    """Loads a number, or a vector of up to 16 bytes, with PTX's memory order `sem`, its `scope` and its cache operator
+    `cop`. With ss="cluster", a bare address may be in another block."""
     if dtype is Boolean:
-        return Boolean(load(ptr, Uint8, sem, scope, cop))
-    qualifiers, address = _qualifiers(ptr, sem, scope)
-    cache = _cache(cop, ("ca", "cg", "cs", "lu", "cv"))
-    return asm(f"ld{qualifiers}{cache}.{_suffix(dtype)} $0, [$1];", address, result=dtype)
+        return Boolean(load(ptr, Uint8, sem, scope, cop, ss))
+    _hints(level1_eviction_priority, level_prefetch_size)
+    count, element = dtype if isinstance(dtype, tuple) else (1, dtype)
+    word = _word_for(count, element)
+    words = (word,) * (count * element.width // word.width)
+    qualifiers, address = _qualifiers(_in_shared_space(ptr, element, ss), sem, scope)
+    name = f"ld{qualifiers}{_cache(cop, ('ca', 'cg', 'cs', 'lu', 'cv'))}{_vector(words)}.{_suffix(word)}"
+    results = ", ".join([f"${i}" for i in range(len(words))])
+    text = f"{name} {results if len(words) == 1 else '{' + results + '}'}, [${len(words)}];"
+    values = repack(asm(text, address, result=words), element)
+    return TensorSSA(values, count, element) if isinstance(dtype, tuple) else values[0]
 
 
-def store(ptr: Pointer, val: object, sem: str | None = None, scope: str | None = None, cop: str | None = None) -> None:
-    """Stores with PTX's memory order `sem`, its `scope` and its cache operator `cop`. val is a number, or a vector of
-    4, 8 or 16 bytes."""
+def store(
+    ptr: Pointer,
+    val: object,
+    sem: str | None = None,
+    scope: str | None = None,
+    cop: str | None = None,
+    ss: str | None = None,
+    level1_eviction_priority: str | None = None,
+) -> None:
+    """Stores a number, or a vector of up to 16 bytes. The keywords are those of load."""
+    _hints(level1_eviction_priority)
     values = val.values if isinstance(val, TensorSSA) else (_element(ptr, val),)
     values = [Uint8(value) if isinstance(value, Boolean) else value for value in values]
-    values = _core.repack(values, Int32) if isinstance(val, TensorSSA) else values
-    qualifiers, address = _qualifiers(ptr, sem, scope)
+    values = repack(values, _word_for(len(values), type(values[0])))
+    qualifiers, address = _qualifiers(_in_shared_space(ptr, type(values[0]), ss), sem, scope)
     text = f"st{qualifiers}{_cache(cop, ('wb', 'cg', 'cs', 'wt'))}{_vector(values)}.{_suffix(type(values[0]))}"
     asm(f"{text} [$0], {'{$1}' if len(values) > 1 else '$1'};", address, values)
+
+
+def prefetch(addr: Pointer, cache_level: str | None = None, tensormap: bool = False) -> None:
+    """Starts to fetch a line of global memory into "L1" or by default "L2", or else a tensor map."""
+    if cache_level not in ((None,) if tensormap else (None, "L1", "L2")):
+        raise ValueError(f"a prefetch is of a tensor map, or into 'L1' or 'L2', not {cache_level!r}")
+    address = Int64(getattr(addr, "address", addr))
+    if tensormap:
+        asm("prefetch.tensormap [$0];", address, **HOPPER)
+    else:
+        asm(f"prefetch.{cache_level or 'L2'} [$0];", address)
+
+
+def address_of_map(tensor_map: object) -> Int64:
+    """The generic address of a tensor map that the host made."""
+    return asm("mov.u64 $0, $1;", tensor_map, result=Int64, effects="none")
+
+
+def convert_shared_address(address: Integer) -> Integer:
+    """The generic address of 64 bits for a shared one of 32, or the reverse."""
+    verb, result = ("cvta.shared", Int64) if address.width == 32 else ("cvta.to.shared", Int32)
+    return result(asm(f"{verb}.u64 $0, $1;", Int64(address), result=Int64, effects="none"))
 
 
 def red(
@@ -172,6 +252,21 @@ def map_dsmem_ptr(smem_ptr: Pointer, cta_rank_in_cluster: int) -> Pointer:
         _core.fail("address-space", f"only a plain or fully aligned pointer to smem can be mapped, not {smem_ptr}")
     address = in_block(smem_ptr.address, cta_rank_in_cluster)
     return _Remote(smem_ptr.dtype, _core.assume(address, smem_ptr.alignment), "dsmem", smem_ptr.swizzle)
+
+
+mapa = map_dsmem_ptr
+
+
+def store_async_dsmem(smem_ptr: Pointer, value: object, mbar_ptr: Pointer, peer_cta_rank: int) -> None:
+    """Stores 1, 2 or 4 words in another block's shared memory, and counts their bytes on that block's mbarrier. Both
+    pointers name the places in this block."""
+    words = repack(
+        [typed(each) for each in (value if isinstance(value, (tuple, list, TensorSSA)) else (value,))], Int32
+    )
+    target, barrier = map_dsmem_ptr(smem_ptr, peer_cta_rank), in_block(mbarrier_address(mbar_ptr), peer_cta_rank)
+    name = f"st.async.weak.shared::cluster.mbarrier::complete_tx::bytes{_vector(words)}.b32"
+    text = f"{name} [$0], {'{$1}' if len(words) > 1 else '$1'}, [$2];"
+    asm(text, target._swizzled_address(), words, barrier, arch="sm_90", ptx=81)
 
 
 def alloc_smem(element_type: type, size_in_elems: int, alignment: int | None = None) -> Pointer:

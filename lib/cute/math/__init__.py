@@ -92,6 +92,14 @@ trunc = _function(lambda x: series.with_sign_of(_core.floor(_abs(x)), x))
 """Rounds towards zero to a whole number, which stays a float."""
 
 
+add, sub, mul = map(_function, (lambda a, b: a + b, lambda a, b: a - b, lambda a, b: a * b))
+"""The sum, the difference or the product of two floats."""
+div = _function(
+    lambda a, b: a / b, lambda a, b: _core.asm("div.approx.ftz.f32 $0, $1, $2;", a, b, result=Float32, effects="none")
+)
+"""The quotient of two floats."""
+
+
 def sincos(x: object, fastmath: bool = False, approx: bool = False, ftz: bool = False) -> tuple:
     """The sine and the cosine of x."""
     return tuple([function(x, fastmath=fastmath, approx=approx, ftz=ftz) for function in (sin, cos)])
@@ -115,14 +123,24 @@ def abs(x: object) -> object:
     return elementwise(_abs, x)
 
 
-def max(a: object, b: object) -> object:
-    """The larger of two floats or integers. A NaN loses to a number."""
-    return elementwise(_max, a, b)
+def _extreme(plain: object) -> object:
+    def extreme(a: object, b: object, propagate_nan: bool = False, ftz: bool = False) -> object:
+        def of_numbers(x: object, y: object) -> object:
+            result = _flushed(plain(x, y)) if ftz else plain(x, y)
+            return x + y if propagate_nan and (x != x or y != y) else result
+
+        return elementwise(of_numbers if propagate_nan or ftz else plain, a, b)
+
+    return extreme
 
 
-def min(a: object, b: object) -> object:
-    """The smaller of two floats or integers. A NaN loses to a number."""
-    return elementwise(_min, a, b)
+max, min = _extreme(_max), _extreme(_min)
+"""The larger or the smaller of two floats or integers. A NaN loses to a number, unless it is to propagate."""
+
+
+def clamp(x: object, lo: object, hi: object) -> object:
+    """x, or the nearer bound if it lies outside them."""
+    return min(max(x, lo), hi)
 
 
 def isnan(x: object) -> object:

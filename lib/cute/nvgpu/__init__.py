@@ -38,10 +38,33 @@ class OperandMajorMode(Enum):
 
 
 class LoadCacheMode(Enum):
-    """Where cp.async caches what it loads: ALWAYS at every level, and GLOBAL only in L2."""
+    """Where cp.async caches what it loads: ALWAYS at every level, and GLOBAL only in L2. The others are hints, with
+    which it caches at every level."""
 
     ALWAYS = "ca"
     GLOBAL = "cg"
+    STREAMING = "cs"
+    LAST_USE = "lu"
+    NONE = "cv"
+
+
+class StoreCacheMode(Enum):
+    """A hint of where a store should stay."""
+
+    WRITE_BACK = "wb"
+    GLOBAL = "cg"
+    STREAMING = "cs"
+    WRITE_THROUGH = "wt"
+    NONE = ""
+
+
+class L2PrefetchSize(Enum):
+    """A hint of how much L2 should fetch with a load."""
+
+    NONE = 0
+    SIZE_64B = 64
+    SIZE_128B = 128
+    SIZE_256B = 256
 
 
 class CopyUniversalOp(CopyOp):
@@ -67,6 +90,9 @@ class CopyUniversalOp(CopyOp):
             for source, target, flag in zip(sources, targets, flags):
                 if flag:
                     move_elements(src, (source,), dst, (target,))
+
+
+CopyS2ROp = CopyR2SOp = CopyUniversalOp
 
 
 class MmaUniversalOp(MmaOp):

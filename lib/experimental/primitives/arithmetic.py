@@ -9,6 +9,12 @@ from dirk import Int32, Uint32
 from dirk.cute import arch
 from dirk.cute.numeric import typed
 
+from .operands import word
+
+inline_ptx = inline_ptx_hl = arch.inline_ptx
+add_packed_f32x2, sub_packed_f32x2 = arch.add_packed_f32x2, arch.sub_packed_f32x2
+mul_packed_f32x2, fma_packed_f32x2 = arch.mul_packed_f32x2, arch.fma_packed_f32x2
+
 
 def mov_b32(value: object, target_type: type = Int32) -> object:
     """The same 32 bits as another type."""
@@ -59,8 +65,12 @@ class ReductionKind(Enum):
     FMIN = "fmin"
 
 
-def redux_sync(val: Int32, kind: ReductionKind, mask_and_clamp: Int32) -> Int32:
+def redux_sync(
+    val: Int32, kind: ReductionKind, mask_and_clamp: Int32, abs: bool | None = None, nan: bool | None = None
+) -> Int32:
     """Reduces a 32-bit integer over the lanes of the mask, which all get the result."""
-    val = typed(val)
-    reading = {"max": Int32, "min": Int32, "umax": Uint32, "umin": Uint32}.get(kind.value, type(val))
-    return arch.warp_redux_sync(val.bitcast(reading), kind.value.removeprefix("u"), mask_and_clamp).bitcast(type(val))
+    val, name = typed(val), word(kind, ReductionKind)
+    reading = {"max": Int32, "min": Int32, "umax": Uint32, "umin": Uint32}.get(name, type(val))
+    return arch.warp_redux_sync(val.bitcast(reading), name.removeprefix("u"), mask_and_clamp, abs, nan).bitcast(
+        type(val)
+    )

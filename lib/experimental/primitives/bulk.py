@@ -2,34 +2,20 @@
 
 from __future__ import annotations
 
-from enum import Enum
-
 from _core import asm
-from dirk import Int32, Int64, Uint64
+from dirk import Int32, Int64
 from dirk.cute.arch.indexes import HOPPER
 from dirk.cute.nvgpu.cpasync.tma import REDUCED_TYPES, ReductionKind
 
-CpReduceOp = ReductionKind
+from .operands import global_address, shared_address, with_hint
+from .synchronisation import ReductionType
 
-
-class CpReduceType(Enum):
-    F16 = "f16"
-    BF16 = "bf16"
-    F32 = "f32"
-    F64 = "f64"
-    B32 = "b32"
-    B64 = "b64"
-    S32 = "s32"
-    S64 = "s64"
-    U32 = "u32"
-    U64 = "u64"
+CpReduceOp, CpReduceType = ReductionKind, ReductionType
 
 
 def _issue(name: str, suffix: str, dst: object, src: object, size: Int32, cache_policy: Int64 | None) -> None:
-    operands = [Int64(getattr(dst, "address", dst)), Int32(getattr(src, "address", src)), Int32(size)]
-    hint, more = ("", []) if cache_policy is None else (".L2::cache_hint", [Uint64(cache_policy)])
-    text = f"{name}.global.shared::cta.bulk_group{hint}{suffix} [$0], [$1], $2{', $3' * len(more)};"
-    asm(text, *operands, *more, **HOPPER)
+    text = f"{name}.global.shared::cta.bulk_group{{}}{suffix} [$0], [$1], $2"
+    asm(*with_hint(text, [global_address(dst), shared_address(src), Int32(size)], cache_policy), **HOPPER)
 
 
 def cp_async_bulk_global_shared_cta(

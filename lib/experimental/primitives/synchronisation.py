@@ -1,17 +1,22 @@
-"""Atomics, fences and mbarriers, with their orderings and scopes spelt out."""
+"""Loads, stores, atomics and fences, with their orderings and scopes spelt out."""
 
 from __future__ import annotations
 
 from enum import Enum
 
 from _core import asm
-from dirk import Boolean, Int32, Uint32
+from dirk import Int32, Uint32, Vector
 from dirk.cute import Pointer, arch
-from dirk.cute.arch.indexes import HOPPER
-from dirk.cute.numeric import typed
+from dirk.cute.numeric import numeric_named, typed
+
+from .operands import global_address, place, word
+
+_TENSOR_MAPS = {"needs": "tensormap_replace", "ptx": 83}
 
 
 class MemOrder(Enum):
+    WEAK = "weak"
+    VOLATILE = "volatile"
     RELAXED = "relaxed"
     ACQUIRE = "acquire"
     RELEASE = "release"
@@ -25,16 +30,18 @@ class MemScope(Enum):
     SYS = "sys"
 
 
-class MBarrierScope(Enum):
-    CTA = "cta"
-    CLUSTER = "cluster"
+class SharedSpace(Enum):
+    shared_cta = "cta"
+    shared_cluster = "cluster"
 
 
-class MBarrierWait(Enum):
-    """TEST answers at once, and TRY may sleep a while first."""
-
-    TEST = "test"
-    TRY = "try"
+class Proxy(Enum):
+    ALIAS = "alias"
+    ASYNC = "async"
+    ASYNC_GLOBAL = "async.global"
+    ASYNC_SHARED = "async.shared"
+    GENERIC = "generic"
+    TENSORMAP = "tensormap"
 
 
 class AtomicOp(Enum):
@@ -45,8 +52,25 @@ class AtomicOp(Enum):
     MIN = "min"
     MAX = "max"
     EXCH = "exch"
+    CAS = "cas"
     INC = "inc"
     DEC = "dec"
+
+
+ReductionOp = AtomicOp
+
+
+class ReductionType(Enum):
+    F16 = "f16"
+    BF16 = "bf16"
+    F32 = "f32"
+    F64 = "f64"
+    B32 = "b32"
+    B64 = "b64"
+    S32 = "s32"
+    S64 = "s64"
+    U32 = "u32"
+    U64 = "u64"
 
 
 class GridDepAction(Enum):
@@ -54,57 +78,108 @@ class GridDepAction(Enum):
     LAUNCH_DEPENDENTS = "launch_dependents"
 
 
+def _typed_place(ptr: object, dtype: type, space: SharedSpace | None) -> object:
+    """A bare address of 32 bits does not say by itself whether it is in another block."""
+    ptr = place(ptr)
+    if word(space, SharedSpace) == "cluster":
+        return Pointer(dtype, Int32(getattr(ptr, "address", ptr)), "dsmem")
+    return Pointer(ptr, dtype=dtype) if isinstance(ptr, Pointer) and ptr.dtype.width != dtype.width else ptr
+
+
 def atomicrmw(
-    op: AtomicOp, ptr: object, a: object, mem_order: MemOrder | None = None, syncscope: MemScope | None = None
+    op: AtomicOp,
+    ptr: object,
+    a: object,
+    b: object = None,
+    mem_order: MemOrder | None = None,
+    syncscope: MemScope | None = None,
+    space: SharedSpace | None = None,
 ) -> object:
-    """Gives the old value. INC counts up and wraps to 0 after `a`, and DEC counts down and wraps to `a`."""
-    sem, scope = mem_order and mem_order.value, syncscope and syncscope.value
-    if op not in (AtomicOp.INC, AtomicOp.DEC):
-        return getattr(arch, f"atomic_{op.value}")(ptr, a, sem=sem, scope=scope)
+    """Gives the old value. CAS stores `b` where it finds `a`. INC counts up and wraps to 0 after `a`, and DEC counts
+    down and wraps to `a`."""
+    name, sem, scope = word(op, AtomicOp), word(mem_order, MemOrder), word(syncscope, MemScope)
+    if (b is None) == (name == "cas"):
+        raise ValueError("a compare-and-swap takes b, and no other atomic does")
+    ptr = _typed_place(ptr, type(a) if hasattr(a, "ptx") else getattr(ptr, "dtype", type(typed(a))), space)
+    if name not in ("inc", "dec"):
+        return getattr(arch, f"atomic_{name}")(ptr, *([a] if b is None else [a, b]), sem=sem, scope=scope)
     a, (qualifiers, address) = typed(a), arch.memory._qualifiers(ptr, sem, scope)
-    return asm(f"atom{qualifiers}.{op.value}.u32 $0, [$1], $2;", address, a.bitcast(Uint32), result=type(a))
+    return asm(f"atom{qualifiers}.{name}.u32 $0, [$1], $2;", address, a.bitcast(Uint32), result=type(a))
+
+
+def red(
+    op: ReductionOp,
+    type_: ReductionType,
+    a: object,
+    b: object,
+    mem_order: MemOrder | None = None,
+    mem_scope: MemScope | None = None,
+    shared_space: SharedSpace | None = None,
+) -> None:
+    """An atomic without a result, of the value `b` at the address `a`."""
+    dtype = numeric_named(word(type_, ReductionType))
+    ptr = _typed_place(a, dtype, shared_space)
+    arch.red(ptr, b, word(op, ReductionOp), dtype, word(mem_order, MemOrder), word(mem_scope, MemScope))
+
+
+def load_ext(
+    addr: object,
+    dtype: type | None = None,
+    count: int | None = None,
+    order: MemOrder | None = None,
+    scope: MemScope | None = None,
+) -> object:
+    """Loads a number, or a vector of `count`, in one instruction."""
+    dtype = dtype or addr.dtype
+    loaded = arch.load(
+        place(addr), dtype if count is None else (count, dtype), word(order, MemOrder), word(scope, MemScope)
+    )
+    return loaded if count is None else Vector(loaded)
+
+
+def store_ext(value: object, addr: object, order: MemOrder | None = None, scope: MemScope | None = None) -> None:
+    """Stores a number or a vector in one instruction."""
+    arch.store(place(addr), value, word(order, MemOrder), word(scope, MemScope))
 
 
 def griddepcontrol(kind: GridDepAction) -> None:
     """Waits for the stream's previous kernel, or lets the next one start."""
-    getattr(arch, f"griddepcontrol_{kind.value}")()
+    getattr(arch, f"griddepcontrol_{word(kind, GridDepAction)}")()
+
+
+def fence_proxy(kind: Proxy, space: SharedSpace | None = None) -> None:
+    """Orders this thread's ordinary accesses before those that TMA and wgmma make next."""
+    arch.fence_proxy(word(kind, Proxy), word(space, SharedSpace))
+
+
+def _proxies(from_proxy: Proxy, to_proxy: Proxy) -> str:
+    if (word(from_proxy, Proxy), word(to_proxy, Proxy)) != ("generic", "tensormap"):
+        raise ValueError("a fence in one direction goes from the generic proxy to that of tensor maps")
+    return "fence.proxy.tensormap::generic"
+
+
+def fence_proxy_release(scope: MemScope, from_proxy: Proxy = Proxy.GENERIC, to_proxy: Proxy = Proxy.TENSORMAP) -> None:
+    """Releases this thread's changes to tensor maps."""
+    asm(f"{_proxies(from_proxy, to_proxy)}.release.{word(scope, MemScope)};", **_TENSOR_MAPS)
+
+
+def fence_proxy_acquire(
+    scope: MemScope, addr: object, size: int, from_proxy: Proxy = Proxy.GENERIC, to_proxy: Proxy = Proxy.TENSORMAP
+) -> None:
+    """Acquires a tensor map that was changed and released."""
+    text = f"{_proxies(from_proxy, to_proxy)}.acquire.{word(scope, MemScope)} [$0], {int(size)};"
+    asm(text, global_address(addr), **_TENSOR_MAPS)
 
 
 def fence_sync_restrict(order: MemOrder) -> None:
     """A cheap fence for the cluster, which releases this block's shared memory or acquires the whole cluster's."""
-    spaces = {MemOrder.RELEASE: "cta", MemOrder.ACQUIRE: "cluster"}
-    if order not in spaces:
+    spaces, name = {"release": "cta", "acquire": "cluster"}, word(order, MemOrder)
+    if name not in spaces:
         raise ValueError(f"this fence acquires or releases, and cannot be {order}")
-    asm(f"fence.{order.value}.sync_restrict::shared::{spaces[order]}.cluster;", arch="sm_90", ptx=86)
-
-
-def _shared_address(addr: object) -> Int32:
-    return Int32(getattr(addr, "address", addr))
+    asm(f"fence.{name}.sync_restrict::shared::{spaces[name]}.cluster;", arch="sm_90", ptx=86)
 
 
 def mapa(addr: object, rank: Int32) -> Pointer:
     """The same place in the shared memory of another block of the cluster."""
+    addr = place(addr)
     return arch.map_dsmem_ptr(addr if isinstance(addr, Pointer) else Pointer(Uint32, addr, "smem"), rank)
-
-
-def mbarrier_arrive(
-    addr: object, count: Int32 | None = None, scope: MemScope = MemScope.CTA, relaxed: bool = False
-) -> None:
-    """Arrives `count` times, in this block or in the one that mapa named."""
-    space = "cluster" if getattr(addr, "space", None) == "dsmem" else "cta"
-    name = f"mbarrier.arrive.{'relaxed' if relaxed else 'release'}.{scope.value}.shared::{space}.b64"
-    operands = _shared_address(addr), Int32(1 if count is None else count)
-    asm(f"{name} _, [$0], $1;", *operands, arch="sm_90", ptx=86 if relaxed else 80)
-
-
-def mbarrier_wait_parity(
-    addr: object,
-    phase: Int32,
-    kind: MBarrierWait = MBarrierWait.TRY,
-    scope: MBarrierScope = MBarrierScope.CTA,
-    order: MemOrder = MemOrder.ACQUIRE,
-) -> Boolean:
-    """Whether the phase of this parity has ended."""
-    text = f"mbarrier.{kind.value}_wait.parity.{order.value}.{scope.value}.shared::cta.b64 $0, [$1], $2;"
-    needs = {**HOPPER, "ptx": 86} if order is MemOrder.RELAXED else HOPPER
-    return asm(text, _shared_address(addr), Int32(phase), result=Boolean, **needs)

@@ -62,8 +62,8 @@ def encode(script: Script, function: types.FunctionType) -> str:
     space = script.assign(f"_host.namespace({str(module)!a})") if is_alone else _namespace(script, function.__globals__)
     if found.assigns_outside:
         script.watched[space] = Variables(function.__globals__, cells)
-    script.add_source(code.co_filename, found.first_line, found.text)
-    name = script.assign(f"_host.rebind({found.expression}, {space}, {defaults}, {owner})", function)
+    defined = script.define(code.co_filename, found.first_line, found.text, found.expression)
+    name = script.assign(f"_host.rebind({defined}, {space}, {defaults}, {owner})", function)
 
     readers: dict[str, Reader] = {each: partial(function.__globals__.get, each, ABSENT) for each in found.names}
     for each in found.annotation_names:  # most name nothing that a kernel needs

@@ -336,7 +336,7 @@ def forward(module: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]
     def attribute(name: str) -> Any:
         if name == "__all__":
             return [each for each in names() if not each.startswith("_")]
-        if name.startswith("__"):
+        if name.startswith("__") and not name.isupper():
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
         found = _evaluate_apart("{}({}, {})", getattr, member(module), name)
         if type(found) is Value:

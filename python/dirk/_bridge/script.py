@@ -1,5 +1,7 @@
 """A script that makes CPython's values again in Dirk's evaluator."""
 
+import builtins
+import re
 from collections.abc import Callable, MutableMapping
 from typing import Any, NamedTuple
 
@@ -10,6 +12,8 @@ from .guards import ABSENT, Guards
 from .kinds import plain_number
 from .questions import Referents
 from .recipes import Recipe
+
+_OWN_NAME = re.compile(r"_(host|reply|originals|[a-z][0-9_]+)")
 
 
 class Chunk(NamedTuple):
@@ -57,8 +61,17 @@ class Script:
     def add(self, line: str) -> None:
         self._lines.append(line + "\n")
 
-    def add_source(self, path: str, first_line: int, text: str) -> None:
+    def define(self, path: str, first_line: int, text: str, expression: str) -> str:
+        """Runs a definition, and gives an expression for what it made. Its name may be one that the script needs."""
+        name = expression.partition(".")[0]
+        is_needed = name in vars(builtins) or _OWN_NAME.fullmatch(name)
+        if is_needed:
+            self.add(f"try: _hidden = {name}\nexcept NameError: _hidden = None")
         self.chunks().append(Chunk(path, first_line, text))
+        if not is_needed:
+            return expression
+        self.add(f"_defined, {name} = {expression}, _hidden")
+        return "_defined"
 
     def assign(self, expression: str, value: object = ABSENT) -> str:
         """Puts the expression in a new variable, which from now on stands for the value."""

@@ -11,14 +11,20 @@ _from_library, __dir__ = _proxies.forward(__name__)
 
 
 def from_dlpack(
-    tensor: _Any, assumed_align: int | None = None, use_32bit_stride: bool = False, enable_tvm_ffi: bool = False
+    tensor: _Any,
+    assumed_align: int | None = None,
+    use_32bit_stride: bool = False,
+    enable_tvm_ffi: bool = False,
+    force_tf32: bool = False,
 ) -> _tensor.Tensor:
-    """A view of the tensor, which it keeps alive. assumed_align is in bytes, and is checked at each call. The other
-    keywords are hints."""
-    if not isinstance(tensor, _tensor.Tensor):
-        return _tensor.Tensor(tensor, assumed_align)
-    view = _tensor.Tensor(tensor._source, assumed_align)
-    view.element_type = tensor.element_type
+    """A view of the tensor, which it keeps alive. assumed_align is in bytes, and is checked at each call. force_tf32
+    reads Float32 as TFloat32. The other keywords are hints."""
+    is_view = isinstance(tensor, _tensor.Tensor)
+    view = _tensor.Tensor(tensor._source if is_view else tensor, assumed_align)
+    if is_view:
+        view.element_type = tensor.element_type
+    if force_tf32 and view._ptx == "f32":
+        view.element_type = _tensor.numeric("tf32")
     return view
 
 
@@ -39,6 +45,11 @@ def make_ptr(dtype: _Any, value: _Any, mem_space: _Any = None, assumed_align: in
 
 
 _proxies.stands_for("dirk.cute.pointer", "make_ptr", make_ptr)
+
+
+def nullptr(dtype: _Any, mem_space: _Any = None, assumed_align: int | None = None) -> _Any:
+    """A pointer at address 0, as an example or for an argument that is not used."""
+    return make_ptr(dtype, 0, mem_space, assumed_align)
 
 
 def make_fake_stream(use_tvm_ffi_env_stream: bool = False) -> _Any:

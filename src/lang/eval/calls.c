@@ -47,10 +47,25 @@ static void bind_keyword(Evaluator *ev, const Scope *scope, Value *slots, const 
     FAIL_SIGNATURE(ev, "%s() has no parameter '%s'%s", scope->name->text, name->text, suggestion(ev, &nearest));
 }
 
+/* A class with __from_argument__ converts the objects that are passed for it. */
+static Value annotated_object(Evaluator *ev, Frame *frame, const Node *annotation, Value object) {
+    Value class = evaluate_if_defined(ev, frame, annotation);
+    if (class.kind == V_UNBOUND && annotation->kind == N_ATTRIBUTE) { /* the library may not have loaded it yet */
+        Value owner = evaluate_if_defined(ev, frame, annotation->a);
+        if (owner.kind == V_MODULE && owner.module->is_library)
+            class = find_attribute(ev, owner, annotation->name);
+    }
+    Value convert =
+        class.kind == V_CLASS ? class_lookup(ev, class.class, name_of(ev->unit, "__from_argument__")) : UNBOUND;
+    return convert.kind == V_UNBOUND ? object : call_with_self(ev, convert, object, &(Args){0});
+}
+
 /* In a staged function, a Python number passed for an Int32 or the like becomes one. */
 static void apply_annotations(Evaluator *ev, const Function *function, Value *slots) {
     for (uint32_t i = 0; i < named_count(function->scope); i++) {
         const Parameter *parameter = &function->scope->parameters[i];
+        if (parameter->annotation && slots[i].kind == V_OBJECT)
+            slots[i] = annotated_object(ev, function->closure, parameter->annotation, slots[i]);
         if (!parameter->annotation || !is_python_number(slots[i]))
             continue;
         Value class = evaluate_if_defined(ev, function->closure, parameter->annotation);

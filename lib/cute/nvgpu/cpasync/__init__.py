@@ -5,14 +5,14 @@ from __future__ import annotations
 import _core
 
 from ...copy_atom import CopyAtom, CopyOp, move_elements, run_address
-from ...numeric import Int32, bytes_for
+from ...numeric import Int32, Uint16, bytes_for
 from ...pointer import Pointer
 from .. import LoadCacheMode
 
 __deferred__ = {
     "tma": "CopyBulkTensorTileG2SMulticastOp CopyBulkTensorTileG2SOp CopyBulkTensorTileS2GOp"
     " CopyReduceBulkTensorTileS2GOp ReductionKind ReductionOp TmaInfo create_tma_multicast_mask make_tiled_tma_atom"
-    " prefetch_descriptor tma_partition CopyBulkTensorTileG2SNonExecTrait",
+    " prefetch_descriptor tma_partition CopyBulkTensorTileG2SNonExecTrait TmaCopyOp",
     "descriptors": "copy_tensormap cp_fence_tma_desc_release fence_tma_desc_acquire fence_tma_desc_release"
     " update_tma_descriptor",
 }
@@ -63,9 +63,8 @@ class CopyG2SOp(CopyOp):
             run_address(dst, targets, "smem", "cp.async's destination"),
             run_address(src, sources, "gmem", "cp.async's source"),
         )
-        text = (
-            f"cp.async.{self.cache_mode.value}.shared.global [$0], [$1], {size}{'' if bytes_read is None else ', $2'};"
-        )
+        mode = "cg" if self.cache_mode is LoadCacheMode.GLOBAL else "ca"
+        text = f"cp.async.{mode}.shared.global [$0], [$1], {size}{'' if bytes_read is None else ', $2'};"
         _core.asm(text, to, source, 0 if bytes_read is None else bytes_read, arch="sm_80")
 
 
@@ -109,6 +108,27 @@ class CopyBulkG2SOp(_BulkOp):
         for run in self._runs(src, sources, dst, targets, ("gmem", "smem")):
             if guard:
                 _core.asm(text, *run, mbar_ptr.address, **needs)
+
+
+class CopyBulkG2SMulticastOp(_BulkOp):
+    """A bulk load that writes to each block of the cluster in `mcast_mask`, and counts on the mbarrier of each."""
+
+    def issue(
+        self,
+        atom: CopyAtom,
+        src: Pointer,
+        sources: tuple,
+        dst: Pointer,
+        targets: tuple,
+        guard: bool,
+        mbar_ptr: Pointer,
+        mcast_mask: int,
+    ) -> None:
+        name = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+        text = f"{name} [$0], [$1], $2, [$3], $4;"
+        for run in self._runs(src, sources, dst, targets, ("gmem", "smem")):
+            if guard:
+                _core.asm(text, *run, mbar_ptr.address, Uint16(mcast_mask), arch="sm_90", ptx=80)
 
 
 class CopyBulkS2GOp(_BulkOp):

@@ -57,7 +57,11 @@ _PADDED = {4: 14, 6: 15}  # by their bits, the map types that give each 16 eleme
 _WIDE_ATOMS = (2, 5, 2)  # the 128-byte swizzle that keeps 32 bytes together
 
 
-class CopyBulkTensorTileG2SOp(CopyOp):
+class TmaCopyOp(CopyOp):
+    """The base of TMA's operations."""
+
+
+class CopyBulkTensorTileG2SOp(TmaCopyOp):
     """A TMA load of a box from global to shared memory."""
 
     loads, multicasts = True, False
@@ -76,7 +80,7 @@ class CopyBulkTensorTileG2SMulticastOp(CopyBulkTensorTileG2SOp):
     loads, multicasts = True, True
 
 
-class CopyBulkTensorTileS2GOp(CopyOp):
+class CopyBulkTensorTileS2GOp(TmaCopyOp):
     """A TMA store of a box from shared to global memory."""
 
     loads, multicasts = False, False
@@ -233,16 +237,16 @@ class TmaAtom(CopyAtom):
                 asm(text, self.tensor_map, self._in_map(coordinates[first]), *policy, **_NEEDS)
 
 
-def _choose_box(walk: Layout, paths: list, packing: int) -> dict:
+def _choose_box(walk: Layout, paths: list, packing: int, longest_row: int) -> dict:
     """From the steps that a walk through shared memory takes in the tensor: {leaf of the tensor: extent of the box}."""
     box = {}
     for extent, stride in zip(wrap(walk.shape), wrap(walk.stride)):
         step, path = _core.basis_parts(stride)
         if step != 1 or paths.index(path) in box:
             break
-        unit = 1 if box else packing
-        if extent > _LARGEST_BOX * unit:
-            parts = range(unit, _LARGEST_BOX * unit + 1, unit)
+        unit, most = (1, _LARGEST_BOX) if box else (packing, longest_row)
+        if extent > most:
+            parts = range(unit, most + 1, unit)
             box[paths.index(path)] = max([part for part in parts if extent % part == 0])
             break
         box[paths.index(path)] = extent
@@ -374,7 +378,10 @@ def make_tiled_tma_atom(
 
     extents, strides = flatten_to_tuple(gmem_tensor.shape), flatten_to_tuple(gmem_tensor.stride)
     paths = [_core.basis_parts(stride)[1] for stride in flatten_to_tuple(identity.stride)]
-    box = _choose_box(coalesce(composition(tile, _core.right_inverse(shared))), paths, packing)
+    longest_row = _LARGEST_BOX * packing
+    if swizzle[0] == 3:  # a row may not be wider than its swizzle, and 128 bytes are enough to start another box
+        longest_row = min(longest_row, 8 * swizzle_bytes[0] // (8 if map_type in _PADDED.values() else bits))
+    box = _choose_box(coalesce(composition(tile, _core.right_inverse(shared))), paths, packing, longest_row)
     order = [*box, *[leaf for leaf in range(len(extents)) if leaf not in box and not is_constant(strides[leaf], 0)]]
     if not box or not (is_constant(strides[order[0]], 1) or is_constant(extents[order[0]], 1)):
         _core.fail(

@@ -232,6 +232,7 @@ class MmaQuadPairsOp(MmaOp):
     issue = MmaSyncOp.issue
 
 
+WarpMmaOp = MmaOp
 MmaF16BF16Op = MmaFP8Op = MmaI8Op = MmaF64Op = MmaSyncOp
 
 

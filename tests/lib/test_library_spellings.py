@@ -1,0 +1,191 @@
+"""The keywords and the smaller names by which the CuTe DSL's public reference knows the library."""
+
+import numpy as np
+
+RANDOM = np.random.default_rng(1)
+
+
+def test_the_algebra_takes_the_public_keywords(run):
+    source = """
+        a, b = cute.make_layout((4, 6), stride=(6, 1)), cute.make_layout(2, stride=2)
+        print(cute.composition(lhs=a, rhs=b), cute.coalesce(input=cute.make_layout((2, 3))),
+              cute.complement(input=b, cotarget=8))
+        print(cute.local_tile(input=a, tiler=(2, 3), coord=(0, 0)), cute.logical_divide(target=a, tiler=b).shape)
+        print(cute.logical_product(block=b, tiler=cute.make_layout(2)), cute.make_swizzle(b=2, m=3, s=3))
+        print(cute.size(a=a, mode=[1]), cute.cosize(a=a), cute.rank(a=a), cute.select(input=a, mode=[1]))
+        print(cute.append(input=(1,), elem=2), cute.slice_(src=a, coord=(None, 1)),
+              cute.dice(src=(7, 8), dicer=(None, 1)))
+        print(cute.idx2crd(idx=5, shape=(2, 3)), cute.ceil_div(input=7, tiler=2), cute.round_up(a=7, b=4),
+              cute.repeat(x=1, n=2))
+    """
+    assert run(source).stdout.splitlines() == [
+        "2:12 6:1 (2,2):(1,4)",
+        "(2,3):(6,1) (2, (2, 6))",
+        "(2,2):(2,1) S<2,3,3>",
+        "6 24 2 (6):(1)",
+        "(1, 2) (4):(6) (8,)",
+        "(1, 2) 4 8 (1, 1)",
+    ]
+
+
+def test_functions_of_tuples(run):
+    source = """
+        t = (2, (3, 8), 8)
+        print(cute.find(t, 8), cute.find_if(t, lambda leaf, position: leaf > 2 and position != (1, 0)), cute.find(t, 5))
+        print(cute.unwrap(((4,),)), cute.wrap(4), cute.tuple_cat((1, 2), 3, ((4,),)),
+              cute.has_underscore((1, (None, 2))))
+        print(cute.transform_apply((1, 2), (3, 4), f=lambda a, b: a * b, g=max),
+              cute.filter_tuple((1, 2, 3), f=lambda a: (a,) * (a % 2)))
+    """
+    assert run(source).stdout.splitlines() == ["(1, 1) (1, 1) None", "4 (4,) (1, 2, 3, (4,)) True", "8 (1, 3)"]
+
+
+def test_gemm_takes_matrices_and_vectors_without_a_mode_of_values(run):
+    source = """
+        @launch()
+        def kernel(a, b, product, outer):
+            atom = cute.make_mma_atom(cute.nvgpu.MmaUniversalOp(Float32))
+            cute.gemm(atom, product, a, b, product)
+            cute.gemm(atom, outer, a[None, 1], b[None, 2], outer)
+    """
+    a, b = [RANDOM.integers(-9, 9, (rows, 4)).astype("f4") for rows in (3, 2)]
+    result = run(source, a=a, b=b, product=np.ones((3, 2), "f4"), outer=np.ones((3, 2), "f4"))
+    np.testing.assert_array_equal([result.product, result.outer], [a @ b.T + 1, np.outer(a[:, 1], b[:, 2]) + 1])
+
+
+def test_a_mask_keeps_a_tensors_accesses_inside_it(run):
+    source = """
+        @launch()
+        def kernel(x, out):
+            longer = cute.make_tensor(x.iterator, cute.make_layout(8))
+            mask = cute.TensorSSA(map(Int32, range(8)), 8, Int32) < 5
+            values = longer.load(mask=mask, pass_thru=cute.full(8, -1, Float32))
+            out.store(values)
+            longer.store(values * 2, mask=mask)
+    """
+    result = run(source, x=np.arange(5, dtype="f4"), out=np.zeros(8, "f4"))
+    assert (result.x.tolist(), result.out.tolist()) == ([0, 2, 4, 6, 8], [0, 1, 2, 3, 4, -1, -1, -1])
+
+
+def test_single_instructions_on_bits_and_lanes(run):
+    source = """
+        @launch(block=32)
+        def kernel(x, out):
+            word = x[thread()]
+            results = [arch.brev(word), arch.bfind(Uint32(word)), arch.lanemask_lt(), arch.lanemask_ge()]
+            for row, result in enumerate([*results, arch.match_sync(-1, word % 3), arch.activemask()]):
+                out[row, thread()] = result
+            if thread() > 3:
+                arch.exit()
+            x[thread()] = 0
+    """
+    x = RANDOM.integers(1, 2**31, 32).astype("i4")
+    result, lanes = run(source, x=x, out=np.zeros((6, 32), "u4")), 2 ** np.arange(32)
+    expected = [[int(f"{each:032b}"[::-1], 2) for each in x], np.floor(np.log2(x)), lanes - 1, 2**32 - lanes]
+    np.testing.assert_array_equal(result.out, [*expected, (x[:, None] % 3 == x % 3) @ lanes, [2**32 - 1] * 32])
+    np.testing.assert_array_equal(result.x, np.where(np.arange(32) > 3, x, 0))
+
+
+def test_a_block_sends_words_to_its_peer(run):
+    source = """
+        @launch(grid=2, cluster=2, block=32)
+        def kernel(out):
+            words, barrier = arch.alloc_smem(Int32, 64, 16), arch.alloc_smem(Int64, 1)
+            rank = arch.block_idx_in_cluster()
+            if thread() == 0:
+                arch.mbarrier_init(barrier, 3)
+                arch.mbarrier_expect_tx(barrier, 256)
+            arch.mbarrier_init_fence()
+            arch.cluster_arrive()
+            arch.cluster_wait()
+            arch.store_async_dsmem(words + 2 * thread(), (thread(), rank), barrier, 1 - rank)
+            if thread() == 0:
+                arch.mbarrier_arrive(arch.mapa(barrier, 1 - rank), arrive_count=3)
+            while not arch.mbarrier_test_wait(barrier, 0):
+                pass
+            out[rank, thread()] = words[2 * thread()] + 100 * words[2 * thread() + 1]
+            arch.cluster_arrive()
+            arch.cluster_wait()
+    """
+    np.testing.assert_array_equal(run(source, out=np.zeros((2, 32), "i4")).out, np.add.outer([100, 0], range(32)))
+
+
+def test_a_programs_own_mma_operation(run):
+    source = """
+        from dataclasses import dataclass
+        import cutlass
+        from cutlass._mlir.dialects import cute_nvgpu
+
+        @dataclass(frozen=True)
+        class Mine(warp.WarpMmaOp):
+            shape_mnk: tuple
+
+            def _make_trait(self, **options):
+                shape, tf32 = cute.core._pack_shape(self.shape_mnk).type.attribute, cutlass.TFloat32.mlir_type
+                return cute.Trait(cute.make_atom(cute_nvgpu.MmaAtomSM80Type.get(shape, tf32, tf32, Float32.mlir_type)))
+
+        @launch(block=32)
+        def kernel(a, b, c):
+            mma = cute.make_tiled_mma(Mine((16, 8, 8))).get_slice(thread())
+            parts = mma.partition_A(a), mma.partition_B(b), mma.partition_C(c)
+            held = [cute.make_rmem_tensor_like(part) for part in parts]
+            for part, registers in zip(parts, held):
+                cute.autovec_copy(part, registers)
+            cute.gemm(mma, held[2], *held)
+            cute.autovec_copy(held[2], parts[2])
+    """
+    a, b, c = [RANDOM.integers(-9, 9, (rows, 8)).astype("f4") for rows in (16, 8, 16)]
+    np.testing.assert_array_equal(run(source, a=a, b=b, c=c).c, a @ b.T + c)
+
+
+def test_tma_splits_a_row_that_is_wider_than_its_swizzle(run):
+    source = """
+        @cute.kernel
+        def kernel(atom, coordinates, layout, x):
+            tile = utils.SmemAllocator().allocate_tensor(Float32, layout.outer, 1024, layout.inner)
+            for row in range(8):
+                tile[row, thread()] = x[row, thread()]
+            arch.fence_view_async_shared()
+            arch.sync_threads()
+            parts = [cute.group_modes(each, 0, 2) for each in (tile, coordinates)]
+            if thread() < 32:
+                cute.copy(atom, *cpasync.tma_partition(atom, 0, cute.make_layout(1), *parts))
+                arch.cp_async_bulk_commit_group()
+                arch.cp_async_bulk_wait_group(0)
+
+        @cute.jit
+        def store(x, out):
+            layout = cute.make_composed_layout(cute.make_swizzle(3, 4, 3), 0, cute.make_layout((8, 64), stride=(64, 1)))
+            made = cpasync.make_tiled_tma_atom(cpasync.CopyBulkTensorTileS2GOp(), out, layout, (8, 64))
+            kernel(*made, layout, x).launch(block=64)
+
+        store(x, out)
+    """
+    x = RANDOM.random((8, 64), "f4")
+    np.testing.assert_array_equal(run(source, x=x, out=np.zeros_like(x)).out, x)
+
+
+def test_comparisons_vectors_and_memory_in_the_dialects(run):
+    source = """
+        from cutlass._mlir.dialects import arith, llvm, nvvm, vector
+        from cutlass._mlir.extras import types as T
+
+        @launch()
+        def kernel(x, words, tests):
+            a, b = x[0, None].load(), x[1, None].load()
+            for row, name in enumerate(("OLT", "ULT", "ONE", "UNE", "ORD", "UNO")):
+                tests[row, None].store(arith.cmpf(getattr(arith.CmpFPredicate, name), a, b).to(Int32))
+            four = llvm.load(T.vector(4, T.i32()), words.iterator.llvm_ptr, alignment=16)
+            tests[6, None].store(arith.cmpi(arith.CmpIPredicate.ult, four, 3).to(Int32))
+            middle = vector.extract_strided_slice(T.vector(2, T.i32()), four, [1], [2], [1])
+            shuffled = vector.shuffle(four, middle, [5, 4, 3, 0])
+            changed = llvm.insertelement(shuffled, llvm.zext(T.i32(), Int8(-1)), Int32(2))
+            later = llvm.getelementptr(llvm.PointerType.get(1), words.iterator.llvm_ptr, [], [4], T.i32())
+            llvm.store(changed, later)
+            nvvm.atomicrmw(T.i32(), nvvm.AtomicOpKind.CAS, later, Int32(2), b=Int32(9), syncscope=nvvm.MemScopeKind.GPU)
+    """
+    x, words = np.array([[1, 2, np.nan, 4], [2, 2, 3, 1]], "f4"), np.array([7, -1, 2, 0] * 2, "i4")
+    result, (a, b) = run(source, x=x, words=words, tests=np.zeros((7, 4), "i4")), x
+    expected = [a < b, ~(a >= b), (a < b) | (a > b), a != b, ~np.isnan(a), np.isnan(a), words[:4].view("u4") < 3]
+    np.testing.assert_array_equal(result.tests, expected)
+    assert result.words[4:].tolist() == [9, -1, 255, 7]
