@@ -18,7 +18,7 @@ _DEVICES_WITH_STREAMS = (2, 13)  # DLPack's kDLCUDA and kDLCUDAManaged
 class Making(enum.IntEnum):
     """How a result is made. python/native/native.h has the same numbers."""
 
-    EMPTY, ZEROS, CHANNELS_LAST = range(3)
+    EMPTY, ZEROS, CHANNELS_LAST, COLUMN_MAJOR = range(4)
 
 
 class Adapter(NamedTuple):
@@ -91,6 +91,8 @@ def _allocate_in(space: Any, like: Any, shape: Shape, dtype: Any, making: int, *
     try:
         if making == Making.CHANNELS_LAST:
             return space.moveaxis(space.empty((shape[0], *shape[2:], shape[1]), dtype=dtype, **options), -1, 1)
+        if making == Making.COLUMN_MAJOR:
+            return space.moveaxis(space.empty((*shape[:-2], shape[-1], shape[-2]), dtype=dtype, **options), -1, -2)
         return (space.zeros if making == Making.ZEROS else space.empty)(shape, dtype=dtype, **options)
     except TypeError as error:
         raise ArgumentTypeError(f"dtype must be a type of {space.__name__} or its name, not {dtype!r}") from error

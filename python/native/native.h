@@ -113,7 +113,7 @@ Tensor *call_input(Call *call, PyObject *object, const char *name);    /* of a t
 Tensor *call_optional(Call *call, PyObject *object, const char *name); /* the same, or None */
 bool call_overwrite(Tensor *tensor);                                   /* declares that the call writes it */
 
-typedef enum { MAKE_EMPTY, MAKE_ZEROS, MAKE_CHANNELS_LAST } Making;
+typedef enum { MAKE_EMPTY, MAKE_ZEROS, MAKE_CHANNELS_LAST, MAKE_COLUMN_MAJOR } Making;
 typedef struct {
     const Tensor *like; /* whose framework, device and by default type it has */
     int rank;

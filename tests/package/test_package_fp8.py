@@ -63,7 +63,7 @@ def test_quantize(shape, source, options):
 def test_quantize_transposes(shape, block):
     x = drawn(*shape).mT
     (y, scale), (wanted, wanted_scale) = package.quantize(x, block=block), quantized(x, block)
-    assert y.is_contiguous() and torch.equal(y.view(torch.uint8), wanted.view(torch.uint8))
+    assert y.is_contiguous() and scale.mT.is_contiguous() and torch.equal(y.view(torch.uint8), wanted.view(torch.uint8))
     assert torch.equal(scale, wanted_scale)
 
 

@@ -22,7 +22,7 @@ def quantize(
     """x in FP8, and a float32 scale for each block of its rows and columns, as gemm takes them for a and a_scale.
 
     A block's scale is its largest magnitude over the type's largest number. The type is float8_e4m3fn by default.
-    Leading dimensions are a batch.
+    Leading dimensions are a batch. The FP8 result is row-major, and the scales are column-major if x is.
     """
     if not isinstance(block, (tuple, list)) or len(block) != 2:
         raise wrong_type(block, "block", "a pair of rows and columns, such as (1, 128)")

@@ -31,7 +31,10 @@ static bool compute(Call *call, PyObject *const *given) {
         batch.shape[batch.rank + i] = (x->view.shape[batch.rank + i] + args.scales.block[i] - 1) / args.scales.block[i];
 
     const Result like_x = {x, x->view.ndim, x->view.shape, given[DTYPE], "float8_e4m3fn", MAKE_EMPTY};
-    const Result of_scales = {x, x->view.ndim, batch.shape, NULL, "float32", MAKE_EMPTY};
+    const int64_t *x_strides = x->view.strides + batch.rank;
+    bool is_transposed = MIN(args.rows, args.columns) > 1 && x_strides[0] < x_strides[1];
+    const Result of_scales = {x,    x->view.ndim, batch.shape,
+                              NULL, "float32",    is_transposed ? MAKE_COLUMN_MAJOR : MAKE_EMPTY};
     const Tensor *y, *scale;
     int64_t strides[MOST_MATRICES][2] = {{0}};
     if (!(y = call_result(call, given[OUT], "out", &like_x)) ||

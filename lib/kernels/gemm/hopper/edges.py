@@ -11,6 +11,7 @@ from dirk import Int32, Uint32, cute, pipeline
 from dirk.cute import Tensor, arch
 from dirk.pipeline import PipelineAsync, PipelineState
 
+from ...common.bounds import WORD
 from ...common.warpgroups import WARPGROUP_THREADS
 from ..groups import byte_mask
 from ..problem import Range
@@ -19,7 +20,7 @@ from .schedulers import Work
 
 LINE = 128  # terms of a k-tile
 VECTOR = 16  # terms that a thread clears at a time
-VECTOR_WORDS = 4
+VECTOR_WORDS = range(VECTOR // WORD)
 LINE_VECTORS = LINE // VECTOR
 BARRIER = 8  # the stores have one for each consumer before it
 
@@ -54,14 +55,27 @@ class EdgesFirst(Work):
 
 
 def _keep_terms(operands: list[Tensor], stage: Int32, first: Int32, end: Int32, threads: int) -> None:
-    """Clears a stage's terms but for those from `first` to before `end`. A thread has the same terms of every row."""
+    """Clears a stage's terms but for those from `first` to before `end`."""
     thread = arch.thread_idx()[0] - WARPGROUP_THREADS
-    own = (thread ^ thread // LINE_VECTORS) % LINE_VECTORS * VECTOR  # through the swizzle
-    if (own < first) | (own + VECTOR > end):
-        masks = [byte_mask(first - own - start, end - own - start) for start in range(0, VECTOR, 4)]
-        for buffers in operands:
-            vectors = cute.size(buffers, 0) * LINE_VECTORS
-            words = cute.make_ptr(Uint32, buffers.iterator.address, cute.AddressSpace.smem, VECTOR)
-            for vector in dirk.range(thread, vectors, threads, unroll=1):
-                at = words + (stage * vectors + vector) * VECTOR_WORDS
-                at.write(range(VECTOR_WORDS), [x & mask for x, mask in zip(at.read(range(VECTOR_WORDS)), masks)])
+    starts = []
+    for buffers in operands:
+        words = cute.make_ptr(Uint32, buffers.iterator.address, cute.AddressSpace.smem, VECTOR)
+        starts.append((words + stage * (cute.size(buffers, 0) * LINE // WORD), cute.size(buffers, 0)))
+
+    # Whole vectors need no reading. Through the swizzle, a thread has the same terms of all its rows.
+    own = (thread ^ thread // LINE_VECTORS) % LINE_VECTORS * VECTOR
+    if (own + VECTOR <= first) | (own >= end):
+        for start, rows in starts:
+            for done in dirk.range_constexpr(0, rows * LINE_VECTORS, threads):
+                if done + threads <= rows * LINE_VECTORS or done + thread < rows * LINE_VECTORS:
+                    (start + (done + thread) * len(VECTOR_WORDS)).write(VECTOR_WORDS, [Uint32(0)] * len(VECTOR_WORDS))
+
+    # A vector that an end cuts is masked by one thread for each row.
+    for edge in (first, end):
+        if (edge % VECTOR != 0) & (edge > 0) & (edge < LINE):
+            cut = edge // VECTOR
+            masks = [byte_mask(first - cut * VECTOR - WORD * i, end - cut * VECTOR - WORD * i) for i in VECTOR_WORDS]
+            for start, rows in starts:
+                for row in dirk.range(thread, rows, threads, unroll=1):
+                    at = start + (row * LINE_VECTORS + (cut ^ row % LINE_VECTORS)) * len(VECTOR_WORDS)
+                    at.write(VECTOR_WORDS, [x & mask for x, mask in zip(at.read(VECTOR_WORDS), masks)])

@@ -104,7 +104,11 @@ static double scaling_time(const Model *model) {
     if (!is_scaled(model->shape))
         return 0;
     int columns = staged_lines_per_scale(model->shape, model->tiling, 1) == 1 ? model->b.tile : 0;
-    return (COST(SCALING) + COST(SCALING_COLUMN) * columns * model->a.tile / WGMMA_ROWS) * mma_depth(model);
+    bool is_one_wide_wave =
+        model->schedule.tiles <= model->schedule.clusters && MIN(model->a.tile, model->b.tile) >= 128;
+    bool multicasts = model->a.multicast * model->b.multicast > 1;
+    double idle = COST(SCALING) + COST(SCALING_MULTICAST) * (is_one_wide_wave && multicasts);
+    return (idle + COST(SCALING_COLUMN) * columns * model->a.tile / WGMMA_ROWS) * mma_depth(model);
 }
 
 /* In im2col mode, TMA works out each pixel's address. The blocks of a multicast share that work. */
@@ -181,8 +185,11 @@ static double tile_period(const Model *model, double main_loop) {
     double in_turn = main_loop + model->epilogue_time + store;
     if (model->tiling->ping_pong)
         return OVERLAPPED(main_loop, in_turn / 2);
+    double exposed = is_scaled(model->shape) ? COST(SCALED_DEFERRED_STORE) : COST(DEFERRED_STORE);
     if (defers_store(model->shape, model->tiling, &model->schedule))
-        return OVERLAPPED(main_loop, store) + COST(DEFERRED_STORE) * store + model->epilogue_time;
+        return OVERLAPPED(main_loop, store) + exposed * store + model->epilogue_time;
+    if (stages_beside_whole_tile(model->shape, model->tiling, &model->schedule))
+        return main_loop + model->epilogue_time + COST(WHOLE_TILE_STORE) * store;
     return in_turn;
 }
 

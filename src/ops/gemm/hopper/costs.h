@@ -28,6 +28,7 @@
     \
     /* Block scales, for each 128 of k. These were fitted by themselves, on an H200. */ \
     X(SCALING, 0.05)                 /* us for which the tensor cores idle */ \
+    X(SCALING_MULTICAST, 0.02)       /* us more with multicast, in a single wave of large tiles */ \
     X(SCALING_WAIT, 0.02)            /* us in place of PROMOTING_WAIT */ \
     X(SCALING_COLUMN, 0.0006)        /* us of idling for each column with a scale of its own, and each 64 rows */ \
     \
@@ -62,6 +63,8 @@
     X(STORE_SUBTILE, 0.0568)         /* us for each of a consumer's subtiles */ \
     X(STORE_BY_THREADS, 2)           /* ratio of those times if D does not suit TMA */ \
     X(DEFERRED_STORE, 0.452)         /* ratio: the part of a deferred store that the next main loop does not hide */ \
+    X(SCALED_DEFERRED_STORE, 0.9)    /* likewise with block scales, whose promotions it holds up */ \
+    X(WHOLE_TILE_STORE, 0.8)         /* ratio of the store's time if the whole tile is buffered */ \
     X(TILE, 0.18)                    /* us to start a tile */ \
     \
     /* DRAM, over the whole problem. The times are those at an H100 SXM's bandwidth. */ \

@@ -61,8 +61,6 @@ HopperPlan hopper_usual_plan(const HopperShape *shape, const Tiling *tiling, con
                         .stages = takes_half_of_sm(shape, tiling) ? stage_count(shape, tiling) : 0};
 }
 
-enum { PING_PONG_BARRIER_BYTES = 2 * BARRIER_BYTES };
-
 /* Those that need buffers in shared memory. The plan's store must be settled. */
 static int storing_consumers(const HopperPlan *plan) {
     return plan->store == STORE_REGISTERS || plan->store == STORE_NONE ? 0 : plan->consumers;
@@ -158,21 +156,14 @@ static void share_registers(const HopperShape *shape, const Tiling *tiling, Hopp
     plan->consumer_registers = left / plan->consumers / GRANULE * GRANULE;
 }
 
-/* Block scales leave no registers in which to defer a large tile's store. With a buffer for each of its subtiles, the
- * consumers at least never wait for TMA. That is worth a stage if the main loop is short. */
 static void buffer_whole_tile(const HopperShape *shape, const Tiling *tiling, const Schedule *schedule,
                               HopperPlan *plan) {
-    enum { FEWEST_STAGES = 3, MOST_K_TILES = 16 };
-    bool waits = plan->store == STORE_TMA && !plan->defers_store && !plan->ping_pong && shape->outputs == 1;
-    if (!is_scaled(shape) || !waits || !plan->is_persistent || schedule->whole_tiles <= schedule->clusters)
-        return;
-    int tile_bytes = tiling->tile_m * output_columns(shape, tiling) * shape->d_bytes;
-    int stages = stages_in(shape->shared_limit - PING_PONG_BARRIER_BYTES - tile_bytes, 0, shape, tiling);
-    if (stages < FEWEST_STAGES || (stages < plan->stages && schedule->k_tiles > MOST_K_TILES))
+    int stages = stages_beside_whole_tile(shape, tiling, schedule);
+    if (!stages || plan->store != STORE_TMA || !plan->is_persistent)
         return;
     plan->buffers_whole_tile = true;
-    plan->stages = MIN(plan->stages, stages);
-    plan->buffer_bytes = buffer_bytes(plan->stages, 0, shape, tiling) + tile_bytes;
+    plan->stages = stages;
+    plan->buffer_bytes = buffer_bytes(stages, 0, shape, tiling) + output_tile_bytes(shape, tiling);
 }
 
 void hopper_complete_plan(const HopperShape *shape, const Tiling *tiling, const Schedule *schedule,

@@ -91,3 +91,18 @@ int stage_count(const HopperShape *shape, const Tiling *tiling) {
     bool stores = tiling->splits <= 1; /* split-K's partial results go straight from registers to the workspace */
     return stages_in(bytes, stores ? consumer_count(tiling) : 0, shape, tiling);
 }
+
+/* Block scales leave no registers in which to defer a large tile's store. With a buffer for each of its subtiles, the
+ * consumers at least never wait for TMA. That is worth a stage unless the main loop is long, or so short that the
+ * stages would have held all of it. */
+int stages_beside_whole_tile(const HopperShape *shape, const Tiling *tiling, const Schedule *schedule) {
+    enum { FEWEST_STAGES = 3, MOST_K_TILES = 64 };
+    if (!is_scaled(shape) || !shape->stores_by_tma || shape->outputs > 1 || tiling->ping_pong || tiling->cluster_k ||
+        schedule->whole_tiles <= schedule->clusters || defers_store(shape, tiling, schedule))
+        return 0;
+    int room = shape->shared_limit - PING_PONG_BARRIER_BYTES;
+    int usual = stages_in(room, consumer_count(tiling), shape, tiling);
+    int stages = MIN(stages_in(room - output_tile_bytes(shape, tiling), 0, shape, tiling), usual);
+    bool is_worth_a_stage = schedule->k_tiles > usual && schedule->k_tiles <= MOST_K_TILES;
+    return stages >= FEWEST_STAGES && (stages == usual || is_worth_a_stage) ? stages : 0;
+}

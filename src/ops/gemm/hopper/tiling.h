@@ -11,6 +11,7 @@ enum {
     WARPGROUP_THREADS = 4 * WARP_THREADS,
     ACCUMULATOR_BYTES = 4,
     BARRIER_BYTES = 8,
+    PING_PONG_BARRIER_BYTES = 2 * BARRIER_BYTES,
     MN_MAJOR_LINE = 64, /* elements in a line of an operand that is not k-major, which wgmma takes only in 16 bits */
     HALO = 8            /* pixels by which a convolution's sliding box is longer than its tile */
 };
@@ -137,6 +138,10 @@ static inline int output_columns(const HopperShape *shape, const Tiling *tiling)
     return tiling->tile_n >> shape->is_gated;
 }
 
+static inline int output_tile_bytes(const HopperShape *shape, const Tiling *tiling) {
+    return tiling->tile_m * output_columns(shape, tiling) * shape->d_bytes;
+}
+
 /* schedule.c: how the blocks share the tiles out, and in which order they read memory. */
 
 /* The kernel's A or B under this tiling. */
@@ -194,6 +199,9 @@ int stages_in(int shared_bytes, int storing_consumers, const HopperShape *shape,
 
 /* The stages that the library gives this tiling. */
 int stage_count(const HopperShape *shape, const Tiling *tiling);
+
+/* The stages that are left if a whole tile of D is buffered for its store, or 0 if that does not pay. */
+int stages_beside_whole_tile(const HopperShape *shape, const Tiling *tiling, const Schedule *schedule);
 
 /* scaling.c: what block scales change. */
 
