@@ -385,6 +385,13 @@ def test_sharded_models(tmp_path):
         distributed.destroy_process_group()
 
 
+def test_lora_by_peft():
+    peft = pytest.importorskip("peft")
+    model = peft.get_peft_model(network(), peft.LoraConfig(r=4, target_modules=["0", "3"], init_lora_weights=False))
+    x, trained = whole(2, 8, 4, 4), [each for each in model.parameters() if each.requires_grad]
+    assert_same(lambda: torch.autograd.grad(model(x).square().sum(), trained), *STEP)
+
+
 @pytest.mark.sim_only
 def test_convert_covers_one_model_backwards_too():
     model, other, x = network(), network(), whole(2, 8, 4, 4)
