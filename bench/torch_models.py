@@ -46,7 +46,6 @@ VISION_MODELS = {
 }
 COMPILED = ("resnet50", "bert")
 SHORTEST_TURN = 0.015  # seconds
-FEWEST_ROUNDS = 3
 
 
 def modes(model: nn.Module, forward: Callable[[], torch.Tensor]) -> Workloads:
@@ -126,15 +125,14 @@ def seconds(step: Step, repeats: int, switch: Callable[[], Any]) -> float:
         return (time.perf_counter() - start) / repeats
 
 
-def race(step: Step, force: bool, duration: float) -> Race:
+def race(step: Step, force: bool, count: int) -> Race:
     plain, dirk_on = dirk.torch.disable, functools.partial(dirk.torch.enable, force=force)
     seconds(step, 1, plain)
     repeats = math.ceil(SHORTEST_TURN / min(seconds(step, 1, switch) for switch in (dirk_on, plain)))
     dirk.torch.counts(reset=True)
     rounds: list[tuple[float, float]] = []
-    end = time.perf_counter() + duration
     gc.disable()  # as timeit does
-    while len(rounds) < FEWEST_ROUNDS or time.perf_counter() < end:
+    while len(rounds) < count:
         order = (plain, dirk_on) if len(rounds) % 2 else (dirk_on, plain)
         times = {switch: seconds(step, repeats, switch) for switch in order}
         rounds.append((times[plain], times[dirk_on]))
@@ -155,7 +153,7 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=["*"], help="of the models' names")
     parser.add_argument("--force", action="store_true", help="waive the rule of what stays with PyTorch")
     parser.add_argument("--compile", action="store_true", help="time two models under torch.compile too")
-    parser.add_argument("--seconds", type=float, default=3, help="for each figure")
+    parser.add_argument("--rounds", type=int, default=40, help="of a turn for each side")
     options = parser.parse_args()
     ratios = []
     for name, workloads in MODELS.items():
@@ -164,7 +162,7 @@ def main() -> None:
         for mode, step in workloads():
             if mode.startswith("compiled") and not options.compile:
                 break
-            result = race(step, options.force, options.seconds)
+            result = race(step, options.force, options.rounds)
             print(report(name, mode, result), flush=True)
             if name != "gpt2":  # whose odd vocabulary would flatter the mean
                 ratios.append(statistics.median(result.ratios))

@@ -271,10 +271,11 @@ def test_the_rule_for_a_gpu():
     def reason(queries, keys, bias=None, is_backward=False):
         return _rule.against_attention(torch.empty(2, 8, queries, 64, device="meta"), keys, bias, is_backward)
 
-    mask = torch.empty(2, 1, 512, 512, dtype=torch.float16, device="meta")
-    assert not any([reason(1, 9000), reason(4096, 4096), reason(512, 512, mask)])
-    assert not reason(4096, 4096, is_backward=True)
-    assert all("backward" in reason(*lengths, is_backward=True) for lengths in ((4096, 77), (1024, 1024)))
+    mask = torch.empty(2, 1, 2048, 2048, dtype=torch.float16, device="meta")
+    assert not any([reason(1, 9000), reason(4096, 4096), reason(2048, 2048, mask), reason(1, 2047, mask[..., :1, 1:])])
+    assert not any(reason(*lengths, is_backward=True) for lengths in ((4096, 4096), (4096, 77), (197, 197)))
+    assert "backward" in reason(1536, 1536, is_backward=True)
     assert "split their keys" in reason(64, 9000)
-    assert "with a mask" in reason(512, 512, mask, is_backward=True)
-    assert "with a mask" in reason(512, 511, mask[..., :511].contiguous())
+    assert "with a mask" in reason(2048, 2048, mask, is_backward=True)
+    assert "with a mask" in reason(2048, 2047, mask[..., 1:].contiguous())
+    assert not reason(512, 511, mask[..., :512, :511].contiguous(), is_backward=True)

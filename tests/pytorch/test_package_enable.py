@@ -3,6 +3,7 @@
 import copy
 import importlib
 import io
+import itertools
 import threading
 import weakref
 
@@ -290,6 +291,24 @@ def test_convolutions_with_two_orders_of_gradients(make, shape, channels_last):
     assert_same(work, "convolution", "convolution_backward")
 
 
+@pytest.mark.parametrize("taps", [1, 2, 3])
+@pytest.mark.parametrize("has_channels_last", list(itertools.product([False, True], repeat=3)), ids=str)
+def test_a_convolutions_tensors_may_differ_in_layout(has_channels_last, taps):
+    stride = 2 if taps == 2 else 1
+    shapes = (2, 8, 4, 4), (16, 8, taps, taps), (2, 16, *[(4 - taps) // stride + 1] * 2)
+    x, w, dy = (
+        whole(*shape, dtype=torch.float16).to(memory_format=torch.channels_last if is_last else torch.contiguous_format)
+        for shape, is_last in zip(shapes, has_channels_last, strict=True)
+    )
+    leaves = x.requires_grad_(), w.requires_grad_()
+
+    def work():
+        y = torch.conv2d(x, w, stride=stride)
+        return [each.squeeze() for each in (y, *torch.autograd.grad(y, leaves, dy))]  # whose strides then all matter
+
+    assert_same(work, "convolution", "convolution_backward")
+
+
 def network():
     torch.manual_seed(1)
     layers = nn.Conv2d(8, 8, 3, padding=1), nn.ReLU(inplace=True), nn.Flatten(), nn.Linear(128, 8)
@@ -562,10 +581,16 @@ print((x @ x.T).tolist(), sys.modules["dirk.torch"].counts()["mm"].taken)""")
         ((1, 1, 4096, 4096), torch.float32, False, False),
         ((1, 4096, 4096, 4096), torch.float64, False, True),
         ((1, 37544, 8, 392), torch.float16, False, True),
+        ((1, 4, 32128, 256), torch.float16, False, False),
+        ((12288, 49, 49, 32), torch.bfloat16, False, False),
+        ((12288, 49, 32, 49), torch.bfloat16, False, True),
+        ((12288, 49, 32, 49), torch.float32, False, False),
     ],
 )
 def test_products_that_stay_with_cublas(sizes, dtype, is_tf32, stays):
-    assert bool(_rule.against_product(*sizes, dtype, is_tf32)) == stays
+    batch, m, n, k = sizes
+    a, b = (torch.empty(batch, rows, k, dtype=dtype, device="meta") for rows in (m, n))
+    assert bool(_rule.against_product(a, b.mT, is_tf32)) == stays
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,7 @@ CALLS = {
     "out": (lambda a, b: torch.mm(a, b, out=a.new_empty(8, 5).T), lambda: (whole(5, 8), whole(8, 8))),
     "in place": (lambda c, a, b: c.clone().addmm_(a, b), lambda: (whole(5, 8), whole(5, 8), whole(8, 8))),
     "NCHW": (with_gradients(torch.conv2d), lambda: (whole(2, 8, 5, 6), whole(16, 8, 3, 2), whole(16))),
+    "both layouts": (with_gradients(torch.conv2d), lambda: (last(whole(2, 8, 5, 6)), whole(16, 8, 3, 2))),
     "NHWC": (with_gradients(torch.conv2d), lambda: (last(whole(2, 8, 5, 6)), last(whole(16, 8, 3, 2)), whole(16))),
 }
 

@@ -60,8 +60,14 @@ def _study(route: Route, x: Tensor, w: Tensor, bias: Tensor | None, *geometry: A
     return _Layer(tuple(zip(padding, padding, stride, dilation, strict=True)), groups, tuple(y_shape), layout)
 
 
+def _readable(x: Tensor, layer: _Layer) -> Tensor:
+    """An implicit GEMM takes each operand in either layout, and copies faster than PyTorch where it must."""
+    if layer.groups == 1 and (x.is_contiguous() or x.movedim(1, -1).is_contiguous()):
+        return x
+    return x.contiguous(memory_format=layer.layout)
+
+
 def _convolver(route: Route, layer: _Layer, kind: int, x: Tensor, shape: Sequence[int]) -> Callable[..., Tensor]:
-    """Its operands must have the layer's layout."""
     stream, axes, groups, shape = route.stream, layer.axes, layer.groups, tuple(shape)
     out, math = maker_of(shape, x.dtype, x.device, layer.layout), math_of(x, is_conv=True)
 
@@ -77,11 +83,9 @@ def _plan_forward(route: Route, x: Tensor, w: Tensor, bias: Tensor | None, *geom
         raise Pass("torch.jit.trace is recording")
     layer, is_transposed = _study(route, x, w, bias, *geometry), geometry[3]
     convolve = _convolver(route, layer, _DATA_GRADIENT if is_transposed else _FORWARD, x, layer.y_shape)
-    layout = layer.layout
 
     def forward(x: Tensor, w: Tensor, bias: Tensor | None, *geometry: Any) -> Tensor:
-        x, w = x.contiguous(memory_format=layout), w.contiguous(memory_format=layout)
-        return convolve(x, w, None if bias is None else bias.contiguous())
+        return convolve(_readable(x, layer), _readable(w, layer), None if bias is None else bias.contiguous())
 
     return forward
 
@@ -93,14 +97,14 @@ def _plan_backward(route: Route, dy: Tensor, x: Tensor, w: Tensor, bias_sizes: o
         raise Pass(_INVALID)
     data_gradient = _convolver(route, layer, _FORWARD if is_transposed else _DATA_GRADIENT, x, x.shape)
     weight_gradient = _convolver(route, layer, _WEIGHT_GRADIENT, x, w.shape)
-    layout, all_but_channels = layer.layout, (0, *range(2, dy.dim()))
+    all_but_channels = 0, *range(2, dy.dim())
 
     def backward(dy: Tensor, x: Tensor, w: Tensor, *rest: Any) -> tuple[Tensor | None, ...]:
-        dy, dx, dw = dy.contiguous(memory_format=layout), None, None
+        dy, dx, dw = _readable(dy, layer), None, None
         if wants_dx:
-            dx = data_gradient(dy, w.contiguous(memory_format=layout))
+            dx = data_gradient(dy, _readable(w, layer))
         if wants_dw:
-            x = x.contiguous(memory_format=layout)
+            x = _readable(x, layer)
             dw = weight_gradient(x, dy) if is_transposed else weight_gradient(dy, x)
         return dx, dw, None
 

@@ -37,8 +37,7 @@ def _admit(route: Route, rank: int, a: Tensor, b: Tensor, math: str | None) -> N
     if 0 in left or 0 in right:
         raise Pass("the product is empty")
     if route.follows_rule and not route.is_batch_invariant:  # the rule looks at m
-        sizes = left[:-2].numel(), left[-2], right[-1], left[-1]
-        reason = _rule.against_gpu(a.get_device()) or _rule.against_product(*sizes, a.dtype, bool(math))
+        reason = _rule.against_gpu(a.get_device()) or _rule.against_product(a, b, bool(math))
         if reason:
             raise Pass(reason)
 

@@ -13,8 +13,11 @@ import torch
 _MEASURED_CAPABILITIES = ((9, 0),)
 _FEW_QUERIES = 8  # up to this many, the rule takes a call for a step of decoding
 _WORTH_WINOGRAD = 1 << 30  # multiplications
-# Below this many multiplications a call takes the host longer than the GPU, and passing it on only adds to that.
-_HOST_BOUND = 1 << 22
+# Passing a call on costs the host about 15 µs more than taking it, which is more than Dirk can lose on a small one.
+_SMALL_PRODUCT = 1 << 22  # multiplications
+_SMALL_NARROW_PRODUCT = 1 << 26  # multiplications
+_SMALL_ATTENTION = 1 << 24  # scores
+_TMA_ALIGNMENT = 16  # bytes
 
 
 @functools.cache
@@ -23,16 +26,23 @@ def against_gpu(index: int) -> str | None:
     return None if is_measured else "Dirk has not been measured on this GPU"
 
 
-def against_product(batch: int, m: int, n: int, k: int, dtype: torch.dtype, is_tf32: bool) -> str | None:
-    work, narrow = batch * m * n * k, min(m, n)
-    if work < _HOST_BOUND:
+def _has_aligned_rows(x: torch.Tensor) -> bool:
+    return 1 in x.stride()[-2:] and not any(step * x.itemsize % _TMA_ALIGNMENT for step in x.stride() if step != 1)
+
+
+def against_product(a: torch.Tensor, b: torch.Tensor, is_tf32: bool) -> str | None:
+    (m, k), n, dtype = a.shape[-2:], b.shape[-1], a.dtype
+    work, narrow = a.numel() * n, min(m, n)
+    if work < _SMALL_PRODUCT:
         return None
     if dtype == torch.float64 or dtype.is_complex:
         return "cuBLAS is as fast in float64 and complex types"
     if dtype == torch.float32 and not is_tf32 and narrow >= 1024:
         return "cuBLAS is faster for large float32 matrices"
-    if k < 64 or (narrow < 16 and k < (512 if dtype.itemsize == 2 else 1024)):
-        return "cuBLAS is faster for a short k"
+    if k < 64 and (dtype.itemsize <= 2 or is_tf32) and not (_has_aligned_rows(a) and _has_aligned_rows(b)):
+        return "with a short k, copying rows that are not aligned would cost too much"
+    if narrow < 16 and k < (512 if dtype.itemsize == 2 else 1024) and work >= _SMALL_NARROW_PRODUCT:
+        return "cuBLAS is faster for a narrow result with a short k"
     return None
 
 
@@ -50,14 +60,14 @@ def against_convolution(
 
 
 def against_attention(q: torch.Tensor, keys: int, bias: torch.Tensor | None, is_backward: bool) -> str | None:
-    sequences, heads, queries, size = q.shape
-    if bias is not None:
-        is_aligned = bias.stride(-1) == 1 and not any(step * bias.itemsize % 16 for step in bias.stride()[:-1])
-        if is_backward or queries <= _FEW_QUERIES or not is_aligned:
-            return "Dirk is fast with a mask only in the forward pass of a prompt, and if its rows are aligned"
+    sequences, heads, queries, _ = q.shape
     tiles = sequences * heads * math.ceil(queries / 128)
-    if is_backward and (min(queries, keys) < 192 or tiles < 256 or not (64 <= size <= 128 or size == 256)):
-        return "Dirk's backward pass has not been measured on such short sequences, few heads or head sizes"
     if queries > _FEW_QUERIES and tiles < 64 and keys >= max(2048, 4 * queries):
         return "so few queries leave SMs idle, and PyTorch can split their keys"
+    if sequences * heads * queries * keys <= _SMALL_ATTENTION:
+        return None
+    if is_backward and (bias is not None or tiles < 256):
+        return "Dirk's backward pass is not known to be as fast on long sequences with a mask, or with few heads"
+    if bias is not None and queries > _FEW_QUERIES and not (bias.stride(-1) == 1 and _has_aligned_rows(bias)):
+        return "Dirk is fast on long sequences with a mask only if its rows are aligned"
     return None
