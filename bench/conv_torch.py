@@ -1,6 +1,7 @@
 """Times a table of draw_conv.py beside PyTorch, which runs cuDNN's first choice or a depthwise kernel of its own.
 
 python3 bench/conv_torch.py last.tsv first.tsv >times.tsv
+python3 bench/conv_torch.py --best bench/conv.tsv              beside the engine that `cudnn.benchmark` finds fastest
 
 A few processes share the problems out, and compile both sides' kernels. Then each in turn times its own, while the
 others leave the GPU idle. A side is a CUDA graph whose launches take their inputs from all over a large buffer, and
@@ -24,6 +25,8 @@ import dirk
 import torch
 
 DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}
+KINDS = ("fprop", "dgrad", "wgrad")
+COLUMNS = "name conv_kind Activation math n c k g d h w t r s stride_h stride_w dilation_w".split()  # that are printed
 POOL_ELEMENTS = 128 << 20
 EVICTING_BYTES = 160 << 20
 ROUNDS = 3
@@ -117,9 +120,20 @@ class Race:
         return [statistics.median(times[side :: len(sides)]) for side in range(len(sides))]
 
 
+def completed(row: dict[str, str]) -> list[dict[str, str]]:
+    """A row of conv.tsv stands for all three kinds, in f16 with the channels last."""
+    if "conv_kind" in row:
+        return [row]
+    layout = "nhwc" if row["operation"] == "conv2d" else "ndhwc"
+    usual = {"Activation": f"f16:{layout}", "math": "default", "g": "1"}
+    usual |= {f"dilation_{axis}": row["dilation"] for axis in "dhw"}
+    return [row | usual | {"conv_kind": kind} for kind in KINDS]
+
+
 def read_rows(paths: list[Path]) -> list[dict[str, str]]:
     tables = [path.read_text(encoding="utf-8-sig").splitlines() for path in paths]
-    return [row for lines in tables for row in csv.DictReader(lines, delimiter="\t")]
+    rows = [row for lines in tables for row in csv.DictReader(lines, delimiter="\t")]
+    return [each for row in rows for each in completed(row)]
 
 
 def make_problems(rows: list[dict[str, str]]) -> list[Problem]:
@@ -129,15 +143,17 @@ def make_problems(rows: list[dict[str, str]]) -> list[Problem]:
 
 
 def prepare(problems: list[Problem], seconds: float) -> list[Problem]:
-    """Runs each side once, and returns the problems for which there was time."""
+    """Runs each side once, and returns the problems for which there was time. PyTorch keeps its choices of engines for
+    each thread, so those that it makes here, while the GPU is crowded, are forgotten with their thread."""
     deadline = time.monotonic() + seconds
 
     def run(problem: Problem, side: Callable[..., Any]) -> bool:
         return time.monotonic() < deadline and problem.call(side) is not None
 
-    with ThreadPoolExecutor(COMPILING_THREADS) as threads:
+    with ThreadPoolExecutor(COMPILING_THREADS) as threads, ThreadPoolExecutor(1) as peer:
         ours = threads.map(lambda problem: run(problem, problem.by_dirk), problems)
-        theirs = [run(problem, problem.by_torch) for problem in problems]
+        peer_map = peer.map if torch.backends.cudnn.benchmark else map
+        theirs = list(peer_map(lambda problem: run(problem, problem.by_torch), problems))
         ready = [problem for problem, *sides in zip(problems, ours, theirs, strict=True) if all(sides)]
     torch.cuda.synchronize()
     return ready
@@ -148,15 +164,15 @@ def measure(rows: list[dict[str, str]], seconds: float, everyone: Any, turn: Any
     try:
         race = Race()
         problems = prepare(make_problems(rows), seconds)
-        errors = [problem.error() for problem in problems]
         everyone.wait()
         with turn:
-            for problem, error in zip(problems, errors, strict=True):
+            for problem in problems:
+                error = problem.error()
                 ours, theirs = race.run(problem, problem.by_dirk, problem.by_torch)
                 is_same = error <= MOST_ERROR[problem.type]
                 verdict = "same" if is_same else f"differs by {error:.2g}"
-                print(*problem.row.values(), f"{ours:.2f}", f"{theirs:.2f}", verdict, sep="\t", flush=True)
-                results.append((problem.is_channels_last, problem.type, theirs / ours, is_same))
+                print(*map(problem.row.get, COLUMNS), f"{ours:.2f}", f"{theirs:.2f}", verdict, sep="\t", flush=True)
+                results.append((problem.is_channels_last, (problem.type, problem.kind), theirs / ours, is_same))
         everyone.wait()
     except BaseException:
         everyone.abort()
@@ -175,9 +191,13 @@ def main() -> None:
     parser.add_argument("tables", nargs="+", type=Path)
     parser.add_argument("--seconds", type=float, default=math.inf, help="after which no further problem is prepared")
     parser.add_argument("--processes", type=int, default=5)
+    parser.add_argument(
+        "--best", action="store_true", help="PyTorch times cuDNN's first ten engines, and takes the fastest"
+    )
     options = parser.parse_args()
+    torch.backends.cudnn.benchmark = options.best
     rows, count = read_rows(options.tables), options.processes
-    print(*rows[0], "dirk_us", "torch_us", "result", sep="\t", flush=True)
+    print(*COLUMNS, "dirk_us", "torch_us", "result", sep="\t", flush=True)
     context = multiprocessing.get_context("fork")
     with context.Manager() as manager:
         shared = options.seconds, context.Barrier(count), context.Lock(), manager.list()
@@ -189,8 +209,10 @@ def main() -> None:
         results = list(shared[-1])
     for is_last, title in ((True, "channels last"), (False, "channels first")):
         summarise(title, [ratio for layout, _, ratio, _ in results if layout == is_last])
-        for name in MOST_ERROR:
-            summarise(f"  {name}", [ratio for *kind, ratio, _ in results if kind == [is_last, name]])
+        for name in (*MOST_ERROR, *KINDS):
+            summarise(
+                f"  {name}", [ratio for layout, names, ratio, _ in results if layout == is_last and name in names]
+            )
     sys.exit(any(worker.exitcode for worker in workers) or not all(is_same for *_, is_same in results))
 
 

@@ -188,7 +188,7 @@ def test_f32_takes_three_products_for_long_sums_and_loses_no_accuracy(hopper, ki
     side, images = (12, 4) if os.environ["DIRK_DEVICE"] == "sim" else (48, 8)
     (by_default, error), (by_fma, fma_error) = run("default", 48, images), run("fma", 48, images)
     assert by_default and not by_fma and error < fma_error
-    assert kind == "wgrad" or not run("default", 16, images)[0]
+    assert kind == "wgrad" or not run("default", 12, images)[0]
 
 
 @pytest.mark.parametrize(("arch", "groups"), [("sm_80", 1), ("sm_90a", 8)])

@@ -19,7 +19,7 @@ dirk_status conv_fill(const Launcher *launcher, const Conv *conv, const PhaseAxi
 bool conv_redirect(const Launcher *launcher, Conv *conv, Lowering *lowering) {
     const Shape shape = shape_of(conv, &conv->w);
     Gemm over_pixels = conv->whole;
-    over_pixels.k = conv->n * conv->axes[0].output * conv->axes[1].output * conv->axes[2].output;
+    over_pixels.k = pixels_of_y(conv);
     dirk_type type = partial_result_type(&over_pixels);
     Tensor partials = packed_tensor(type, 0, &shape, shape.channels);
     int64_t stride = ceil_to(partials.outer_stride * shape.outer, VECTOR_BYTES);

@@ -40,8 +40,19 @@ static dirk_status repack_and_multiply(const Launcher *launcher, const void *pro
 }
 
 static const Family implicit_gemm_family = {.launch = repack_and_multiply, .state_bytes = sizeof(Conv)};
-static const Family *const families[] = {&bundled_family,       &direct_family,        &batch_of_images_family,
-                                         &sum_of_images_family, &implicit_gemm_family, NULL};
+static const Family *const product_families[] = {&batch_of_images_family, &sum_of_images_family, &implicit_gemm_family,
+                                                 NULL};
+
+static dirk_status multiply(const Launcher *launcher, const void *problem, void *state) {
+    Conv *conv = state;
+    *conv = *(const Conv *)problem;
+    if (gains_by_three_products(launcher, conv))
+        conv->whole.math = DIRK_MATH_3XTF32;
+    return launch_first_accepting(launcher, product_families, conv);
+}
+
+static const Family product_family = {.launch = multiply, .state_bytes = sizeof(Conv)};
+static const Family *const families[] = {&bundled_family, &direct_family, &product_family, NULL};
 
 /* For a tuning file. An axis is written as its input, filter, first pixel, stride and dilation, slowest axis first.
  * One axis counts as two, which is how the profiler has it. */
@@ -68,11 +79,6 @@ dirk_status conv_dispatch(const Launcher *given, const Conv *conv) {
     const TuningSubject subject = {{conv->whole.m, conv->whole.n, conv->whole.k, conv->groups}, write_kind, conv};
     Launcher launcher = *given;
     launcher.subject = &subject;
-    if (conv->whole.k && gains_by_three_products(&launcher, conv)) {
-        Conv split = *conv;
-        split.whole.math = DIRK_MATH_3XTF32;
-        return launch_first_accepting(&launcher, families, &split);
-    }
     if (conv->whole.k)
         return launch_first_accepting(&launcher, families, conv);
     PhaseAxis axes[MOST_AXES];

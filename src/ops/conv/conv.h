@@ -66,15 +66,12 @@ static inline int64_t filter_taps(const Conv *conv) {
     return conv->axes[0].filter * conv->axes[1].filter * conv->axes[2].filter;
 }
 
-static inline Wide multiply_adds(const Conv *conv) {
-    int64_t pixels = conv->n * conv->axes[0].output * conv->axes[1].output * conv->axes[2].output;
-    return (Wide)pixels * conv->groups * conv->k * conv->c * filter_taps(conv);
+static inline int64_t pixels_of_y(const Conv *conv) {
+    return conv->n * conv->axes[0].output * conv->axes[1].output * conv->axes[2].output;
 }
 
-/* Whether it takes about as long as a launch in any way at all, so that no copy can pay. */
-static inline bool is_tiny(const Launcher *launcher, const Conv *conv) {
-    enum { WORTH_ALIGNING = 1 << 20 };
-    return filter_taps(conv) == 1 && multiply_adds(conv) < WORTH_ALIGNING && !launcher->overrides.tiling;
+static inline Wide multiply_adds(const Conv *conv) {
+    return (Wide)pixels_of_y(conv) * conv->groups * conv->k * conv->c * filter_taps(conv);
 }
 
 static inline bool multiplies_by_fma(const Conv *conv) {
@@ -106,7 +103,10 @@ void conv_footprints(const Conv *conv, Footprints *all);
  * comes with a plan for Hopper's kernel. */
 dirk_status conv_dispatch(const Launcher *launcher, const Conv *conv);
 
-/* arithmetic.c. Whether f32 with the default math is faster as 3xTF32, and no less accurate. */
+/* arithmetic.c. Whether it is a 1 x 1 layer that takes little longer than a launch in any way, so that no copy pays. */
+bool is_tiny(const Launcher *launcher, const Conv *conv);
+
+/* Whether f32 with the default math is faster as 3xTF32, and no less accurate. */
 bool gains_by_three_products(const Launcher *launcher, const Conv *conv);
 
 /* tensor.c. The extents of x, w or y. */

@@ -43,16 +43,22 @@ static bool is_possible(const Conv *conv) {
 }
 
 /* Where few channels meet, a GEMM's tiles would be mostly empty. The limits are measured on an H200. */
-static bool gains(const Conv *conv) {
+static bool gains(const Launcher *launcher, const Conv *conv) {
     enum { FEW_CHANNELS = 4, LARGEST_GROUP_BY_FMA = 32, MOST_TERMS_BY_FMA = 75, MOST_TERMS_IN_TF32 = 27 };
+    enum { FMAS_IN_THE_TIME_OF_A_LOAD = 256 }; /* of one pixel by TMA */
     int64_t fewer = MIN(conv->c, conv->k);
     if (conv->groups > 1)
-        return fewer <= (multiplies_by_fma(conv) ? LARGEST_GROUP_BY_FMA : FEW_CHANNELS);
+        return fewer <= (multiplies_by_fma(conv) && !gains_by_three_products(launcher, conv) ? LARGEST_GROUP_BY_FMA
+                                                                                             : FEW_CHANNELS);
     if (fewer > FEW_CHANNELS || has_separate_patches(conv))
         return false;
     int64_t terms = fewer * filter_taps(conv); /* for each element of the larger tensor */
     bool writes_many = !is_weight_gradient(conv) && patch_channels(conv) == fewer;
     bool is_strided_gradient = is_data_gradient(conv) && conv->axes[0].stride > 1; /* whose cells fill a GEMM better */
+    /* A data gradient's few filters cannot share a load with their neighbours, as a few channels do in windows. */
+    if (is_data_gradient(conv) && writes_many && !is_strided_gradient &&
+        conv->c * conv->k <= FMAS_IN_THE_TIME_OF_A_LOAD)
+        return true;
     if (multiplies_by_fma(conv) && (writes_many || is_weight_gradient(conv)))
         return terms <= MOST_TERMS_BY_FMA;
     if (multiplies_by_fma(conv))
@@ -63,10 +69,11 @@ static bool gains(const Conv *conv) {
 
 /* A thread has no room for all the sums of a large filter, nor for a useful tile beside all its multiplications. */
 static bool rolls_rows(const Conv *conv) {
-    enum { MOST_SUMS = 81, MOST_TAPS = 121 };
+    enum { MOST_SUMS = 81, MOST_SUMS_OF_CHANNELS = 27 /* of which a thread then takes several */, MOST_TAPS = 121 };
     if (is_data_gradient(conv) && conv->axes[1].stride * conv->axes[2].stride > 1) /* its rows differ in their pixels */
         return false;
-    return filter_taps(conv) > (is_weight_gradient(conv) ? MOST_SUMS : MOST_TAPS);
+    int most_sums = conv->groups > 1 && conv->x.channel_stride == 1 ? MOST_SUMS_OF_CHANNELS : MOST_SUMS;
+    return filter_taps(conv) > (is_weight_gradient(conv) ? most_sums : MOST_TAPS);
 }
 
 static DirectShape shape_for(const Launcher *launcher, const Conv *conv) {
@@ -96,7 +103,7 @@ static DirectShape shape_for(const Launcher *launcher, const Conv *conv) {
 static bool accepts(const Launcher *launcher, const void *problem, void *state) {
     const Conv *conv = problem;
     DirectShape *shape = state;
-    if (launcher->overrides.tiling || !is_possible(conv) || !gains(conv))
+    if (launcher->overrides.tiling || !is_possible(conv) || !gains(launcher, conv))
         return false;
     *shape = shape_for(launcher, conv);
     return cheapest_tiling(&direct_family, shape).tile_m;

@@ -207,12 +207,13 @@ static void plan_data_gradient(Repacking *repacking) {
 /* A weight gradient in TF32 is faster if y has its pixels contiguous. A copy pays if each element takes part in many
  * products, or must be copied anyway. Returns false if it does not. */
 static bool plan_contiguous_pixels(Repacking *repacking) {
-    enum { PRODUCTS_WORTH_A_COPY = 512, FEWEST_MULTIPLY_ADDS = 1 << 27 };
+    enum { PRODUCTS_WORTH_A_COPY = 512, FEWEST_MULTIPLY_ADDS = 1 << 27, FEWEST_PIXELS = 512 };
     const Conv *given = repacking->given;
     if (!has_tf32_mmas(&given->whole) || !hopper_has_kernel(repacking->launcher, &given->whole) ||
         repacking->launcher->overrides.tiling)
         return false;
-    bool is_worthwhile = given->whole.n >= PRODUCTS_WORTH_A_COPY && multiply_adds(given) >= FEWEST_MULTIPLY_ADDS;
+    bool is_worthwhile = given->whole.n >= PRODUCTS_WORTH_A_COPY << splits_into_tf32(&given->whole) &&
+                         pixels_of_y(given) >= FEWEST_PIXELS && multiply_adds(given) >= FEWEST_MULTIPLY_ADDS;
     if (is_aligned(&given->y, given->k) && !is_worthwhile)
         return false;
     const Shape shape = shape_of(given, &given->y);
@@ -256,7 +257,7 @@ static bool can_repack(const Conv *conv) {
 
 /* Where w has its taps first, each of its elements is a store of its own. Many of those take longer than a launch. */
 static bool is_slow_to_scatter(const Conv *conv) {
-    enum { MOST_STORES = 1 << 18 };
+    enum { MOST_STORES = 1 << 19 };
     return has_taps_first(conv) && conv->whole.m * conv->whole.n > MOST_STORES;
 }
 

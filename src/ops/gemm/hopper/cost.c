@@ -73,8 +73,8 @@ static double l2_lines(const Model *model) {
 static double mma_depth(const Model *model) {
     if (model->shape->is_sparse) /* sparse MMAs fall short of twice the rate, because they still read all of B */
         return COST(SPARSE) * row_lines(model, &model->b);
-    if (takes_three_products(model->shape->loop)) /* its k-tile is one line deep, and is multiplied three times */
-        return 3;
+    if (model->shape->loop == LOOP_THREE_PRODUCT || model->shape->loop == LOOP_SPLITTING)
+        return 3; /* its k-tile is one line deep, and is multiplied three times */
     return row_lines(model, &model->b);
 }
 
@@ -93,7 +93,7 @@ static double wait_time(const Model *model) {
         return model->shape->bytes[0] == REGISTER_BYTES
                    ? COST(TF32_WAIT)
                    : COST(WIDENING_WAIT) + COST(WIDENING_K) * model->tiling->tile_k;
-    case LOOP_SPLITTING:
+    case LOOP_SPLITTING: return COST(SPLITTING_WAIT) + COST(PROMOTING_COLUMN) * model->b.tile;
     case LOOP_THREE_PRODUCT: return COST(THREE_PRODUCT_WAIT) + COST(PROMOTING_COLUMN) * model->b.tile;
     default: return model->shape->is_sparse ? COST(PROMOTING_WAIT) : 0;
     }
@@ -140,6 +140,8 @@ static double k_tile_time(const Model *model, double busy_sms) {
     tensor_cores += scaling_time(model);
     if (model->shape->loop == LOOP_TRANSPOSING) /* its consumers keep in step, so none hides another's work */
         tensor_cores = COST(TRANSPOSING_WAIT) + COST(TRANSPOSING_MMA) * mma;
+    if (model->shape->loop == LOOP_SPLITTING && !b->is_k_major)
+        tensor_cores *= COST(SPLITTING_TRANSPOSED);
     double shared_memory = COST(K_TILE) + COST(K_TILE_DEPTH) * depth + COST(SHARED_READ) * shared_lines_read(model);
     double im2col = im2col_time(model, a) + im2col_time(model, b);
     double l2 = COST(L2_LINE) * l2_lines(model) * busy_sms * (1 + COST(L2_CLUSTER_K) * splits_k_in_cluster);

@@ -21,7 +21,9 @@
     X(THREE_PRODUCT_WAIT, 0.211)     /* us in the loop of 3xTF32 */ \
     X(PROMOTING_COLUMN, 0.000383)    /* us for each column of the tile that FP8 or 3xTF32 adds to f32 accumulators */ \
     X(WIDENING_WAIT, 0.00123)        /* us in the loop that widens an 8-bit A */ \
-    X(TF32_WAIT, 0.13)               /* us there if A is TF32; this and the next two are set by hand */ \
+    X(TF32_WAIT, 0.13)               /* us there if A is TF32; this and the next four are set by hand */ \
+    X(SPLITTING_WAIT, 0.33)          /* us in the loop of 3xTF32 that splits B itself */ \
+    X(SPLITTING_TRANSPOSED, 1.12)    /* ratio: how much longer that takes if it also transposes B */ \
     X(TRANSPOSING_WAIT, 0.22)        /* us in the loop that transposes B, for all the rows together */ \
     X(TRANSPOSING_MMA, 1.45)         /* ratio: how much longer the MMAs take there */ \
     X(WIDENING_K, 0.00148)           /* us more for an 8-bit A, for each element along k */ \

@@ -23,7 +23,7 @@ TiledOperand tiled_operand(const HopperShape *shape, const Tiling *tiling, int s
     int tile = side ? tiling->tile_n : tiling->tile_m;
     int cluster = side ? tiling->cluster_n : tiling->cluster_m;
     int64_t extent = extent_of(shape, tiling, side);
-    bool has_low_part = side && takes_three_products(shape->loop);
+    bool has_low_part = side && shape->loop == LOOP_THREE_PRODUCT;
     bool takes_half_lines =
         shape->is_sparse && !operand && shape->is_k_major[0] && tiling->tile_k * shape->bytes[0] <= LINE_BYTES;
     return (TiledOperand){.extent = extent,

@@ -66,8 +66,8 @@ int buffer_bytes(int stages, int storing_consumers, const HopperShape *shape, co
 
 int stages_in(int shared_bytes, int storing_consumers, const HopperShape *shape, const Tiling *tiling) {
     int stage_bytes = operands_bytes(shape, tiling) + 2 * BARRIER_BYTES; /* one says it is full, and one empty */
-    if (shape->loop == LOOP_SPLITTING) { /* a third says that B is split, and its low parts are aligned apart */
-        stage_bytes += BARRIER_BYTES;
+    if (shape->loop == LOOP_SPLITTING) { /* it has B's low part too, and its own mbarriers, padded to the swizzle */
+        stage_bytes += (int)operand_stage_bytes(shape, tiling, 1);
         shared_bytes -= 8 * LINE_BYTES;
     }
     int most = shape->is_packed ? MIN(most_packed_stages(shape, tiling), MOST_STAGES) : MOST_STAGES;

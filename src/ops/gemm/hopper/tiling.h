@@ -31,7 +31,6 @@ typedef enum {
     LOOP_COUNT
 } MmaLoop;
 
-static inline bool takes_three_products(int loop) { return loop == LOOP_THREE_PRODUCT || loop == LOOP_SPLITTING; }
 static inline bool is_blackwell_loop(int loop) { return loop == LOOP_MMA_SYNC || loop == LOOP_TCGEN05; }
 
 /* All of a problem that decides its tiling. It is hashed, so it has no padding, and its flags are ints. Unless it says

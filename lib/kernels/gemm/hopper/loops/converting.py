@@ -100,7 +100,9 @@ class ThreeProductLoop(ThroughRegisters, PromotingLoop):
         return [a, b, StagedOperand(sources, b.tile, b.side)]
 
     def issue_mma_row(self, partial: Tensor, mma_row: int, stage: Int32) -> None:
-        a = select_mma_row(at_stage(self.a, stage), mma_row)
+        self.issue_products(partial, select_mma_row(at_stage(self.a, stage), mma_row), stage)
+
+    def issue_products(self, partial: Tensor, a: Tensor, stage: Int32) -> None:
         exact = a.load()
         high = ((exact.bitcast(Uint32) + TF32_HALF_ULP) & TF32_BITS).bitcast(Float32)
         low = exact - high
