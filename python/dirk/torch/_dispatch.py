@@ -124,8 +124,12 @@ class _Memory:
             raise
         if not outline:
             return plan(*args, **kwargs)
-        launches, finish = plan if isinstance(plan, Finished) else (plan, None)
-        result, recording = _native.record(launches, args, kwargs, torch.Tensor, maker_like)
+        launches, finish = (plan.plan, plan.finish) if isinstance(plan, Finished) else (plan, None)
+        try:
+            result, recording = _native.record(launches, args, kwargs, torch.Tensor, maker_like)
+        except REFUSALS:  # The reason may lie in this call's addresses, so the next is tried too.
+            self._keep(outline, _Known(None, None, plan))
+            raise
         self._keep(outline, _Known(recording, finish, plan))
         return finish(result, args) if finish else result
 

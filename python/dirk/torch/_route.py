@@ -35,7 +35,8 @@ REFUSALS = (Pass, ArgumentError, UnsupportedError)  # each leaves the call to Py
 Plan = Callable[..., Any]
 
 
-class Finished(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Finished:
     """A Plan that also has work for PyTorch's operators."""
 
     plan: Plan
@@ -45,7 +46,7 @@ class Finished(NamedTuple):
         return self.finish(self.plan(*args, **kwargs), args)
 
 
-def then(plan: Plan, finish: Callable[[Any, tuple[Any, ...]], Any]) -> Finished:
+def then(plan: Plan, finish: Callable[[Any, tuple[Any, ...]], Any]) -> Plan:
     if not isinstance(plan, Finished):
         return Finished(plan, finish)
     return Finished(plan.plan, lambda result, args: finish(plan.finish(result, args), args))

@@ -216,7 +216,9 @@ PyObject *native_record(PyObject *module, PyObject *args) {
                           &tensor_type, &maker_like))
         return NULL;
     Recording *recording = calloc(1, sizeof *recording);
-    PyObject *capsule = recording ? PyCapsule_New(recording, RECORDING_NAME, free_recording) : PyErr_NoMemory();
+    if (!recording)
+        return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(recording, RECORDING_NAME, free_recording);
     if (!capsule) {
         free(recording);
         return NULL;
@@ -231,7 +233,7 @@ PyObject *native_record(PyObject *module, PyObject *args) {
     PyObject *result = PyErr_Occurred() ? NULL : PyObject_Call(plan, arguments, keywords);
     current_recorder = outer;
     bool is_whole = result && !recorder.has_failed && finish(&recorder, &outline, maker_like, result);
-    PyObject *pair = PyErr_Occurred() ? NULL : PyTuple_Pack(2, result, is_whole ? capsule : Py_None);
+    PyObject *pair = !result || PyErr_Occurred() ? NULL : PyTuple_Pack(2, result, is_whole ? capsule : Py_None);
     for (int base = FIRST_TENSOR; base < recording->base_count; base++)
         Py_DECREF(recorder.used[base]);
     call_end(&outline.call);
