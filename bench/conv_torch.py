@@ -26,7 +26,7 @@ import torch
 
 DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}
 KINDS = ("fprop", "dgrad", "wgrad")
-COLUMNS = "name conv_kind Activation math n c k g d h w t r s stride_h stride_w dilation_w".split()  # that are printed
+COLUMNS = ("name", "conv_kind", "Activation", "math", *"nckgdhwtrs", "stride_h", "stride_w", "dilation_w")  # printed
 POOL_ELEMENTS = 128 << 20
 EVICTING_BYTES = 160 << 20
 ROUNDS = 3

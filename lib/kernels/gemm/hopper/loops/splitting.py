@@ -117,8 +117,9 @@ class SplittingLoop(ThreeProductLoop):
         a = cute.make_rmem_tensor(at_stage(self.a, 0).shape, Float32)
         self.read_a(a, position)
         for k_tile in dirk.range(k_tiles, unroll=1):
+            a_high, a_low = self.split(a)
             arch.mbarrier_wait(self.turn_of(self.share, position.index), position.phase)
-            self.issue_products(partial, a, position.index)
+            self.issue_products(partial, a_high, a_low, position.index)
             warpgroup.commit_group()
             if self.share + 1 < self.plan.consumers:
                 with arch.elect_one():
@@ -128,10 +129,12 @@ class SplittingLoop(ThreeProductLoop):
             if k_tile + 1 < k_tiles:
                 self.read_a(a, position)
             warpgroup.wait_group(0)
-            self.release(current)
+            self.ring.consumer_release(current)
             accumulators.store(accumulators.load() + partial.load())
             meanwhile()
 
     def read_a(self, a: Tensor, position: PipelineState) -> None:
         self.ring.consumer_wait(position)
         a.store(at_stage(self.a, position.index).load())
+        arch.fence_view_async_shared()  # between these reads and TMA's next write
+        arch.sync_warp()
