@@ -28,9 +28,13 @@ class Scales:
         self.shape = shape
         self.corner = corner
 
+    def block_of(self, line: Int32) -> Uint32:
+        """Its number across k. A line beyond the edge counts as the last."""
+        return Uint32(self.corner[0] + min(line, self.shape[0] - 1)) // self.form.lines
+
     def line_offset(self, line: Int32) -> Int64:
-        """Add it to a `depth_offset` and to `start`. A line beyond the edge counts as the last."""
-        block = Uint32(self.corner[0] + min(line, self.shape[0] - 1)) // self.form.lines
+        """Add it to a `depth_offset` and to `start`."""
+        block = self.block_of(line)
         if self.form.is_tiled:
             return Int64(block // TILE_LINES) * self.strides[0] + TILE((Int32(block % TILE_LINES), 0))
         return Int64(block) * self.strides[0]

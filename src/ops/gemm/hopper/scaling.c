@@ -23,7 +23,7 @@ bool hopper_takes_scales(const Gemm *gemm) {
             continue;
         if (scales->type != DIRK_F32 || scales->is_tiled || scales->is_indirect || scales->depth % SCALE_DEPTH)
             return false;
-        if (scales->depth_stride > INT32_MAX / (int)sizeof(float))
+        if (MAX(scales->depth_stride, scales->line_stride) > INT32_MAX / (int)sizeof(float))
             return false;
         if (scales->lines > 1 && lines_per_scale(gemm, side) < SHORTEST_RUN)
             return false;

@@ -17,6 +17,11 @@ from .tma import TmaLoader
 
 SCALE_DEPTH = 128  # of k, for which a stage holds one scale
 SCALES_IN_STAGES = 2  # where the list of stages has them: after A and B
+MOST_ADDRESSES = 4  # that a lane has registers for. In place of more, it keeps the numbers of their blocks
+
+
+def _stepped(address: Int64, step_bytes: Int32, steps: Int32) -> Int64:
+    return _core.asm("mad.wide.u32 $0, $1, $2, $3;", step_bytes, steps, address, result=Int64, effects="none")
 
 
 class ScaleCopies:
@@ -32,7 +37,12 @@ class ScaleCopies:
         self.count = cute.size(buffers, 0)
         lane = arch.lane_idx()
         own_lines = [first_line + (first + lane) * lines for first in range(0, self.count, arch.WARP_SIZE)]
-        self.sources = [Int64(scales.pointer_to(min(line, end_line - 1), 0).toint()) for line in own_lines]
+        own_lines = [min(line, end_line - 1) for line in own_lines]
+        self.keeps_addresses = len(own_lines) <= MOST_ADDRESSES
+        if self.keeps_addresses:
+            self.sources = [Int64(scales.pointer_to(line, 0).toint()) for line in own_lines]
+        else:
+            self.sources = [Int32(scales.block_of(line)) for line in own_lines]
         # The shuffles keep ptxas from working these out again in each k-tile.
         self.destination = arch.shuffle_sync((buffers.iterator + lane).toint(), lane)
         self.step_bytes = arch.shuffle_sync(Int32(scales.strides[1] * Float32.bytes), lane)
@@ -47,9 +57,13 @@ class ScaleCopies:
                 first = i * arch.WARP_SIZE
                 if first + arch.WARP_SIZE <= self.count or arch.lane_idx() < self.count - first:
                     destination = self.destination + self.buffers.layout((first, block, stage)) * Float32.bytes
-                    text = "mad.wide.u32 $0, $1, $2, $3;"
-                    address = _core.asm(text, self.step_bytes, steps, source, result=Int64, effects="none")
-                    copy_or_zero(destination, address, Float32.bytes, has_block)
+                    copy_or_zero(destination, self.address_of(source, steps), Float32.bytes, has_block)
+
+    def address_of(self, source: Int64 | Int32, steps: Int32) -> Int64:
+        if self.keeps_addresses:
+            return _stepped(source, self.step_bytes, steps)
+        first = _stepped(Int64(self.scales.start.toint()), self.step_bytes, steps)
+        return _stepped(first, Int32(self.scales.strides[0] * Float32.bytes), source)
 
 
 class ScaledLoader(TmaLoader):
