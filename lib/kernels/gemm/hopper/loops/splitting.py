@@ -116,10 +116,10 @@ class SplittingLoop(ThreeProductLoop):
         partial = make_accumulators(self.mma, MMA_M, self.tile.n)
         a = cute.make_rmem_tensor(at_stage(self.a, 0).shape, Float32)
         self.read_a(a, position)
+        parts = self.split(a)
         for k_tile in dirk.range(k_tiles, unroll=1):
-            a_high, a_low = self.split(a)
             arch.mbarrier_wait(self.turn_of(self.share, position.index), position.phase)
-            self.issue_products(partial, a_high, a_low, position.index)
+            self.issue_products(partial, *parts, position.index)
             warpgroup.commit_group()
             if self.share + 1 < self.plan.consumers:
                 with arch.elect_one():
@@ -130,6 +130,8 @@ class SplittingLoop(ThreeProductLoop):
                 self.read_a(a, position)
             warpgroup.wait_group(0)
             self.ring.consumer_release(current)
+            for part, of_next in zip(parts, self.split(a)):  # here, or ptxas would move it after the wait
+                part.store(of_next.load())
             accumulators.store(accumulators.load() + partial.load())
             meanwhile()
 
