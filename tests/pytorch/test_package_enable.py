@@ -593,17 +593,6 @@ def test_products_that_stay_with_cublas(sizes, dtype, is_tf32, stays):
     assert bool(_rule.against_product(a, b.mT, is_tf32)) == stays
 
 
-@pytest.mark.parametrize(
-    ("dtype", "is_tf32", "w_shape", "stride", "stays"),
-    [
-        (torch.bfloat16, False, (256, 256, 3, 3), [1], False),
-        (torch.float32, True, (256, 256, 3, 3), [1, 1], False),
-        (torch.float32, False, (256, 256, 3, 3), [1, 1], True),
-        (torch.float32, False, (256, 256, 3, 3), [2, 2], False),
-        (torch.float32, False, (256, 1, 3, 3), [1, 1], False),
-        (torch.float32, False, (256, 256, 3), [1], False),
-        (torch.float64, False, (8, 8, 1, 1), [1, 1], True),
-    ],
-)
-def test_convolutions_that_stay_with_cudnn(dtype, is_tf32, w_shape, stride, stays):
-    assert bool(_rule.against_convolution(dtype, is_tf32, w_shape, stride, 8 * 56 * 56)) == stays
+@pytest.mark.parametrize(("dtype", "stays"), [(torch.bfloat16, False), (torch.float32, False), (torch.float64, True)])
+def test_convolutions_that_stay_with_cudnn(dtype, stays):
+    assert bool(_rule.against_convolution(dtype)) == stays

@@ -37,9 +37,7 @@ def _study(route: Route, x: Tensor, w: Tensor, bias: Tensor | None, *geometry: A
         raise Pass(_INVALID) from None
     layout = torch._C._conv_determine_backend_memory_format(x, w, backend)
     if route.follows_rule:
-        sizes = w.shape, stride, x.numel() // x.shape[1]
-        is_tf32 = math_of(x, is_conv=True) == "tf32"
-        reason = _rule.against_gpu(x.get_device()) or _rule.against_convolution(x.dtype, is_tf32, *sizes)
+        reason = _rule.against_gpu(x.get_device()) or _rule.against_convolution(x.dtype)
         if reason:
             raise Pass(reason)
     if rank == 1 and w.stride(1) == 1 and not w.is_contiguous():

@@ -6,13 +6,11 @@ measurements in docs/performance.md.
 
 import functools
 import math
-from collections.abc import Sequence
 
 import torch
 
 _MEASURED_CAPABILITIES = ((9, 0),)
 _FEW_QUERIES = 8  # up to this many, the rule takes a call for a step of decoding
-_WORTH_WINOGRAD = 1 << 30  # multiplications
 # Passing a call on costs the host about 15 µs more than taking it, which is more than Dirk can lose on a small one.
 _SMALL_PRODUCT = 1 << 22  # multiplications
 _SMALL_NARROW_PRODUCT = 1 << 26  # multiplications
@@ -46,17 +44,8 @@ def against_product(a: torch.Tensor, b: torch.Tensor, is_tf32: bool) -> str | No
     return None
 
 
-def against_convolution(
-    dtype: torch.dtype, is_tf32: bool, w_shape: Sequence[int], stride: Sequence[int], pixels: int
-) -> str | None:
-    """`pixels` are those of all the images that the filters read."""
-    if dtype == torch.float64:
-        return "Dirk's convolutions have not been measured in float64"
-    filters, channels, *taps = w_shape
-    suits_winograd = taps[-2:] in ([3, 3], [5, 5]) and max(stride) == 1 and min(filters, channels) >= 64
-    if dtype == torch.float32 and not is_tf32 and suits_winograd and pixels * math.prod(w_shape) >= _WORTH_WINOGRAD:
-        return "cuDNN takes fewer multiplications for large float32 layers, by Winograd's method"
-    return None
+def against_convolution(dtype: torch.dtype) -> str | None:
+    return "Dirk's convolutions have not been measured in float64" if dtype == torch.float64 else None
 
 
 def against_attention(q: torch.Tensor, keys: int, bias: torch.Tensor | None, is_backward: bool) -> str | None:
