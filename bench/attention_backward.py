@@ -1,6 +1,7 @@
 """Attention's backward pass on the problems of attention.tsv. Needs a GPU, PyTorch and the package.
 
 Dirk's ordered and unordered sums race cuDNN, whose sum is unordered, and PyTorch's deterministic flash kernel.
+Through PyTorch 2.11, cuDNN's gradients of a ragged batch are wrong, so the unordered flash kernel stands in there.
 Arguments choose rows of the table, counted from 1."""
 
 import csv
@@ -19,13 +20,6 @@ from torch import Tensor
 GRAPH_OPERATIONS = 2e12  # a graph has enough launches for these, but at most LAUNCHES
 
 Side = Callable[[int], tuple[Tensor, ...]]  # from the number of a copy of the inputs to its gradients
-
-
-class Uncaptured:
-    """Stands for a graph of launches that PyTorch cannot capture, which are cuDNN's on a packed batch."""
-
-    def __init__(self, replay: Callable[[], object]) -> None:
-        self.replay = replay
 
 
 class Backward(Problem):
@@ -57,12 +51,9 @@ class Backward(Problem):
 
     def cudnn(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """The operators are asked for the log-sum-exp, which their backward pass needs."""
-        if not self.options:
-            return torch.ops.aten._scaled_dot_product_cudnn_attention(q, k, v, None, True, 0.0, self.causal)[0]
-        packed, starts = [x[0].transpose(0, 1) for x in (q, k, v)], self.options["query_starts"]
-        bounds = starts, starts, self.longest, self.longest
-        out = torch.ops.aten._cudnn_attention_forward(*packed, None, *bounds, True, 0.0, self.causal, False)[0]
-        return out.transpose(0, 1)[None]
+        if self.options:
+            return self.flash(q, k, v)
+        return torch.ops.aten._scaled_dot_product_cudnn_attention(q, k, v, None, True, 0.0, self.causal)[0]
 
     def flash(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         """It has no values of another size, so they are padded."""
@@ -75,7 +66,7 @@ class Backward(Problem):
         out = torch.ops.aten._flash_attention_forward(*inputs, *bounds, 0.0, self.causal, False)[0]
         return (out if starts is None else out[None]).transpose(1, 2)
 
-    def capture(self, name: str, launches: int) -> tuple[torch.cuda.CUDAGraph | Uncaptured, tuple[Tensor, ...]]:
+    def capture(self, name: str, launches: int) -> tuple[torch.cuda.CUDAGraph, tuple[Tensor, ...]]:
         """Gives a side's graph, and the gradients of its last launch."""
 
         def launch_all() -> tuple[Tensor, ...]:
@@ -84,8 +75,6 @@ class Backward(Problem):
             return gradients
 
         gradients, graph = launch_all(), torch.cuda.CUDAGraph()
-        if name == "cudnn" and self.options:
-            return Uncaptured(launch_all), gradients
         graph.capture_begin()
         gradients = launch_all()
         graph.capture_end()
