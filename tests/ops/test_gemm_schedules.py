@@ -109,6 +109,31 @@ def test_a_cluster_may_be_deeper_than_k_has_steps(handle, k, kind):
     check_with(handle, Problem((72, 40, k), **KINDS[kind]), Tiling(64, 64, 64, 1, 1, 1, cluster_k=4))
 
 
+SOURCES = {
+    "c": {"beta": -0.5, "column_bias": Storage("bf16")},
+    "batched c of f32": {"beta": 2.0, "c": Storage("f32", "column"), "d": Storage("f32", "column"), "batches": (2, 1)},
+    "residual": {"residual": ROW, "row_bias": Storage("bf16"), "activation": "relu"},
+    "c and residual": {"beta": 1.5, "residual": ROW},
+    "s8": {**typed("s8", "s8", "s32"), "beta": 1.0},
+}
+RINGED = [
+    Tiling(128, 64, 128, 2, 1, 1),
+    Tiling(128, 128, 128, 1, 1, 1, ping_pong=True),
+    Tiling(192, 128, 128, 1, 2, 1, transposes=True),
+    Tiling(64, 16, 128, 1, 1, 1),
+    Tiling(128, 176, 128, 2, 1, 1, transposes=True),
+]
+
+
+@pytest.mark.parametrize(("turn", "kind"), list(enumerate(SOURCES)))
+def test_tma_brings_a_source_that_is_like_d(handle, turn, kind):
+    """Each block has several tiles, so the rings go round."""
+    for tiling in RINGED if SCALE > 1 else (RINGED * 2)[turn : turn + 2]:
+        tiling = Tiling.from_buffer_copy(tiling)
+        tiling.tile_k //= 1 if kind == "s8" else 2
+        check_with(handle, Problem((648 * SCALE, 328 * SCALE, 48), **SOURCES[kind]), tiling)
+
+
 def test_a_cluster_acquires_its_exchanged_sums_at_its_own_scope(dirk, tmp_path):
     """st.async releases at the cluster's scope. The simulator does not tell scopes apart, so this reads the PTX."""
     script = hopper_script(cluster=(1, 1, 2), reduction="cluster", store="none", stages=2)

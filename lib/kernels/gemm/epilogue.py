@@ -192,17 +192,30 @@ class Epilogue:
         components = pointer(dtype, self.problem.addresses[name]).read(range(1 if is_scale else self.components))
         return [self.dtype(x) for x in components]
 
-    def prefetch(self, corner: tuple, shape: tuple, threads: int) -> None:
-        """Brings a rectangle of each matrix that it reads into L2."""
-        for matrix in [*[terms.get("c") for terms in self.terms], self.residual, *self.read_inputs]:
-            if matrix and not matrix.view and matrix.is_strided():
-                matrix.prefetch(corner, shape, threads)
+    def prefetch(self, corner: tuple, shape: tuple, threads: int, staged: str | None = None) -> None:
+        """Brings into L2 what it will read for a rectangle of D, except from the matrix that is `staged`."""
+        read = [pair for half in self.terms for pair in half.items()] + [("residual", self.residual)]
+        for name, matrix in read + [("input", matrix) for matrix in self.read_inputs]:
+            if matrix and name != staged and not matrix.view and matrix.is_strided():
+                one_line = (1, shape[1]) if matrix.layout == "row" else (shape[0], 1)
+                matrix.prefetch(corner, one_line if name.endswith(("scale", "bias")) else shape, threads)
 
-    def fetch(self, partition: object) -> tuple:
-        """Starts the loads that a call with the same partition needs, and returns the `sources` for that call."""
-        terms = [{name: self._fetch_term(name, x, partition) for name, x in half.items()} for half in self.terms]
-        residual = self.residual.fetch(partition) if self.residual else None
+    def fetch(self, partition: object, staged: str | None = None) -> tuple:
+        """Starts the loads that a call with the same partition needs, and returns the `sources` for that call. If "c"
+        or "residual" is `staged`, the caller must `supply` that."""
+        terms = [
+            {name: None if name == staged else self._fetch_term(name, x, partition) for name, x in half.items()}
+            for half in self.terms
+        ]
+        residual = self.residual.fetch(partition) if self.residual and staged != "residual" else None
         return terms, residual, [matrix.fetch(partition) for matrix in self.read_inputs]
+
+    def supply(self, sources: tuple, staged: str, fragment: cute.Tensor) -> tuple:
+        """Completes the sources with the thread's elements of the matrix that is staged."""
+        terms, residual, inputs = sources
+        if staged == "c":
+            return [{**terms[0], "c": [fragment]}], residual, inputs
+        return terms, [fragment], inputs
 
     def __call__(
         self, accumulators: list, partition: object, ups: list | None = None, sources: tuple | None = None

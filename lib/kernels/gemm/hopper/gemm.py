@@ -93,6 +93,8 @@ class Gemm:
             if self.loader.is_loading_warp(warp):
                 self.produce(ring, stages)
             self.loop.assist(ring, stages, self.scheduler, warp)
+            if self.store.source_ring and 1 <= warp <= self.plan.consumers:
+                self.store.source_ring.produce(self.scheduler, self.order, warp - 1, self.store.order)
         else:
             self.roles.become_consumer()
             self.consume(ring, stages, self.tile.renumber(warp))
@@ -131,9 +133,10 @@ class Gemm:
             work = self.scheduler.work(turn)
             product = self.problem.at(work.batch)
 
-            # C and the residual can travel to L2 while the main loop runs, so that the epilogue waits less for them.
+            # What the epilogue reads can travel to L2 while the main loop runs, so that it waits less.
             if self.plan.prefetches_sources:
-                product.epilogue.prefetch(self.tile.corner_of(work, share), self.tile.share_shape, WARPGROUP_THREADS)
+                corner = self.tile.corner_of(work, share)
+                product.epilogue.prefetch(corner, self.tile.share_shape, WARPGROUP_THREADS, self.store.staged)
 
             if self.problem.has_whole_operands:
                 work.clear_edges(self.plan, ring, stages, position)

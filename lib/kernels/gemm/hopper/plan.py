@@ -52,4 +52,5 @@ class Plan:
     defers_store: bool  # a finished tile waits in registers, and is stored during the next tile's first k-tiles
     buffers_whole_tile: bool  # each subtile has its own buffer, so storing a tile never waits for TMA
     loads_subtile_ahead: bool  # the epilogue starts the next subtile's loads before it finishes this one
-    prefetches_sources: bool  # C and the residual are prefetched into L2 as a tile begins
+    source_stages: int  # subtiles of C or the residual that TMA may load ahead for each consumer; 0 if its threads load
+    prefetches_sources: bool  # what the threads will load for the epilogue is prefetched into L2 as a tile begins

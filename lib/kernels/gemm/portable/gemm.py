@@ -32,6 +32,7 @@ from .stages import Stages
 from .store import Store
 
 WIDEST_ACCESS = 16  # bytes
+LONGEST_K_AFTER_PREFETCH = 512
 
 
 def _check_plan(plan: Plan, multiplier: Multiplier) -> None:
@@ -100,7 +101,15 @@ class Gemm:
         """The tile of product `number` whose first element is at `corner`."""
         product = self.problem.at(number)
         accumulators = self.arithmetic.make_accumulators(self.tile[:2])
+
+        # The store waits for each of its loads in turn, so those should find their lines in L2. They would not last
+        # there through a long main loop.
+        is_short = product.k <= LONGEST_K_AFTER_PREFETCH
+        if is_short:
+            product.epilogue.prefetch(corner, (self.tile[0], self.d_columns), self.threads)
         self.accumulate(accumulators, product, corner)
+        if not is_short:
+            product.epilogue.prefetch(corner, (self.tile[0], self.d_columns), self.threads)
         results = self.arithmetic.results(accumulators)
         if self.problem.takes_shortcuts(isinstance(self.multiplier, TensorCoreMultiplier)):
             results = self.recompute_non_finite(results, number, corner)

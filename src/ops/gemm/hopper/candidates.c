@@ -51,12 +51,12 @@ static void each_split_k(const Search *search, Tiling tiling, const Schedule *un
         offer(search, tiling);
 }
 
-/* Stream-K pays where there are between a quarter of a wave and four waves, and the last is under 7/8 full. */
+/* Stream-K pays where there are between a quarter of a wave and 32 waves, and the last is under 7/8 full. */
 static void offer_stream_k(const Search *search, Tiling tiling, const Schedule *unsplit) {
     int64_t wave = unsplit->clusters;
     int64_t last_wave = unsplit->tiles % wave;
     bool has_enough_to_share = last_wave * unsplit->k_tiles >= FEWEST_K_TILES_IN_A_SPLIT * wave;
-    bool has_few_waves = 4 * unsplit->tiles > wave && unsplit->tiles < 4 * wave;
+    bool has_few_waves = 4 * unsplit->tiles > wave && unsplit->tiles < 32 * wave;
     tiling.stream_k = true;
     if (has_enough_to_share && has_few_waves && 8 * last_wave < 7 * wave)
         offer(search, tiling);
@@ -119,7 +119,7 @@ static void each_cluster(const Search *search, Tiling tiling) {
 /* Up to the first height that covers m rows. */
 static void each_height(const Search *search, Tiling tiling, int64_t m) {
     const HopperShape *shape = search->shape;
-    bool may_be_tall = tiling.tile_n >= 128 && tiling.tile_n % 32 == 0;
+    bool may_be_tall = tiling.tile_n >= 128;
     bool may_ping_pong = shape->loop == LOOP_PLAIN && tiling.tile_n % 64 == 0;
     int tallest = (may_be_tall ? 4 : 2) * WGMMA_ROWS;
     for (int height = WGMMA_ROWS; height <= tallest && height < m + WGMMA_ROWS; height += WGMMA_ROWS) {
@@ -150,19 +150,31 @@ static bool may_be_shallow(const HopperShape *shape) {
     return shape->loop == LOOP_PLAIN && shape->bytes[0] == 2 && !shape->is_sparse && !shape->is_grouped && !is_gathered;
 }
 
+/* Odd multiples of 16 columns fit the waves better where n is short, as it is for a batch of tokens. Their subtiles are
+ * narrow, so D's lines must run the other way. */
+static bool has_fine_widths(const HopperShape *shape, bool transposes) {
+    enum { LONGEST_N = 2048 };
+    bool is_plain = shape->loop == LOOP_PLAIN && !shape->is_sparse && !shape->is_grouped && !shape->is_triangle &&
+                    !shape->is_view[0] && !shape->is_view[1];
+    return is_plain && shape->stores_by_tma && shape->is_d_row_major == transposes &&
+           (transposes ? shape->m : shape->n) <= LONGEST_N;
+}
+
 static void each_width(const Search *search, bool transposes) {
-    static const int widths[] = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256};
+    enum { STEP = 16, WIDEST = 256 };
     const HopperShape *shape = search->shape;
     int64_t m = transposes ? shape->n : shape->m;
     int64_t n = transposes ? shape->m : shape->n;
-    /* An n-major tile needs whole rows of its swizzle, which are a line or, in the narrowest tile, half of one. With
-     * SwiGLU, each half of the tile must be such a width. */
-    int multiple = (shape->is_k_major[!transposes] ? widths[0] : MN_MAJOR_LINE) << shape->is_gated;
+    /* An n-major tile needs whole rows of its swizzle, which are a line or, in the narrowest tiles, a part of one.
+     * With SwiGLU, each half of the tile must be such a width. */
+    int multiple = (shape->is_k_major[!transposes] ? STEP : MN_MAJOR_LINE) << shape->is_gated;
     int narrowest = multiple == MN_MAJOR_LINE ? MN_MAJOR_LINE / 2 : multiple;
-    for (size_t i = 0; i < COUNT_OF(widths); i++) {
-        int width = widths[i];
+    for (int width = STEP; width <= WIDEST; width += STEP) {
         bool is_half_empty = n <= width / 2;
-        if (width != narrowest && (width % multiple || is_half_empty))
+        bool holds_all_of_n = width == STEP && n <= STEP && may_be_shallow(shape) && !shape->is_gated;
+        if (width != narrowest && !holds_all_of_n && (width % multiple || is_half_empty))
+            continue;
+        if (width > 64 && width % (2 * STEP) && !has_fine_widths(shape, transposes))
             continue;
         Tiling tiling = {.tile_n = width, .tile_k = usual_tile_k(shape, width), .splits = 1, .transposes = transposes};
         each_height(search, tiling, m);

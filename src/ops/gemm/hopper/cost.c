@@ -168,13 +168,17 @@ static double store_time(const Model *model) {
 static double epilogue_time(const Model *model) {
     const HopperShape *shape = model->shape;
     bool transposes = model->tiling->transposes;
+    bool is_staged = source_stages(shape, model->tiling);
+    int matrices = shape->matrices[0] + shape->matrices[1] - is_staged;
+    int crosswise = shape->matrices[!transposes] - (is_staged && shape->is_d_row_major == transposes);
+    double width = subtile_columns(shape, model->tiling) * shape->d_bytes / (double)LINE_BYTES;
+    double matrix_loads = COST(EPILOGUE_MATRIX) * matrices + COST(EPILOGUE_CROSSWISE) * crosswise;
     double subtile_loads = COST(EPILOGUE_ROW_VECTOR) * shape->vectors[transposes] +
                            COST(EPILOGUE_COLUMN_VECTOR) * shape->vectors[!transposes] +
-                           COST(EPILOGUE_MATRIX) * (shape->matrices[0] + shape->matrices[1]) +
-                           COST(EPILOGUE_CROSSWISE) * shape->matrices[!transposes];
-    double loads = subtile_loads * subtile_count(model);
+                           matrix_loads * (width + COST(EPILOGUE_NARROW) * (1 - width));
     if (loads_subtile_ahead(shape, model->tiling))
-        loads *= COST(EPILOGUE_AHEAD);
+        subtile_loads *= COST(EPILOGUE_AHEAD);
+    double loads = (subtile_loads + COST(EPILOGUE_STAGED) * is_staged * width) * subtile_count(model);
     bool is_alone = consumers_per_tile(model->tiling) == 1;
     double arithmetic =
         COST(EPILOGUE_OPERATION) * shape->operations * tile_outputs(model) * (1 + COST(EPILOGUE_ALONE) * is_alone);

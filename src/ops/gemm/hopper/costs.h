@@ -56,6 +56,8 @@
     X(EPILOGUE_COLUMN_VECTOR, 0.319) /* us to load one with an element for each column */ \
     X(EPILOGUE_MATRIX, 0.521)        /* us to load C or the residual */ \
     X(EPILOGUE_CROSSWISE, 0.566)     /* us more if that is column-major, as the kernel sees it */ \
+    X(EPILOGUE_STAGED, 0.06)         /* us in place of those two, to take it from its ring */ \
+    X(EPILOGUE_NARROW, 0.5)          /* ratio of the times of a matrix, if the subtile has no columns to speak of */ \
     X(EPILOGUE_AHEAD, 0.728)         /* ratio of those times if the loads start a subtile ahead */ \
     X(EPILOGUE_OPERATION, 7.83e-06)  /* us for each operation of the activation, on each element */ \
     X(EPILOGUE_ALONE, 0.835)         /* extra time for those operations if one consumer has the whole tile */ \

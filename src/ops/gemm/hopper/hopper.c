@@ -41,6 +41,18 @@ static void describe_epilogue(const Gemm *gemm, HopperShape *shape) {
     shape->epilogue_loads = registers << is_gated(gemm);
 }
 
+/* The ring needs idle warps in the producer, a scheduler that reads no memory, and a matrix that is sure to be read. A
+ * tool's plan has no room set aside for it. */
+static bool may_stage_source(const Launcher *launcher, const Gemm *gemm, const HopperShape *shape) {
+    const Operand *x = gemm->c.type ? &gemm->c : &gemm->residual;
+    bool is_like_d = x->type == gemm->d.type && x->layout == gemm->d.layout && x->type != DIRK_TF32;
+    bool suits = is_like_d && shape->d_bytes > 1 && !x->is_indirect && !x->lds && x->ld && stores_by_tma(x);
+    bool has_idle_warps = (shape->loop == LOOP_PLAIN || shape->loop == LOOP_PROMOTING) && !is_scaled(shape) &&
+                          !shape->has_indexed_a && !shape->is_view[0] && !shape->is_view[1];
+    bool is_simple = !shape->is_grouped && !shape->has_own_k && !shape->is_gated && shape->stores_by_tma;
+    return suits && has_idle_warps && is_simple && !gemm->device_beta && !launcher->overrides.plan;
+}
+
 static void describe_operand(const Gemm *gemm, int side, HopperShape *shape) {
     const Operand *x = &gemm->operands[side];
     shape->distinct_matrices[side] =
@@ -75,6 +87,7 @@ HopperShape hopper_shape(const Launcher *launcher, const Arrangement *arrangemen
                          .loop = (int)arrangement->loop,
                          .d_bytes = (int)element_bytes(gemm->d.type),
                          .stores_by_tma = arrangement->maps || stores_by_tma(&gemm->d),
+                         .is_d_row_major = gemm->d.layout == DIRK_ROW_MAJOR,
                          .has_own_maps = arrangement->maps != 0,
                          .is_grouped = gemm->group_ends || arrangement->maps,
                          .has_indexed_a = gemm->a_rows != 0,
@@ -94,6 +107,7 @@ HopperShape hopper_shape(const Launcher *launcher, const Arrangement *arrangemen
     shape.has_own_k = has_triangular_input(gemm) || gemm->group_axis == DIRK_AXIS_K || gemm->group_sizes;
     if (gemm->group_ends)
         describe_groups(gemm, &shape);
+    shape.may_stage_source = may_stage_source(launcher, gemm, &shape);
     return shape;
 }
 

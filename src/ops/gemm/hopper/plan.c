@@ -35,6 +35,7 @@ static const RecordField fields[] = {
     PLAIN_FIELD(HopperPlan, defers_store),
     PLAIN_FIELD(HopperPlan, buffers_whole_tile),
     PLAIN_FIELD(HopperPlan, loads_subtile_ahead),
+    PLAIN_FIELD(HopperPlan, source_stages),
     PLAIN_FIELD(HopperPlan, prefetches_sources),
 };
 const RecordType hopper_plan_type = RECORD_TYPE("dirk.kernels.gemm.hopper.gemm", "Plan", fields);
@@ -57,7 +58,7 @@ HopperPlan hopper_usual_plan(const HopperShape *shape, const Tiling *tiling, con
                         .evicts_a_first = is_read_once(shape, tiling, 0),
                         .evicts_b_first = is_read_once(shape, tiling, 1),
                         .prefetches_a = prefetches_a(shape, tiling, schedule),
-                        .prefetches_sources = prefetches_sources(shape, schedule),
+                        .prefetches_sources = prefetches_sources(shape, tiling),
                         .stages = takes_half_of_sm(shape, tiling) ? stage_count(shape, tiling) : 0};
 }
 
@@ -181,6 +182,7 @@ void hopper_complete_plan(const HopperShape *shape, const Tiling *tiling, const 
     for (int side = 0; side < 2; side++)
         plan->scale_lines[side] = staged_lines_per_scale(shape, tiling, side);
     plan->subtile_n = subtile_columns(shape, tiling);
+    plan->source_stages = source_stages(shape, tiling);
     if (!plan->band)
         plan->band = band_of(shape, tiling, schedule);
 

@@ -32,7 +32,7 @@ typedef struct {
     bool ping_pong, transposes;
     MmaLoop loop;
     int scale_lines[2];
-    int subtile_n;
+    int subtile_n, source_stages;
     int buffer_bytes;
     bool defers_store, buffers_whole_tile, loads_subtile_ahead;
     int producer_registers, consumer_registers;

@@ -123,10 +123,8 @@ bool prefetches_a(const HopperShape *shape, const Tiling *tiling, const Schedule
     return gains && !shape->has_own_maps && !shape->is_packed && is_read_once(shape, tiling, 0);
 }
 
-/* It gains only where the tiles are many and their main loops are short, or SwiGLU's gradient has much to read. */
-bool prefetches_sources(const HopperShape *shape, const Schedule *schedule) {
-    enum { MOST_K_TILES = 5, MOST_WAVES_WITHOUT = 2 };
-    bool reads_gates_and_ups = shape->outputs > 1 && shape->matrices[0] + shape->matrices[1] > 1;
-    return shape->matrix_bytes && (schedule->k_tiles <= MOST_K_TILES || reads_gates_and_ups) &&
-           schedule->whole_tiles > MOST_WAVES_WITHOUT * schedule->clusters;
+/* Where k is split through the workspace, another kernel has the epilogue. */
+bool prefetches_sources(const HopperShape *shape, const Tiling *tiling) {
+    int matrices = shape->matrices[0] + shape->matrices[1] - (source_stages(shape, tiling) > 0);
+    return (matrices || shape->vectors[0] || shape->vectors[1]) && tiling->splits <= 1;
 }

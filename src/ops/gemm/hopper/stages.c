@@ -47,17 +47,38 @@ static double operand_stage_bytes(const HopperShape *shape, const Tiling *tiling
     return rows * k * x.bytes;
 }
 
+static int operands_bytes(const HopperShape *shape, const Tiling *tiling) {
+    return (int)(operand_stage_bytes(shape, tiling, 0) + operand_stage_bytes(shape, tiling, 1)) +
+           staged_scales_bytes(shape, tiling);
+}
+
+static int subtile_bytes(const HopperShape *shape, const Tiling *tiling) {
+    return WGMMA_ROWS * subtile_columns(shape, tiling) * shape->d_bytes;
+}
+
+/* The rings hold up to two tiles, with what the main loop can spare. The longer that is, the more stages it needs, and
+ * the less the epilogue matters. */
+int source_stages(const HopperShape *shape, const Tiling *tiling) {
+    enum { MOST_BYTES = 32 << 10 /* of a ring */, MOST = 8, SLACK = 1024 /* for all the mbarriers */ };
+    if (!shape->may_stage_source || tiling->splits > 1 || tiling->stream_k || tiling->cluster_k)
+        return 0;
+    int64_t k_tiles = ceil_div(shape->k, tiling->tile_k);
+    int kept_stages = k_tiles <= 4 ? 3 : k_tiles <= 32 ? 4 : 5;
+    int bytes = subtile_bytes(shape, tiling);
+    int subtiles = wgmmas_along_m(tiling) * output_columns(shape, tiling) / subtile_columns(shape, tiling);
+    int spare = shape->shared_limit - SLACK - kept_stages * operands_bytes(shape, tiling);
+    int fitting = spare / consumer_count(tiling) / bytes - BUFFERS_PER_CONSUMER;
+    int stages = MIN(MIN(fitting, MOST), MIN(2 * subtiles, MOST_BYTES / bytes));
+    return stages >= 2 ? stages : 0;
+}
+
 /* What a block needs besides its stages. */
 static int output_bytes(int storing_consumers, const HopperShape *shape, const Tiling *tiling) {
     if (tiling->cluster_k)
         return consumers_per_tile(tiling) * inbox_bytes(shape, tiling);
-    int subtile_bytes = WGMMA_ROWS * subtile_columns(shape, tiling) * shape->d_bytes;
-    return storing_consumers * BUFFERS_PER_CONSUMER * subtile_bytes;
-}
-
-static int operands_bytes(const HopperShape *shape, const Tiling *tiling) {
-    return (int)(operand_stage_bytes(shape, tiling, 0) + operand_stage_bytes(shape, tiling, 1)) +
-           staged_scales_bytes(shape, tiling);
+    int bytes = subtile_bytes(shape, tiling);
+    int ring = source_stages(shape, tiling) * (bytes + 2 * BARRIER_BYTES);
+    return storing_consumers * (BUFFERS_PER_CONSUMER * bytes + ring);
 }
 
 int buffer_bytes(int stages, int storing_consumers, const HopperShape *shape, const Tiling *tiling) {

@@ -64,12 +64,14 @@ typedef struct {
     int code_bits, entry_bytes, group_k; /* of packed weights, or 0 */
     int is_packed;
     int widest_narrow_tile; /* in tokens, of those that decode packed weights for mma.sync; 0 if none may */
-    int unused;
     int is_sparse;
     int has_triangular_input;
     int may_transpose, must_transpose;
 
     int d_bytes, stores_by_tma;
+    int is_d_row_major;
+    int may_stage_source; /* TMA could load C, or else the residual, as it stores D */
+    int unused;
     int is_triangle;       /* only a triangle of D is computed */
     int is_gated;          /* SwiGLU, which halves D's columns */
     int has_long_epilogue; /* GELU or a user's function, which need more registers */
@@ -165,8 +167,8 @@ bool is_read_once(const HopperShape *shape, const Tiling *tiling, int side);
 /* Whether A's first stages are prefetched into L2 while the stream's previous kernel is still running. */
 bool prefetches_a(const HopperShape *shape, const Tiling *tiling, const Schedule *schedule);
 
-/* Whether C and the residual are prefetched into L2 as a tile begins. */
-bool prefetches_sources(const HopperShape *shape, const Schedule *schedule);
+/* Whether what the threads will load for the epilogue is prefetched into L2 as a tile begins. */
+bool prefetches_sources(const HopperShape *shape, const Tiling *tiling);
 
 /* registers.c: what a consumer's registers have room for. */
 
@@ -183,6 +185,9 @@ bool defers_store(const HopperShape *shape, const Tiling *tiling, const Schedule
 
 /* The columns of a subtile. */
 int subtile_columns(const HopperShape *shape, const Tiling *tiling);
+
+/* The subtiles of C or the residual that each consumer's ring holds; 0 if its threads load them. */
+int source_stages(const HopperShape *shape, const Tiling *tiling);
 
 /* In a cluster that splits k, the most subtiles that one consumer adds up and writes. */
 int exchange_rounds(const HopperShape *shape, const Tiling *tiling);

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dirk import Int32, cute, utils
 from dirk.cute import Tensor
 from dirk.kernels.common.wgmma import load_widened
+from dirk.kernels.gemm import hopper
 from dirk.kernels.gemm.matrices import Matrix
 from dirk.kernels.gemm.problem import Problem, Product
 
@@ -12,7 +13,7 @@ from ..plan import Plan
 from ..schedulers import Work
 from ..tile import Tile
 
-__deferred__ = {"buffered": "", "threads": ""}
+__deferred__ = {"buffered": "", "sources": "", "threads": ""}
 
 
 class Store:
@@ -34,6 +35,10 @@ class Store:
         self.tile = tile
         self.subtiles_across = tile.d_columns // plan.subtile_n
         self.subtiles = tile.share_mma_rows * self.subtiles_across  # in a consumer's share of a tile
+        # The subtiles go down first. Those in one column share addresses, which would otherwise stay in registers.
+        self.order = [(row, column) for column in range(self.subtiles_across) for row in range(tile.share_mma_rows)]
+        self.source_ring = hopper.stores.sources.SourceRing(problem, plan, tile) if plan.source_stages else None
+        self.staged = self.source_ring.name if self.source_ring else None  # the matrix that the threads need not load
 
     def allocate(self, smem: utils.SmemAllocator) -> None:
         """By every thread of the block."""
@@ -50,19 +55,20 @@ class Store:
         epilogue = product.epilogue
         across = self.subtiles_across
         first_mma_row = tile.first_mma_row(work, share)
-
-        # The subtiles go down first. Those in one column share addresses, which would otherwise stay in registers.
-        subtiles = [(mma_row, column) for column in range(across) for mma_row in range(tile.share_mma_rows)]
+        subtiles = self.order
         partitions = [
             tile.subtile_partition(first_mma_row + mma_row, work.column, column, across) for mma_row, column in subtiles
         ]
-        next_sources = epilogue.fetch(partitions[0])
+        next_sources = epilogue.fetch(partitions[0], self.staged)
         self.start_share(product.d, (first_mma_row, work.column * across), work.batch)
         for i, (mma_row, column) in enumerate(subtiles):
             # If there are registers for it, the next subtile's C and biases are on their way while this one is done.
             sources = next_sources
             loads_ahead = self.plan.loads_subtile_ahead and i + 1 < len(subtiles)
-            next_sources = epilogue.fetch(partitions[i + 1]) if loads_ahead else None
+            next_sources = epilogue.fetch(partitions[i + 1], self.staged) if loads_ahead else None
+            if self.source_ring:
+                sources = sources or epilogue.fetch(partitions[i], self.staged)
+                sources = epilogue.supply(sources, self.staged, self.source_ring.take())
             halves = tile.subtile_values(accumulators[None, mma_row, 0], column, across)
             values = [load_widened(half) for half in halves]
             results, others = epilogue.compute(values[:1], partitions[i], values[1:], sources)

@@ -32,12 +32,19 @@ class BufferedStore(Store):
         count = self.subtiles if plan.buffers_whole_tile else 2
         self.buffers = SubtileBuffers(problem.d.element.dtype, order, self.subtile, count)
         self.shared_bytes = plan.consumers * self.buffers.bytes_per_consumer
+        self.buffer_bytes = self.shared_bytes
+        if self.source_ring:
+            self.shared_bytes += self.source_ring.shared_bytes
 
     def allocate(self, smem: utils.SmemAllocator) -> None:
-        self.store_buffers = smem.allocate(self.shared_bytes, 1024)
+        self.store_buffers = smem.allocate(self.buffer_bytes, 1024)
+        if self.source_ring:
+            self.source_ring.allocate(smem)
 
     def start(self, mma: cute.TiledMma, consumer: Int32, warp: Int32) -> None:
         self.buffers.start(self.store_buffers, mma, consumer, warp, self.tile.thread)
+        if self.source_ring:
+            self.source_ring.start(consumer)
         # These describe the share that is being written, which may outlast its turn of the kernel's loop.
         self.first_buffer = 0
         self.corner = (Int32(0), Int32(0))
