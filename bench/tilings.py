@@ -1,7 +1,7 @@
 """Fits the cost model of the Hopper GEMM. Needs NumPy, and `make -C build tilings`.
 
 python3 bench/tilings.py measure 200 >times.jsonl   on the GPU: times the benchmark's products, and that many drawn
-python3 bench/tilings.py fit times.jsonl...         rewrites src/ops/gemm/hopper/costs.h"""
+python3 bench/tilings.py fit times.jsonl...         rewrites src/ops/gemm/hopper/costs.h, from the times of any cards"""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+import draw
 import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -29,7 +30,9 @@ POOL_BYTES, WORKSPACE_BYTES = 3 << 30, 128 << 20
 ROTATED_BYTES = 300e6  # consecutive calls go through this much memory, so that none finds its operands in L2
 # A long product is repeated until it has done SUSTAINED_MULTIPLICATIONS, so that the GPU's clock can settle.
 LONG_MULTIPLICATIONS, SUSTAINED_MULTIPLICATIONS = 6e10, 1.5e13
-BYTES = {"bf16": 2, "f16": 2, "e4m3": 1, "s8": 1, "s32": 4, "tf32": 4, "f32": 4}
+LONGEST_SPACED, SPACER = 100, 1.2  # microseconds: of a product that is also timed spaced, and of the kernel between
+PULL = 0.05  # how strongly a fit holds each coefficient at its former value
+BYTES = {"bf16": 2, "f16": 2, "e4m3": 1, "s8": 1, "s32": 4, "tf32": 4, "f32": 4, "f64": 8}
 
 EPILOGUES = "bias", "residual", "bias residual", "bias gelu_tanh", "bias gelu", "swiglu"
 
@@ -42,7 +45,7 @@ class Product(NamedTuple):
     layouts: str = "row column row"
     math: str = "default"
     batches: int = 1
-    epilogue: str = ""  # any of bias, residual and an activation
+    epilogue: str = ""  # any of c, bias, residual and an activation
 
     def multiplications(self) -> int:
         return self.m * self.n * self.k * self.batches
@@ -63,6 +66,9 @@ class Product(NamedTuple):
         for part in self.epilogue.split():
             if part == "bias":
                 args.epilogue.column_bias = Vector(addresses[0], args.d.type)
+            elif part == "c":
+                args.c, args.beta = Matrix(addresses[3], args.d.type, args.d.layout), 1
+                args.c_options = args.d_options
             elif part == "residual":
                 args.epilogue.residual = Matrix(addresses[3], args.d.type, args.d.layout)
             else:
@@ -89,6 +95,13 @@ def drawn(generator: random.Random) -> Product:
         product = Product(*sizes, size(1000, 250000) if is_deep else size(64, 30000), batches=batches, **kind)
         if 1e7 < product.multiplications() < 1e11 and sum(product.sizes()) < 5e8:
             return product
+
+
+def unchosen(generator: random.Random) -> Product:
+    """As draw.py has them, which is mostly small or narrow. f16 takes as long as bf16, so it is left out."""
+    row = draw.draw(generator, generator.choice(["bf16"] * 4 + ["e4m3", "s8"]), is_aligned=True)
+    types, layouts = (" ".join(each) for each in zip(*(row[name].split(":") for name in "ABD")))
+    return Product(row["m"], row["n"], row["k"], types, layouts, batches=row["batch_count"], epilogue="c" * row["beta"])
 
 
 def benchmarked() -> list[Product]:
@@ -124,7 +137,7 @@ class Bench:
         kinds, sets = product.types.split(), int(ROTATED_BYTES / (a + b + d)) + 1
         starts = [((a + b) * (i % sets), d * (i % sets)) for i in range(first, first + count)]
         left, right = self.pool(kinds[0]), self.pool(kinds[1]) + a
-        residual = left + (a + b) * sets  # a product with one has a single type
+        residual = self.pool(kinds[2]) + POOL_BYTES // 2 - d * sets
         return [product.call([left + x, right + x, self.output + y, residual + y], self.workspace) for x, y in starts]
 
     def compile(self, work: list[tuple[Product, list[Tiling]]]) -> None:
@@ -138,11 +151,18 @@ class Bench:
             list(threads.map(run, jobs))
         self.handle.synchronize()
 
-    def time(self, product: Product, tilings: list[Tiling], rounds: int = 3) -> list[float]:
+    def time(self, product: Product, tilings: list[Tiling], is_spaced: bool = False, rounds: int = 3) -> list[float]:
         count = min(max(int(ROTATED_BYTES / sum(product.sizes())) + 1, 4), 64)
         if product.multiplications() > LONG_MULTIPLICATIONS:
             count = int(SUSTAINED_MULTIPLICATIONS / product.multiplications()) + 1
-        return self.handle.times(self.calls(product, count), tilings, rounds).round(2).tolist()
+        return self.handle.times(self.calls(product, count), tilings, rounds, is_spaced).round(2).tolist()
+
+    def typical(self, product: Product, tilings: list[Tiling]) -> list[float]:
+        """Halfway between back to back and spaced, since programs have some of each."""
+        times = self.time(product, tilings)
+        if min(times) > LONGEST_SPACED:
+            return times
+        return [round((x + y - SPACER) / 2, 2) for x, y in zip(times, self.time(product, tilings, is_spaced=True))]
 
 
 def seen_by_model(handle: TilingHandle, product: Product) -> tuple[object, list[Tiling]]:
@@ -163,7 +183,8 @@ def measure(products: list[Product], count: int) -> None:
     work = [(product, contenders(bench.handle, product, count)) for product in on_hopper]
     bench.compile(work)
     for product, tilings in work:
-        print(json.dumps([product, [x.values() for x in tilings], bench.time(product, tilings)]), flush=True)
+        card = list(bench.handle.card_of(seen_by_model(bench.handle, product)[0]))
+        print(json.dumps([product, [x.values() for x in tilings], bench.typical(product, tilings), card]), flush=True)
 
 
 def least_squares(residuals: object, start: np.ndarray, rounds: int = 40) -> np.ndarray:
@@ -197,8 +218,10 @@ def fit(paths: list[Path], pattern: str) -> list[tuple]:
     rows = [json.loads(line) for path in paths for line in path.read_text().splitlines()]
     data = [
         (seen_by_model(handle, Product(*product))[0], array_of([Tiling(*x) for x in tilings]), np.array(times))
-        for product, tilings, times in rows
+        for product, tilings, times, _ in rows
     ]
+    for (problem, _, _), row in zip(data, rows):
+        handle.card_of(problem)[:] = row[-1]
     start = np.log(list(handle.costs().values()))
     is_free = np.array([bool(re.match(pattern, name)) for name in handle.costs()])
 
@@ -206,7 +229,7 @@ def fit(paths: list[Path], pattern: str) -> list[tuple]:
         """What counts is the order of a product's best tilings, so those weigh most, and most of an error that they
         all share is forgiven. Large errors are damped. A weak pull holds the coefficients that no time depends on."""
         logarithms = np.where(is_free, logarithms, start)
-        parts = [0.02 * (logarithms - start)]
+        parts = [PULL * (logarithms - start)]
         for problem, tilings, times in data:
             errors = np.log(handle.estimates(problem, tilings, np.exp(logarithms)) / times)
             weights = times.min() / times
@@ -237,7 +260,7 @@ def main() -> None:
     flags = parser.parse_args()
     if flags.command == "measure":
         generator = random.Random(flags.seed)
-        measure(benchmarked() + [drawn(generator) for _ in range(flags.products)], flags.tilings)
+        measure(benchmarked() + [(drawn, unchosen)[i % 2](generator) for i in range(flags.products)], flags.tilings)
     else:
         for loss, product, chosen, best in sorted(fit(flags.files, flags.only), key=lambda x: -x[0])[:10]:
             print(f"{loss:.2f} {Product(*product)}: {chosen}, not {best}")

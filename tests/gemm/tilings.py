@@ -107,6 +107,11 @@ class TilingHandle(Handle):
         count = self.library.tilings_all(self.pointer, byref(args), found, costs)
         return [found[i] for i in np.argsort(costs[:count], kind="stable")]
 
+    def card_of(self, problem):
+        """The bandwidth and L2 in what `tilings` gave, as an array that can be assigned to."""
+        self.library.tilings_card.restype = ctypes.POINTER(ctypes.c_int * 2)
+        return self.library.tilings_card(problem).contents
+
     def costs(self):
         name, costs = c_char_p(), {}
         while (value := self.library.tilings_cost(c_long(len(costs)), byref(name))) or name.value:
@@ -119,9 +124,9 @@ class TilingHandle(Handle):
         self.library.tilings_estimate(pointer_to(costs), problem, tilings, c_long(len(tilings)), pointer_to(times))
         return times
 
-    def times(self, calls, tilings, rounds):
-        """The median microseconds of one call, for each tiling."""
+    def times(self, calls, tilings, rounds, is_spaced=False):
+        """The median microseconds of one call, for each tiling. A spaced call's include those of its spacer."""
         seconds = np.empty(len(tilings))
         lists = (array_of(calls), c_long(len(calls)), array_of(tilings), c_long(len(tilings)))
-        self.check(self.library.tilings_time(self.pointer, *lists, c_long(rounds), pointer_to(seconds)))
+        self.check(self.library.tilings_time(self.pointer, *lists, c_long(rounds), is_spaced, pointer_to(seconds)))
         return seconds * 1e6 / len(calls)

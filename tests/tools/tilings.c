@@ -122,6 +122,12 @@ DIRK_API void tilings_estimate(const double *costs, const HopperShape *problem, 
         times[i] = estimated_time(costs ? costs : fitted_costs, problem, &tilings[i]);
 }
 
+/* The bandwidth and L2 of the card that a shape is for, which the caller may change. */
+DIRK_API int *tilings_card(HopperShape *shape) {
+    _Static_assert(offsetof(HopperShape, l2_bytes) == END_OF(HopperShape, bandwidth), "the two make an array");
+    return &shape->bandwidth;
+}
+
 DIRK_API double tilings_cost(long number, const char **name) {
     *name = number < COST_COUNT ? cost_names[number] : NULL;
     return *name ? fitted_costs[number] : 0;
@@ -133,25 +139,30 @@ typedef struct {
     long count;
     const Tiling *tiling;
     dirk_stream stream;
+    bool is_spaced;
 } Calls;
 
 static dirk_status enqueue(void *context) {
     const Calls *calls = context;
-    for (long i = 0; i < calls->count; i++)
+    for (long i = 0; i < calls->count; i++) {
         TRY(tilings_launch(0, calls->handle, &calls->calls[i], calls->tiling, calls->stream));
+        if (calls->is_spaced)
+            TRY(launch_spacer(calls->handle, calls->stream, (DeviceAddress)calls->calls[0].workspace));
+    }
     return DIRK_OK;
 }
 
 /* Races a graph of the calls for each tiling, and gives the seconds of each. */
 DIRK_API dirk_status tilings_time(dirk_handle *handle, const dirk_gemm_args *args, long call_count,
-                                  const Tiling *tilings, long count, long rounds, double *seconds) {
+                                  const Tiling *tilings, long count, long rounds, bool is_spaced, double *seconds) {
     DeviceGraph *graphs[RACE_MOST_RUNNERS];
     if (count > RACE_MOST_RUNNERS || rounds > RACE_MOST_ROUNDS)
         return error_set(DIRK_INVALID_ARGUMENT, "at most %d tilings and %d rounds", RACE_MOST_RUNNERS,
                          RACE_MOST_ROUNDS);
     Device *device = handle_device(handle);
-    Calls calls = {handle, args, call_count, NULL, NULL};
+    Calls calls = {handle, args, call_count, NULL, NULL, is_spaced};
     TRY(device_stream_create(device, &calls.stream));
+    TRY(launch_spacer(handle, calls.stream, (DeviceAddress)args->workspace)); /* which compiles it */
     for (long i = 0; i < count; i++) {
         calls.tiling = &tilings[i];
         TRY(device_graph_capture(device, calls.stream, enqueue, &calls, &graphs[i]));
