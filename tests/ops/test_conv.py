@@ -1,5 +1,6 @@
 """dirk_conv against PyTorch. DIRK_CONV_DRAWS sets how many problems are drawn for each architecture."""
 
+import math
 import os
 from dataclasses import replace
 from random import Random
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from conv import Axis, Conv, ConvHandle, check
 from conv.draw import LAYERS, draw_conv, draw_layer
+from conv.problem import ROLES
 from conv.reference import convolved
 from conv.trial import Trial
 from gemm import Storage
@@ -175,8 +177,8 @@ def test_three_products_stay_on_wgmma(hopper, kind, layout, sizes, taps):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_f32_takes_three_products_for_long_sums_and_loses_no_accuracy(hopper, kind):
-    def run(math, channels, images):
-        problem = halves(kind, (images, channels, channels), (Axis(side, 3, 1, 1),) * 2, a=F32, b=F32, math=math)
+    def run(arithmetic, channels, images):
+        problem = halves(kind, (images, channels, channels), (Axis(side, 3, 1, 1),) * 2, a=F32, b=F32, math=arithmetic)
         trial = Trial(hopper, problem, Memory(hopper))
         hopper.conv(trial.args)
         exact = convolved(problem, trial.constants["a"], trial.constants["b"])
@@ -253,6 +255,29 @@ def test_nan_reaches_only_the_outputs_that_see_it(hopper, channels, groups):
     seen[1, :2, 3:6, -problem.sizes[2] // groups :] = True
     assert np.array_equal(np.isnan(trial.tensors["d"].fetch("y", True)), seen)
     trial.memory.release()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("images", "height", "options"),
+    [
+        (7, Axis(12, 3, 1, 1), {"beta": 1, "row_scale": F32, "residual": F32, "column_bias": F32}),
+        (1, Axis(150, 3, 5, 2, 2, 2), {"flips": True, "beta": 1, "residual": Storage("f32", "column")}),
+        (2, Axis(81, 4, 1, 2, 2), {}),
+    ],
+    ids=["images", "dilated bands", "strided bands"],
+)
+def test_copies_that_lack_room_are_made_piece_by_piece(hopper, kind, images, height, options):
+    def give_less_room(trial):
+        inputs = [math.prod(problem.tensor_shape(name)) for name in ROLES[kind][:2] if name != "w"]
+        trial.args.workspace_bytes = 2 * sum(inputs)
+        trial.args.workspace = trial.memory.allocate(trial.args.workspace_bytes)
+
+    storages = dict.fromkeys("abc", Storage("f16", "column", None)) | {"d": Storage("f32", "column", None)}
+    width = Axis(192 if os.environ["DIRK_DEVICE"] == "sim" else 2560, 1)
+    problem = halves(kind, (images, 32, 32), (height, width), whole=True, workspace=0, **storages, **options)
+    plan = check(hopper, problem, change=give_less_room)
+    assert plan.has_wgmma and plan.launches >= 4
 
 
 def test_any_share_of_the_workspace_will_do(hopper):

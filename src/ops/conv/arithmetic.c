@@ -19,14 +19,6 @@ bool is_tiny(const Launcher *launcher, const Conv *conv) {
            !launcher->overrides.tiling;
 }
 
-/* The bytes that are copied before TMA can load x or y. */
-static double copied_bytes(const Conv *conv, const Tensor *tensor) {
-    const Shape shape = shape_of(conv, tensor);
-    if (tensor == tensor_d(conv) || (tensor->channel_stride == 1 && shape.channels % 4 == 0))
-        return 0;
-    return (double)(shape.outer * shape.axes[0] * shape.axes[1] * shape.axes[2]) * (double)shape.channels * 4;
-}
-
 /* Hopper's tensor cores take three TF32 products in a third of the time that FMAs take for one. */
 bool gains_by_three_products(const Launcher *launcher, const Conv *conv) {
     /* Splitting has an error of its own, which that of FMAs passes at about 100 terms. */
@@ -34,16 +26,16 @@ bool gains_by_three_products(const Launcher *launcher, const Conv *conv) {
     /* In microseconds, as measured on an H200. */
     const double saved_by_sm = 4.4e-6, start = 2, copy_launch = 3, copied_byte = 3e-3 / launcher->device->bandwidth;
 
-    Gemm split = conv->whole;
-    split.math = DIRK_MATH_3XTF32;
+    Conv split = *conv;
+    split.whole.math = DIRK_MATH_3XTF32;
     if (conv->whole.a.type != DIRK_F32 || conv->whole.math != DIRK_MATH_DEFAULT || launcher->overrides.tiling ||
-        !hopper_has_kernel(launcher, &split) || is_gated(&split))
+        !hopper_has_kernel(launcher, &split.whole) || is_gated(&conv->whole))
         return false;
     bool has_small_groups = conv->groups > 1 && (MIN(conv->c, conv->k) < SMALLEST_GROUP || (conv->c | conv->k) % 4);
     if (terms_of(conv) < FEWEST_TERMS || has_small_groups)
         return false;
-    double copied = copied_bytes(conv, &conv->x) + copied_bytes(conv, &conv->y);
-    if (copied > (double)workspace_room(launcher->workspace))
+    double copied = copied_bytes(conv);
+    if (copied > (double)workspace_room(launcher->workspace) && !runs_in_pieces(launcher, &split))
         return false;
     double saved = (double)multiply_adds(conv) * saved_by_sm / launcher->partition.sm_count;
     return saved > start + (copied ? copy_launch + copied * copied_byte : 0);

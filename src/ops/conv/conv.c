@@ -40,8 +40,20 @@ static dirk_status repack_and_multiply(const Launcher *launcher, const void *pro
 }
 
 static const Family implicit_gemm_family = {.launch = repack_and_multiply, .state_bytes = sizeof(Conv)};
-static const Family *const product_families[] = {&batch_of_images_family, &sum_of_images_family, &implicit_gemm_family,
-                                                 NULL};
+
+static bool needs_pieces(const Launcher *launcher, const void *conv, void *state) {
+    (void)state;
+    return !is_depthwise(conv) && runs_in_pieces(launcher, conv);
+}
+
+static dirk_status multiply_pieces(const Launcher *launcher, const void *conv, void *state) {
+    (void)state;
+    return launch_pieces(launcher, (const Family *const[]){&implicit_gemm_family, NULL}, conv);
+}
+
+static const Family pieces_family = {.accepts = needs_pieces, .launch = multiply_pieces};
+static const Family *const product_families[] = {&batch_of_images_family, &sum_of_images_family, &pieces_family,
+                                                 &implicit_gemm_family, NULL};
 
 static dirk_status multiply(const Launcher *launcher, const void *problem, void *state) {
     Conv *conv = state;

@@ -205,11 +205,11 @@ void outputs_product(const Conv *conv, const PhaseAxis *axes, const Lowering *lo
 /* Whether any of a product's operands is a view. */
 bool has_views(const Gemm *gemm);
 
-/* The families that take a whole Conv as it is, in bundled.c, direct.c and pointwise.c. */
+/* The families that take a whole Conv as it is, in narrow/ and pointwise.c. */
 extern const Family bundled_family, direct_family, batch_of_images_family, sum_of_images_family;
 extern const RecordType bundled_plan_type, direct_plan_type;
 
-/* Those that take a Phase, in depthwise.c, portable.c and hopper.c. The plain family takes one whose inputs are
+/* Those that take a Phase, in narrow/depthwise.c, portable.c and hopper.c. The plain family takes one whose inputs are
  * ordinary matrices, and hands it on to the GEMM. */
 extern const Family depthwise_family, plain_conv_family, hopper_conv_family, portable_conv_family;
 
@@ -241,7 +241,7 @@ bool joins_phases(const Launcher *launcher, const Conv *conv);
 /* It first makes the copy of y that conv_repack has planned, if that has an address, together with its own of w. */
 dirk_status launch_joined_phases(const Launcher *launcher, const Conv *conv, const Copy *of_y);
 
-/* depthwise.c. The kernel's own Plan, in lib/kernels/conv/, describes the fields. */
+/* narrow/depthwise.c. The kernel's own Plan, in lib/kernels/conv/, describes the fields. */
 typedef struct {
     /* A tool that brings its own plan sets these. With a block tile of zeros, the threads' tiles form one long row. */
     int block_tile[2];
@@ -264,6 +264,19 @@ void depthwise_repack(const Launcher *launcher, Conv *conv, Copy *copy);
  * caller must make the `copies`. A weight gradient may then go to the workspace too, and `partials` receives that
  * tensor, for conv_finish. */
 void conv_repack(const Launcher *launcher, Conv *conv, Copy copies[2], Tensor *partials);
+
+/* Whether its types can gain by that. */
+bool can_repack(const Conv *conv);
+
+/* Of the copies that would align the channels of x and y, where those are inputs. */
+double copied_bytes(const Conv *conv);
+
+/* pieces.c. Whether those copies lack room, and the convolution can be cut into pieces that are worth their launches.
+ */
+bool runs_in_pieces(const Launcher *launcher, const Conv *conv);
+
+/* Launches each piece with the first of the families that accepts it. */
+dirk_status launch_pieces(const Launcher *launcher, const Family *const *families, const Conv *given);
 
 /* combine.c. Rewrites a weight gradient to leave partial results in the workspace, without its epilogue.
  * Returns false, and changes nothing, if there is no room. */

@@ -37,6 +37,18 @@ static bool is_aligned(const Tensor *tensor, int64_t group_channels) {
     return tensor->channel_stride == 1 && tensor->data % VECTOR_BYTES == 0 && step_bytes % VECTOR_BYTES == 0;
 }
 
+double copied_bytes(const Conv *conv) {
+    double bytes = 0;
+    for (int side = 0; side < 2; side++) {
+        const Tensor *tensor = side ? &conv->y : &conv->x;
+        const Shape shape = shape_of(conv, tensor);
+        if (tensor != tensor_d(conv) && !is_aligned(tensor, side ? conv->k : conv->c))
+            bytes += (double)(shape.outer * shape.axes[0] * shape.axes[1] * shape.axes[2]) *
+                     (double)(in_vectors(tensor, shape.channels) * element_bytes(tensor->type));
+    }
+    return bytes;
+}
+
 /* Plans a copy of a view to a matrix, and returns its address. */
 static DeviceAddress add_matrix(Repacking *repacking, const Tensor *from, View view, int64_t ld) {
     Wide bytes = (Wide)index_size(view.is_transposed ? &view.inner : &view.outer) * ld * element_bytes(from->type);
@@ -246,7 +258,7 @@ static void plan_copies(Repacking *repacking) {
             packed_copy(repacking, &given->w, shape_of(given, &given->w), in_vectors(&given->w, repacking->conv.c));
 }
 
-static bool can_repack(const Conv *conv) {
+bool can_repack(const Conv *conv) {
     const Tensor *inputs[] = {tensor_a(conv), tensor_b(conv)};
     for (size_t i = 0; i < COUNT_OF(inputs); i++)
         if (inputs[i]->is_interleaved || element_bits(inputs[i]->type) < 8)

@@ -1,6 +1,6 @@
 /* direct.c: the family of the direct kernel, which takes a whole convolution in any layout with one launch. A weight
  * gradient may need a second, to add up its splits. */
-#include "ops/conv/direct.h"
+#include "ops/conv/narrow/direct.h"
 #include <stdlib.h>
 
 /* direct.py describes the fields. */

@@ -1,7 +1,7 @@
 /* addressing.h: what the direct and the bundled kernel share. They address the tensors themselves, by
  * lib/kernels/conv/tensors.py, and take only D and the epilogue from the GEMM. */
-#ifndef OPS_CONV_ADDRESSING_H
-#define OPS_CONV_ADDRESSING_H
+#ifndef OPS_CONV_NARROW_ADDRESSING_H
+#define OPS_CONV_NARROW_ADDRESSING_H
 #include "ops/conv/conv.h"
 
 /* tensors.py describes the fields. */

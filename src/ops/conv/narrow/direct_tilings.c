@@ -1,5 +1,5 @@
 /* direct_tilings.c: the tilings that the direct kernel offers, and an estimate of the time of each. */
-#include "ops/conv/direct.h"
+#include "ops/conv/narrow/direct.h"
 #include <math.h>
 #include <stdlib.h>
 

@@ -2,9 +2,9 @@
  *
  * Its tiling has a tile's width and height as tile_m and tile_k, a column's channels of y and of x as tile_n and
  * warps_m, and a block's columns as warps_n. A pair is for x and y. */
-#ifndef OPS_CONV_DIRECT_H
-#define OPS_CONV_DIRECT_H
-#include "ops/conv/addressing.h"
+#ifndef OPS_CONV_NARROW_DIRECT_H
+#define OPS_CONV_NARROW_DIRECT_H
+#include "ops/conv/narrow/addressing.h"
 
 enum { DIRECT_THREADS = 128 };
 

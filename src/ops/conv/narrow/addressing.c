@@ -1,4 +1,4 @@
-#include "ops/conv/addressing.h"
+#include "ops/conv/narrow/addressing.h"
 
 static const RecordField access_fields[] = {PLAIN_FIELD(TensorAccess, type), PLAIN_FIELD(TensorAccess, vector),
                                             PLAIN_FIELD(TensorAccess, is_along_width)};

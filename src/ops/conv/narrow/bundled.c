@@ -2,7 +2,7 @@
  *
  * Its tiling has a tile's width, height and images as tile_m, tile_k and tile_n, and a block's bundles as warps_n. Only
  * the last is compiled in. A pair is for x and y. */
-#include "ops/conv/addressing.h"
+#include "ops/conv/narrow/addressing.h"
 #include <math.h>
 #include <stdlib.h>
 
