@@ -32,7 +32,7 @@ bool runs_in_pieces(const Launcher *launcher, const Conv *conv) {
     enum { WORTH_A_PIECE = 1 << 20 /* multiply-adds of each SM */, ROOM_FOR_THE_REST = 8 /* is one part in so many */ };
     size_t room = workspace_room(launcher->workspace);
     if (!can_repack(conv) || element_bits(conv->whole.d.type) < 8 || launcher->overrides.tiling ||
-        conv->whole.function || copied_bytes(conv) <= (double)(room - room / ROOM_FOR_THE_REST))
+        conv->whole.function || copied_bytes(conv) <= (double)room * (1 - 1.0 / ROOM_FOR_THE_REST))
         return false;
     int64_t count = cut_of(launcher, conv).count;
     if (is_weight_gradient(conv) && /* its partial results must fit too, and be of a type that a GEMM writes */
