@@ -46,7 +46,7 @@ from dirk.cute.numeric import (
 )
 from dirk.cute.pointer import AddressSpace, Pointer
 
-__version__ = _core.version()
+__version__ = f"4.7.0+dirk.{_core.version()}"  # the CuTe DSL's that it follows, which programs compare
 __deferred__ = {
     "cute": "",
     "cute.narrow": "Float4E2M1FN Float8E8M0FNU Int4",

@@ -7,7 +7,7 @@ from __future__ import annotations
 import _core
 
 from .paths import PATHS
-from .unbuilt import BLACKWELL, INTERNALS
+from .unbuilt import BLACKWELL, BLACKWELL_FAMILIES, INTERNALS
 
 _BLACKWELL_REASON = "is for Blackwell, and Dirk does not have it yet"
 _INTERNAL_REASON = "is a part of NVIDIA's compiler, which Dirk does not use"
@@ -24,6 +24,27 @@ class _Member:
 
     def __repr__(self) -> str:
         return self.name
+
+
+class _Family(_Member):
+    """A function, class or enumeration of a family that is not built at all, so it has any member."""
+
+    def __getattr__(self, name: str) -> _Member:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return _family_member(f"{self.name}.{name}")
+
+    def __or__(self, _: object) -> _Member:
+        return self
+
+    __ror__ = __or__
+
+
+_FAMILY_MEMBERS = {}
+
+
+def _family_member(name: str) -> _Family:
+    return _FAMILY_MEMBERS.setdefault(name, _Family(name, f"{name} {_BLACKWELL_REASON}"))
 
 
 def _placeholder(module: str, entry: str, reason: str) -> type:
@@ -48,4 +69,6 @@ def module_at(path: str) -> str | None:
 def name_in(module: str, name: str) -> object:
     """For a name that the module does not define. None if there is no such name."""
     found = _PLACEHOLDERS.get(module, {}).get(name)
+    if found is None and any([name.startswith(prefix) for prefix in BLACKWELL_FAMILIES.get(module, "").split()]):
+        return _family_member(name)
     return _core.look_up(PATHS[module], name, None) if found is None and module in PATHS else found

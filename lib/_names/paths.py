@@ -31,6 +31,7 @@ PATHS = {
     "dirk.cute.nvgpu.helpers": "dirk.cute.nvgpu",
     "dirk.cute.nvgpu.tcgen05.copy": "dirk.cute.nvgpu.tcgen05",
     "dirk.cute.nvgpu.tcgen05.helpers": "dirk.cute.nvgpu.tcgen05",
+    "dirk.cute.nvgpu.tcgen05.mma": "dirk.cute.nvgpu.tcgen05",
     "dirk.cute.nvgpu.warp.copy": "dirk.cute.nvgpu.warp",
     "dirk.cute.nvgpu.warp.mma": "dirk.cute.nvgpu.warp",
     "dirk.cute.nvgpu.warpgroup.helpers": "dirk.cute.nvgpu.warpgroup",

@@ -6,7 +6,7 @@ import _core
 
 from .arch import Arch
 
-__deferred__ = {"accesses": ""}
+__deferred__ = {"accesses": "", "array": "", "common": "", "control_flow": "", "runtime": "", "version": ""}
 
 
 def current_dsl() -> BaseDSL:

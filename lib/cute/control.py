@@ -24,20 +24,33 @@ def dynamic_expr(value: object) -> object:
     return value
 
 
+def _warn_of(loop: str, keywords: dict) -> None:
+    """The CuTe DSL takes any keyword, so programs misspell them. None can change what a loop computes."""
+    for name in keywords:
+        _core.warn("signature", f"{loop}() has no parameter '{name}', so it has no effect")
+
+
 def range(
-    *bounds: int, unroll: int = _DEFAULT, unroll_full: bool = False, prefetch_stages: int = 0, vectorize: bool = False
+    *bounds: int,
+    unroll: int = _DEFAULT,
+    unroll_full: bool = False,
+    prefetch_stages: int = 0,
+    vectorize: bool = False,
+    **unknown: object,
 ) -> object:
     """A run-time loop. unroll=1 forbids ptxas to unroll it; unroll_full unrolls it here if its bounds are constant."""
+    _warn_of("range", unknown)
     return _core.range(_FULLY if unroll_full else max(unroll, _DEFAULT), _python_range(*bounds))
 
 
 range_dynamic = range
 
 
-def range_constexpr(*bounds: int, unroll_full: bool = True) -> object:
+def range_constexpr(*bounds: int, unroll_full: bool = True, **unknown: object) -> object:
     """A loop that is unrolled at compile time, so its bounds must be constant and its index is one."""
     if not unroll_full:
         raise ValueError("range_constexpr is always unrolled; range makes a run-time loop")
+    _warn_of("range_constexpr", unknown)
     return _core.range(_CONSTEXPR, _python_range(*bounds))
 
 

@@ -34,6 +34,7 @@ class CopyOp:
     """One copy instruction, from which make_copy_atom makes an atom."""
 
     moves_any_run = False  # so that an atom of one element may move a whole tensor at once
+    may_overlap = False  # so that one instruction may read more than its tile
     takes_tensors = False  # so that it has `copy`, of whole tensors, in place of `issue`
     fixed_bits = ()  # what num_bits_per_copy may be, if the instruction leaves no choice
 
@@ -172,7 +173,9 @@ class TiledCopy(CopyAtom):
         self.tiler_mn = map_leaves(_as_layout, tiler_mn) if isinstance(tiler_mn, tuple) else tiler_mn
         threads, values = product_each(self.layout_ref_tv.shape)
         if self.thread_count % threads or size(layout_tv, 1) % values:
-            _core.fail(
+            # An ldmatrix that is too wide for the tile goes on into the next one, which programs get away with.
+            overlaps = self.op.may_overlap and self.thread_count % threads == 0 and values % size(layout_tv, 1) == 0
+            (_core.warn if overlaps else _core.fail)(
                 "layout",
                 f"an atom of {threads} threads with {values} values each does not divide the layout {layout_tv}",
             )

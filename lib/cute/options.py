@@ -84,8 +84,10 @@ class GPUArch(Option):
 
 _KINDS = (OptLevel, GenerateLineInfo, EnableAssertions, EnableTVMFFI, KeepPTX, KeepCUBIN, KeepSASS, NvdisasmOptions)
 _WORDS = [kind.word for kind in (*_KINDS, PtxasOptions, GPUArch)]
-# These say how hard ptxas tries and what it reports. Any other could change a result.
+# These say how hard ptxas tries and what it reports. Any other could change a result. ptxas itself ignores
+# -maxrregcount for a kernel whose block has a known size.
 _PTXAS_HINTS = ("-O", "--opt-level", "-v", "--verbose", "-warn-", "--warn-on-", "-lineinfo", "--generate-line-info")
+_PTXAS_HINTS += ("-maxrregcount", "--maxrregcount", "-regUsageLevel", "--register-usage-level")
 
 
 def spell(options: object) -> str:

@@ -81,14 +81,36 @@ def _is_clustered(shape: object) -> bool:
     return shape is not None and cute.size(shape) > 1
 
 
-def pipeline_init_arrive(cluster_shape_mn: object = None, is_relaxed: bool = False) -> None:
-    """Publishes the mbarriers of pipelines that were created with defer_sync. pipeline_init_wait must follow."""
+def _arrive(cluster: object, is_relaxed: bool) -> None:
     if _core.target_has("tma"):  # so that TMA, and other blocks, see the barriers
         arch.mbarrier_init_fence()
-    if _is_clustered(cluster_shape_mn):
+    if _is_clustered(cluster):
         (arch.cluster_arrive_relaxed if is_relaxed else arch.cluster_arrive)()
 
 
-def pipeline_init_wait(cluster_shape_mn: object = None) -> None:
-    """Waits until the mbarriers of every block in the cluster may be used."""
-    (arch.cluster_wait if _is_clustered(cluster_shape_mn) else arch.sync_threads)()
+def _wait(cluster: object) -> None:
+    (arch.cluster_wait if _is_clustered(cluster) else arch.sync_threads)()
+
+
+class _Program:
+    arrives = False  # whether it has called pipeline_init_arrive
+
+
+def pipeline_init_arrive(cluster_shape_mn: object = None, is_relaxed: bool = False) -> None:
+    """Publishes the mbarriers of pipelines that were created with defer_sync. pipeline_init_wait must follow."""
+    _Program.arrives = True
+    _arrive(cluster_shape_mn, is_relaxed)
+
+
+def pipeline_init_wait(cta_layout_vmnk: object = None, cluster_shape_mn: object = None) -> None:
+    """Waits until the mbarriers of every block in the cluster may be used. A program from before pipeline_init_arrive
+    gives the cluster's layout first, and then this also arrives."""
+    if isinstance(cta_layout_vmnk, cute.Layout) and not _Program.arrives:
+        publish_barriers(cta_layout_vmnk)
+    else:
+        _wait(cluster_shape_mn if cta_layout_vmnk is None else cta_layout_vmnk)
+
+
+def publish_barriers(cluster: object) -> None:
+    _arrive(cluster, is_relaxed=True)
+    _wait(cluster)

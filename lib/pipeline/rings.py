@@ -8,7 +8,7 @@ import _core
 from dirk import Boolean, Int32, cute, pipeline
 from dirk.cute import arch
 
-from .barriers import pipeline_init_arrive, pipeline_init_wait
+from .barriers import pipeline_init_wait, publish_barriers
 from .mbarrier_array import MbarrierArray, PipelineOp, alloc_reserved_mbarrier
 from .state import Agent, CooperativeGroup, PipelineState, PipelineUserType, make_pipeline_state
 
@@ -31,8 +31,7 @@ def _make_barriers(
 def _publish_barriers(defer_sync: bool, cluster: object = None) -> None:
     """Lets the cluster use the new mbarriers, unless the caller will see to that."""
     if not defer_sync:
-        pipeline_init_arrive(cluster, is_relaxed=True)
-        pipeline_init_wait(cluster)
+        publish_barriers(cluster)
 
 
 @dataclass(frozen=True)
@@ -218,6 +217,13 @@ class PipelineTmaAsync(PipelineAsync):
         peer, is_signaling = _peer_to_signal(cta_layout_vmnk, lane, mcast_mode_mn)
         _publish_barriers(defer_sync, cta_layout_vmnk)
         return PipelineTmaAsync(*barriers, num_stages, None, peer, is_signaling)
+
+    @staticmethod
+    def init_empty_barrier_arrive_signal(
+        cta_layout_vmnk: cute.Layout, tidx: Int32, mcast_mode_mn: tuple = (1, 1)
+    ) -> tuple:
+        """For a subclass's own create: the rank of the block in which this consumer arrives, and whether it does."""
+        return _peer_to_signal(cta_layout_vmnk, tidx % arch.WARP_SIZE, mcast_mode_mn)
 
     def producer_acquire(self, state: PipelineState, try_acquire_token: Boolean | None = None) -> None:
         """Waits until the stage is free, and makes its mbarrier expect tx_count bytes."""

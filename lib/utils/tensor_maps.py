@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from enum import Enum
 
 from dirk import Int64, cute
@@ -16,12 +17,13 @@ class TensorMapUpdateMode(Enum):
     SMEM = 1
 
 
+@dataclass(frozen=True)
 class TensorMapManager:
     """Keeps a kernel's own copies of tensor maps, and points them at other tensors. Any warps may call a method that
     takes `warp_id`, and that one does the work."""
 
-    def __init__(self, tensormap_update_mode: TensorMapUpdateMode, bytes_per_tensormap: int) -> None:
-        self.tensormap_update_mode, self.bytes_per_tensormap = tensormap_update_mode, bytes_per_tensormap
+    tensormap_update_mode: TensorMapUpdateMode
+    bytes_per_tensormap: int
 
     def get_tensormap_ptr(
         self, ptr: cute.Pointer, address_space: cute.AddressSpace = cute.AddressSpace.gmem

@@ -44,6 +44,10 @@ class PersistentTileSchedulerParams:
             cute.ceil_div(cute.product_each(problem_shape_ntile_mnl), self.cluster_shape_mn)
         )
 
+    def __extract_mlir_values__(self) -> list:
+        """Programs wrap this. Dirk never calls it."""
+        return [self]
+
     def get_grid_shape(self, max_active_clusters: Int32) -> tuple:
         """The grid to launch, which has at most `max_active_clusters` clusters along z."""
         clusters = cute.size(self.problem_layout_ncluster_mnl)

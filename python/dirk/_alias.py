@@ -5,10 +5,15 @@ import importlib
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import pathlib
 import sys
 import types
+from typing import Any
 
+from ._bridge.proxies import host
 from ._errors import Error
+
+_DISTRIBUTION = "nvidia-cutlass-dsl"
 
 
 class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -17,8 +22,27 @@ class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             return None
         return importlib.machinery.ModuleSpec(name, self)
 
+    def find_distributions(self, context: Any) -> list[Any]:
+        """Programs choose their code by the version of NVIDIA's package."""
+        from importlib.metadata import Distribution  # which whoever asks has loaded, and which is slow to load
+
+        class Metadata(Distribution):
+            def read_text(self, filename: str) -> str | None:
+                return f"Name: {_DISTRIBUTION}\nVersion: {_followed_version()}\n" if filename == "METADATA" else None
+
+            def locate_file(self, path: Any) -> Any:
+                return pathlib.Path(__file__).parent.parent / path
+
+        return [Metadata()] if (context.name or "").lower().replace("_", "-") == _DISTRIBUTION else []
+
     def exec_module(self, module: types.ModuleType) -> None:
-        sys.modules[module.__name__] = importlib.import_module(_own_name(module.__name__))
+        own = sys.modules[module.__name__] = importlib.import_module(_own_name(module.__name__))
+        if module.__name__ == "cutlass":
+            vars(own)["__version__"] = _followed_version()
+
+
+def _followed_version() -> str:
+    return str(host("member", "dirk", "__version__"))
 
 
 def _own_name(name: str) -> str:

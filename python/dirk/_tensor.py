@@ -10,6 +10,7 @@ from . import _narrow, _native
 from ._bridge.proxies import evaluate, host
 from ._bridge.recipes import Expressible
 from ._bridge.script import Script
+from ._devices import CPU
 from ._errors import ArgumentError, UnsupportedError
 
 Numbers = tuple[int, ...]
@@ -67,6 +68,15 @@ def dynamic_spec(ptx: str, shape: Numbers, stride: Numbers) -> Spec:
     return tensor_spec(ptx, numeric(ptx).bytes, shape, stride, _marks(*pattern, None, "mark_layout_dynamic"))
 
 
+def _as_on_a_gpu(source: Any, place: int | None, address: int) -> int:
+    """An address that is as aligned as this would be on a GPU, where PyTorch aligns a storage to 512 bytes. On the CPU
+    it has only 64, and the simulator gives the memory an address of its own."""
+    if place != CPU or not hasattr(source, "storage_offset"):
+        return address
+    offset = int(source.storage_offset() * source.element_size())
+    return offset if (address - offset) % 64 == 0 else address
+
+
 class Tensor(Expressible):
     """What from_dlpack gives. A compiled function is specialised to its layout, unless that is marked dynamic."""
 
@@ -82,7 +92,7 @@ class Tensor(Expressible):
         self._known: Spec | None = None
         if self._alignment & (self._alignment - 1):
             raise ArgumentError(f"assumed_align must be a power of two, not {alignment}")
-        if self._address % self._alignment:
+        if _as_on_a_gpu(source, self._place, self._address) % self._alignment:
             raise ArgumentError(f"this tensor is at {self._address:#x}, which is not aligned to {alignment} bytes")
 
     def _spec(self) -> Spec:

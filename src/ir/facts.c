@@ -1,7 +1,7 @@
 /* The range and divisibility of each integer. They hold even where arithmetic wraps. */
 #include "ir/build.h"
 
-enum { SHARED_ALIGNMENT = 1024, ARRAY_ALIGNMENT = 16, HIGHEST_SHARED_ADDRESS = 1 << 30 };
+enum { ARRAY_ALIGNMENT = 16, HIGHEST_SHARED_ADDRESS = 1 << 30 };
 
 static uint64_t power_of_two_in(uint64_t multiple) { return multiple & -multiple; }
 static Wide magnitude(Facts facts) { return MAX(-facts.low, facts.high); }

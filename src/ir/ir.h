@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "ir/scalar.h"
 
+enum { SHARED_ALIGNMENT = 1024 }; /* of the start of a block's dynamic shared memory */
+
 typedef struct Instr Instr;
 typedef struct IrFunction IrFunction;
 

@@ -39,10 +39,23 @@ def _operand(value: object, constraint: str) -> object:
     return value if value.width == width else _INTEGERS[width](value)
 
 
-def _plain_numbers(text: str) -> str:
-    """${0} and ${0:x} become $0."""
-    first, *others = text.split("${")
-    return first + "".join([f"${part.split('}', 1)[0].split(':')[0]}{part.split('}', 1)[-1]}" for part in others])
+def _renumbered(text: str, places: list) -> str:
+    """The text counts operands as the constraints list them, and _core.asm counts the results first. ${0} and ${0:x}
+    become $0."""
+    if "${" not in text and places == sorted(places):
+        return text
+
+    def of_part(part: str) -> str:
+        if part.startswith("{"):
+            inside, _, rest = part[1:].partition("}")
+            digits = inside.partition(":")[0]
+        else:
+            rest = part.lstrip("0123456789")
+            digits = part[: len(part) - len(rest)]
+        return f"{places.index(int(digits))}{rest}" if digits.isdigit() and int(digits) in places else part
+
+    pieces = [piece.split("$") for piece in text.split("$$")]
+    return "$$".join(["$".join([first, *map(of_part, others)]) for first, *others in pieces])
 
 
 def inline_asm(
@@ -63,17 +76,20 @@ def inline_asm(
         [word for word in words if word[0] != "="],
     )
     types = [] if res is None else res if isinstance(res, list) else [res]
+    places = sorted(range(len(words)), key=lambda i: words[i][0] != "=")
+    text, operands = _renumbered(asm_string, places), []
     if len(outputs) != len(types) or len(inputs) != len(operands_):
-        _core.fail(
+        # LLVM drops operands that have no constraint. Using one in the text is still an error.
+        report = _core.warn if len(outputs) == len(types) and len(inputs) < len(operands_) else _core.fail
+        report(
             "signature",
             f"the constraints {constraints!r} do not fit {len(types)} results and {len(operands_)} operands",
         )
-    text, operands = _plain_numbers(asm_string), []
     for value, word in zip(operands_, inputs):
-        tied = outputs[int(word)] if word.isdigit() else None
+        tied = words[int(word)].lstrip("=&") if word.isdigit() else None
         if tied:
             suffix = "pred" if tied == "b" else f"b{_WIDTHS[tied]}"
-            text = f"mov.{suffix} ${word}, ${len(outputs) + len(operands)};\n{text}"
+            text = f"mov.{suffix} ${places.index(int(word))}, ${len(outputs) + len(operands)};\n{text}"
         operands.append(_operand(value, tied or word))
     held = [_INTEGERS[t[0] * t[1].width] if isinstance(t, tuple) else t for t in types]
     effects = "writes" if has_side_effects or not types or "~{memory}" in constraints else "reads"

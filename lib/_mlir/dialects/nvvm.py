@@ -45,7 +45,8 @@ read_ptx_sreg_clock64, read_ptx_sreg_globaltimer = [
 ]
 cp_async_mbarrier_arrive_shared, prefetch = primitives.cp_async_mbarrier_arrive, arch.prefetch
 AtomicOpKind, MemOrderKind, MemScopeKind = primitives.AtomicOp, primitives.MemOrder, primitives.MemScope
-ReduxKind, CTAGroupKind = primitives.ReductionKind, primitives.CTAGroup
+ReduxKind, CTAGroupKind, RoundingModeKind = primitives.ReductionKind, primitives.CTAGroup, primitives.FPRoundingMode
+ProxyKind, ShflKind = arch.ProxyKind, primitives.Shfl
 
 
 class TMALoadMode:

@@ -275,9 +275,13 @@ def alloc_smem(element_type: type, size_in_elems: int, alignment: int | None = N
     return Pointer(element_type, address, "smem")
 
 
+def unbounded(address: Int32) -> Int32:
+    """The same shared address, which the simulator no longer holds to the allocation that it came from."""
+    return _core.like(asm("mov.u32 $0, $1;", address, result=Int32, effects="none"), address)
+
+
 def get_dyn_smem(element_type: type, alignment: int | None = None) -> Pointer:
     """A pointer to the shared memory after the allocations. The launch's `smem` must cover them and whatever is used
     from here on."""
     start = alloc_smem(element_type, 0, alignment)
-    unbounded = asm("mov.u32 $0, $1;", start.address, result=Int32, effects="none")
-    return start.at(_core.like(unbounded, start.address))
+    return start.at(unbounded(start.address))

@@ -4,6 +4,8 @@ With fastmath, a Float32 in a kernel takes the hardware's approximation, where t
 
 from __future__ import annotations
 
+from enum import Enum
+
 import _core
 
 from ..numeric import Float32, Float64, Numeric, typed
@@ -92,12 +94,52 @@ trunc = _function(lambda x: series.with_sign_of(_core.floor(_abs(x)), x))
 """Rounds towards zero to a whole number, which stays a float."""
 
 
-add, sub, mul = map(_function, (lambda a, b: a + b, lambda a, b: a - b, lambda a, b: a * b))
-"""The sum, the difference or the product of two floats."""
-div = _function(
-    lambda a, b: a / b, lambda a, b: _core.asm("div.approx.ftz.f32 $0, $1, $2;", a, b, result=Float32, effects="none")
-)
-"""The quotient of two floats."""
+class RoundingMode(Enum):
+    """The direction in which add, sub, mul and div round."""
+
+    NEAREST_EVEN = "rn"
+    ZERO = "rz"
+    NEGATIVE_INF = "rm"
+    POSITIVE_INF = "rp"
+
+
+def _arithmetic(name: str, accurate: object, fast: object = None) -> object:
+    plain = _function(accurate, fast)
+
+    def rounded(a: Numeric, b: Numeric, modes: str) -> Numeric:
+        dtype = type(typed(a + b))
+        if dtype not in (Float32, Float64):
+            raise TypeError(f"only Float32 and Float64 have a choice of rounding, not {dtype.__name__}")
+        return _core.asm(f"{name}.{modes}.{dtype.ptx} $0, $1, $2;", dtype(a), dtype(b), result=dtype, effects="none")
+
+    def apply(
+        a: object,
+        b: object,
+        fastmath: bool = False,
+        approx: bool = False,
+        ftz: bool = False,
+        rounding: RoundingMode | None = None,
+    ) -> object:
+        if rounding is None:
+            is_whole = not type(typed(_one_of(a) + _one_of(b))).is_float and name != "div"
+            return accurate(a, b) if is_whole else plain(a, b, fastmath=fastmath, approx=approx, ftz=ftz)
+        return elementwise(lambda x, y: rounded(x, y, rounding.value + ".ftz" * ftz), a, b)
+
+    return apply
+
+
+def _one_of(x: object) -> object:
+    return getattr(x, "values", (x,))[0]
+
+
+def _fast_quotient(a: Float32, b: Float32) -> Float32:
+    return _core.asm("div.approx.ftz.f32 $0, $1, $2;", a, b, result=Float32, effects="none")
+
+
+add, sub, mul = map(_arithmetic, ("add", "sub", "mul"), (lambda a, b: a + b, lambda a, b: a - b, lambda a, b: a * b))
+"""The sum, the difference or the product. With `rounding`, it is one instruction, which is never fused."""
+div = _arithmetic("div", lambda a, b: a / b, _fast_quotient)
+"""The quotient, as a float."""
 
 
 def sincos(x: object, fastmath: bool = False, approx: bool = False, ftz: bool = False) -> tuple:

@@ -2,8 +2,8 @@
 member of an enumeration may also be given by its name in lower case."""
 
 __deferred__ = {
-    "arithmetic": "PermuteMode ReductionKind add_packed_f32x2 convert_and_pack_integer fma_packed_f32x2 inline_ptx"
-    " inline_ptx_hl mov_b32 mul_packed_f32x2 prmt redux_sync sub_packed_f32x2",
+    "arithmetic": "FPRoundingMode PermuteMode ReductionKind add_packed_f32x2 convert_and_pack_integer"
+    " fma_packed_f32x2 inline_ptx inline_ptx_hl mov_b32 mul_packed_f32x2 prmt redux_sync sub_packed_f32x2",
     "bulk": "CpReduceOp CpReduceType cp_async_bulk_global_shared_cta cp_reduce_async_bulk_global_shared_cta",
     "copies": "CTAGroup LoadCacheModifier TMALoadMode TMARedux TMAStoreMode TensormapField cp_async_bulk_commit_group"
     " cp_async_bulk_prefetch cp_async_bulk_shared_cluster_global cp_async_bulk_shared_cluster_shared_cta"

@@ -21,6 +21,13 @@ def mov_b32(value: object, target_type: type = Int32) -> object:
     return typed(value).bitcast(target_type)
 
 
+class FPRoundingMode(Enum):
+    RN = "rn"
+    RZ = "rz"
+    RM = "rm"
+    RP = "rp"
+
+
 class PermuteMode(Enum):
     """How prmt reads its selector. DEFAULT has a nibble for each byte of the result."""
 

@@ -2,6 +2,7 @@
 
 import builtins
 import collections
+import functools
 import inspect
 import os
 import sys
@@ -16,13 +17,25 @@ DERIVABLE = (tuple, list, dict, set, int, float, str)  # the builtin classes tha
 
 # Their source is no use to a kernel, and neither is the standard library's.
 _UNFOLLOWED = {"cuda", "cupy", "dirk", "jax", "numpy", "scipy", "torch", "triton", "pytest", "_pytest", "IPython"}
+_HOMES_OF_PROXIES = ("dirk._bridge.patches", "dirk._bridge.proxies", "dirk._jit")
+
+
+@functools.cache
+def _holds_kernels(module_name: str, count: int) -> bool:
+    """Whether the module has imported the language or a kernel, as a few of PyTorch's have. Its count of variables
+    tells a module that is still loading from the whole one."""
+    values = list(vars(sys.modules[module_name]).values())[:count]
+    return any(each is sys.modules["dirk"] or type(each).__module__ in _HOMES_OF_PROXIES for each in values)
 
 
 def is_followed(module_name: str | None) -> bool:
     """Whether the module's functions and classes travel as their source."""
     package = (module_name or "").partition(".")[0]
+    if package in _UNFOLLOWED:
+        module = sys.modules.get(module_name or "")
+        return package != "dirk" and module is not None and _holds_kernels(module_name, len(vars(module)))
     if package not in sys.stdlib_module_names:
-        return package not in _UNFOLLOWED
+        return True
     path = getattr(sys.modules.get(package), "__file__", None)
     return path is not None and not path.startswith(os.path.dirname(os.path.dirname(collections.__file__)))
 

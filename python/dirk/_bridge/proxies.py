@@ -20,12 +20,13 @@ from .kinds import PLAIN
 from .recipes import Expressible, Recipe, member
 from .script import Script
 
+_DSL_PROTOCOL = ("__extract_mlir_values__", "__new_from_mlir_values__")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _is_special(name: str) -> bool:
     """CPython and its tools probe for these, and must not be told of the evaluator's."""
-    return name.startswith("__") and name not in ("__name__", "__members__")
+    return name.startswith("__") and name not in ("__name__", "__members__", *_DSL_PROTOCOL)
 
 
 def _frozen(value: Any) -> Any:

@@ -14,6 +14,17 @@ from ._patches import Patches, calling_package
 
 # The time between any two events. It is so long that nobody takes it for a measurement, or repeats a run to fill it.
 ELAPSED_MILLISECONDS = 1000.0
+# The functions of torch.accelerator, each with its name in torch.cuda.
+_OF_ACCELERATOR = {
+    **{
+        name: name
+        for name in ["is_available", "device_count", "synchronize", "empty_cache", "current_stream", "set_stream"]
+    },
+    "current_device_index": "current_device",
+    "set_device_index": "set_device",
+    "device_index": "device",
+    "get_memory_info": "mem_get_info",
+}
 
 
 def check_device(device: Any) -> None:
@@ -131,11 +142,15 @@ def _for_programs(stand_in: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def install(patches: Patches, card: Card) -> None:
-    for name, member in members(card).items():
+    stand_ins = members(card)
+    for name, member in stand_ins.items():
         if isinstance(member, type):
             patches.set(torch.cuda, name, member)
         else:
             patches.wrap(torch.cuda, name, _for_programs(member))
+    for name, same in _OF_ACCELERATOR.items():
+        if hasattr(torch.accelerator, name):
+            patches.wrap(torch.accelerator, name, _for_programs(stand_ins[same]))
     for name in ("range_push", "range_pop", "mark"):
         patches.set(torch.cuda.nvtx, name, _nothing)
     patches.set(torch.cuda, "default_generators", (torch.default_generator,))

@@ -39,6 +39,14 @@ void assume_divides(Algebra *algebra, Int divisor, Int multiple) {
                         "this layout operation is not defined for these run-time extents and strides");
 }
 
+/* An allocation's place in the block's shared memory is a constant. */
+static bool is_misaligned_in_shared(Instr *address, int64_t alignment) {
+    Wide offset;
+    const Instr *base = ir_split_offset(address, &offset);
+    return base && base->op == IR_SHARED && SHARED_ALIGNMENT % alignment == 0 &&
+           (base->storage.offset + offset) % alignment;
+}
+
 Instr *promise_multiple(Evaluator *ev, Instr *value, int64_t divisor, const char *what) {
     if (value->facts.multiple % (uint64_t)divisor == 0)
         return value;
@@ -46,6 +54,11 @@ Instr *promise_multiple(Evaluator *ev, Instr *value, int64_t divisor, const char
         unit_format(ev->unit, "%s is not a multiple of %lld, as promised", what, (long long)divisor);
     if (ir_is_constant(value))
         raise_as(ev, "ValueError", "alignment", "%s: it is %lld", complaint, (long long)value->bits);
+    if (is_misaligned_in_shared(value, divisor)) {
+        unit_report(ev->unit, SEVERITY_WARNING, &ev->unit->site, "alignment", "%s, so Dirk does not rely on that",
+                    complaint);
+        return value;
+    }
     require_divides(ev, "multiple", int_value(divisor), scalar_value(value), complaint);
     return ir_assume(&ev->ir, value, type_lowest(value->type), type_highest(value->type), (uint64_t)divisor);
 }

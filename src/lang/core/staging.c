@@ -195,6 +195,13 @@ static Value fail(Evaluator *ev, const Args *args) {
              expect_string(ev, args->items[1], "a message")->text);
 }
 
+/* warn(kind, message) */
+static Value warn(Evaluator *ev, const Args *args) {
+    unit_report(ev->unit, SEVERITY_WARNING, &ev->unit->site, expect_string(ev, args->items[0], "a kind")->text, "%s",
+                expect_string(ev, args->items[1], "a message")->text);
+    return NONE;
+}
+
 const Builtin staging_builtins[] = {
     {"staged", staged, 1, 1, NULL},
     {"stage", stage, 0, 0, NULL},
@@ -210,5 +217,6 @@ const Builtin staging_builtins[] = {
     {"block_shape", block_shape, 0, 0, NULL},
     {"range", hinted_range, 2, 2, NULL},
     {"fail", fail, 2, 2, NULL},
+    {"warn", warn, 2, 2, NULL},
     {0},
 };

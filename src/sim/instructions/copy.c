@@ -33,6 +33,10 @@ static void copy_small(Warp *warp, const Instruction *in, Lanes lanes) {
                                   USE_WRITE);
         uint8_t incoming[CHUNK] = {0};
         Place from = {0};
+        if (taken && unknown_bits(warp, operands[1].items, lane)) { /* a copy of no bytes does not use its source */
+            fault_undefined(warp, in, lane, origin_of(warp, operands[1].items));
+            taken = 0;
+        }
         if (taken) {
             from = locate_aligned(warp, in, lane, SPACE_GLOBAL, lane_address(warp, &operands[1], lane), taken, bytes,
                                   USE_READ);
@@ -462,7 +466,7 @@ static void store_tensor(Warp *warp, const Instruction *in, Lanes lanes) {
 #define REDUCED " f16 bf16 b32 u32 s32 b64 u64 s64 f32 f64 noftz "
 
 const Opcode copy_opcodes[] = {
-    {"cp.async", "aas?ss", "ca cg shared shared::cta global L2::*", copy_small, .validate = validate_small, .sm = 80},
+    {"cp.async", "ags?ss", "ca cg shared shared::cta global L2::*", copy_small, .validate = validate_small, .sm = 80},
     {"cp.async.commit_group", "", "", copy_commit, .sm = 80},
     {"cp.async.wait_group", "s", "", copy_wait, .sm = 80},
     {"cp.async.wait_all", "", "", copy_wait, .sm = 80},

@@ -44,7 +44,7 @@ typedef struct Opcode {
     /* A letter for each operand; a capital allows a {list}, and those after ? may be left out.
      *   d destination    | a second one, after a bar   b a list that is read and written
      *   s source         v one that may hold garbage   a [address]   t [map, {coordinates}]   l label
-     *   e either an [address] or a source */
+     *   e either an [address] or a source            g an [address] that may hold garbage */
     const char *signature;
     const char *allowed; /* its types and modifiers, between spaces; a final * matches anything */
     Handler *run;

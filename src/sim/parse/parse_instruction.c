@@ -150,11 +150,12 @@ static Operand take_gathered(Parser *parser, OperandKind kind) {
     return operand;
 }
 
-static Operand parse_address(Parser *parser, const Instruction *in, bool has_coordinates) {
+static Operand parse_address(Parser *parser, const Instruction *in, char letter) {
+    bool has_coordinates = letter == 't';
     bool is_element = parser->token.kind == TOKEN_WORD && *parser->cursor == '[' && !has_coordinates; /* array[2] */
     if (!is_element)
         lex_expect(parser, "[");
-    Operand base = parse_scalar(parser, in, 's');
+    Operand base = parse_scalar(parser, in, letter == 'g' ? 'v' : 's');
     uint64_t offset = (uint64_t)parse_offset(parser);
     if (base.kind == OPERAND_VARIABLE && in->spaces[0] == SPACE_GENERIC)
         offset += base.variable->in_frame ? LOCAL_WINDOW : SHARED_WINDOW;
@@ -188,8 +189,8 @@ static void parse_target_list(Parser *parser, Operand *operand) {
 
 static void parse_operand(Parser *parser, const Instruction *in, char letter, Operand *operand) {
     char lower = (char)(letter | 32);
-    if (letter == 'a' || letter == 't' || (letter == 'e' && lex_at(parser, "["))) {
-        *operand = parse_address(parser, in, letter == 't');
+    if (letter == 'a' || letter == 'g' || letter == 't' || (letter == 'e' && lex_at(parser, "["))) {
+        *operand = parse_address(parser, in, letter);
     } else if (letter == 'l') {
         parse_label_use(parser, operand);
     } else if (letter == 'L') {

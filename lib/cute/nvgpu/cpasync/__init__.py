@@ -12,7 +12,8 @@ from .. import LoadCacheMode
 __deferred__ = {
     "tma": "CopyBulkTensorTileG2SMulticastOp CopyBulkTensorTileG2SOp CopyBulkTensorTileS2GOp"
     " CopyReduceBulkTensorTileS2GOp ReductionKind ReductionOp TmaInfo create_tma_multicast_mask make_tiled_tma_atom"
-    " prefetch_descriptor tma_partition CopyBulkTensorTileG2SNonExecTrait TmaCopyOp",
+    " prefetch_descriptor tma_partition CopyBulkTensorTileG2SNonExecTrait"
+    " CopyG2STileBaseOp TmaCopyOp",
     "descriptors": "copy_tensormap cp_fence_tma_desc_release fence_tma_desc_acquire fence_tma_desc_release"
     " update_tma_descriptor",
 }

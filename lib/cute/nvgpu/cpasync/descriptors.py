@@ -5,6 +5,7 @@ from __future__ import annotations
 import _core
 from _core import asm
 
+from ...arch.memory import unbounded
 from ...numeric import Int32, Uint32
 from ...pointer import Pointer
 from ...tensor import Tensor
@@ -16,9 +17,14 @@ _BYTES = 128
 _NEEDS = {"needs": "tensormap_replace", "ptx": 85}
 
 
+def _place(map_pointer: Pointer) -> int:
+    """Kernels keep maps in the padding after a struct's field, so the field's bounds do not apply."""
+    return unbounded(map_pointer.address) if map_pointer.space == "smem" else map_pointer.address
+
+
 def copy_tensormap(tma_atom: TmaAtom, tensormap_ptr: Pointer) -> None:
     """Copies the 128 bytes of a TMA atom's tensor map to global or shared memory."""
-    words = Pointer(Uint32, _core.assume(tensormap_ptr.address, 16), tensormap_ptr.space)
+    words = Pointer(Uint32, _core.assume(_place(tensormap_ptr), 16), tensormap_ptr.space)
     for first in range(0, _BYTES // 4, 4):
         text = f"ld.v4.b32 {{$0, $1, $2, $3}}, [$4+{4 * first}];"
         words.write(range(first, first + 4), asm(text, tma_atom.tensor_map, result=(Uint32,) * 4, effects="reads"))
@@ -35,7 +41,7 @@ def update_tma_descriptor(tma_atom: TmaAtom, gmem_tensor: Tensor, tma_desc_ptr: 
 
     def replace(field: str, *operands: object) -> None:
         text = f"tensormap.replace.tile.{field}{space}.b1024.b{operands[-1].width} [$0], $1;"
-        asm(text, tma_desc_ptr.address, operands, **_NEEDS)
+        asm(text, _place(tma_desc_ptr), operands, **_NEEDS)
 
     row = _core.ceil_div(extents[tma_atom.leaves[0]] * tma_atom.merged, tma_atom.packing)
     replace("global_address", gmem_tensor._start.address)
@@ -58,4 +64,4 @@ def fence_tma_desc_acquire(tma_desc_ptr: Pointer) -> None:
 def cp_fence_tma_desc_release(tma_desc_global_ptr: Pointer, tma_desc_shared_ptr: Pointer) -> None:
     """The whole warp publishes a map that was edited in shared memory."""
     name = "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned"
-    asm(f"{name} [$0], [$1], {_BYTES};", tma_desc_global_ptr.address, tma_desc_shared_ptr.address, **_NEEDS)
+    asm(f"{name} [$0], [$1], {_BYTES};", tma_desc_global_ptr.address, _place(tma_desc_shared_ptr), **_NEEDS)

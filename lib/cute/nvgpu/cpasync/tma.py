@@ -80,6 +80,9 @@ class CopyBulkTensorTileG2SMulticastOp(CopyBulkTensorTileG2SOp):
     loads, multicasts = True, True
 
 
+CopyG2STileBaseOp = CopyBulkTensorTileG2SOp
+
+
 class CopyBulkTensorTileS2GOp(TmaCopyOp):
     """A TMA store of a box from shared to global memory."""
 

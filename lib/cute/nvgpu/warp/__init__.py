@@ -45,6 +45,8 @@ def _are_whole_words(nibbles: tuple) -> bool:
 class LdMatrix8x8x16bOp(_MatrixOp):
     """ldmatrix, which loads 1, 2 or 4 matrices of 8 x 8 16-bit units from shared memory into an MMA's fragments."""
 
+    may_overlap = True
+
     def layouts(self, bits: int) -> tuple:
         rows, registers = self._sides()
         return rows, registers, registers
