@@ -1,6 +1,7 @@
 """The keywords and the smaller names by which the CuTe DSL's public reference knows the library."""
 
 import numpy as np
+import pytest
 
 RANDOM = np.random.default_rng(1)
 
@@ -189,3 +190,130 @@ def test_comparisons_vectors_and_memory_in_the_dialects(run):
     expected = [a < b, ~(a >= b), (a < b) | (a > b), a != b, ~np.isnan(a), np.isnan(a), words[:4].view("u4") < 3]
     np.testing.assert_array_equal(result.tests, expected)
     assert result.words[4:].tolist() == [9, -1, 255, 7]
+
+
+def test_bytes_under_predicates_do_not_spoil_their_neighbours(run):
+    source = """
+        @launch()
+        def kernel(x):
+            held, flags = cute.make_rmem_tensor(8, Uint8), cute.make_rmem_tensor(8, Boolean)
+            for i in range(8):
+                flags[i] = (x[0] >> i & 1) == 1
+            atom = cute.make_copy_atom(nvgpu.CopyUniversalOp(), Uint8)
+            cute.copy(atom, x, held, pred=flags)
+            held.store(255 - held.load())
+            cute.copy(atom, held, x, pred=flags)
+    """
+    x = np.array([0b1101001, 1, 2, 3, 4, 5, 6, 7], "u1")
+    np.testing.assert_array_equal(run(source, x=x).x, np.where(x[0] >> np.arange(8) & 1, 255 - x, x))
+
+
+def test_inline_ptx_counts_its_operands_as_the_constraints_do(run):
+    source = """
+        from cutlass._mlir.dialects import llvm
+
+        @launch()
+        def kernel(x):
+            x[2] = llvm.inline_asm(Int32, [x[0], x[1]], "sub.s32 $2, $0, ${1};", "r,r,=r")
+            x[3] = llvm.inline_asm(Int32, [x[0], x[1]], "shl.b32 $1, $1, $0;", "r,=r,1")
+    """
+    assert run(source, x=np.array([3, 10, 0, 0], "i4")).x.tolist() == [3, 10, -7, 80]
+
+
+@pytest.mark.parametrize(
+    ("slip", "warning"),
+    [
+        ("for _ in dirk.range(2, unfoll_full=True): x[0] = 7", "range() has no parameter 'unfoll_full'"),
+        ("x[0] = llvm.inline_asm(Int32, [7, 8], 'mov.b32 $0, $1;', '=r,r')", "do not fit 1 results and 2 operands"),
+        (
+            "p = cute.make_ptr(Int32, arch.alloc_smem(Int32, 32).toint() + 64, cute.AddressSpace.smem, 128); "
+            "p[0] = 7; x[0] = p[0] + (p.toint() & 64) - 64",
+            "not a multiple of 128, as promised, so Dirk does not rely on that",
+        ),
+    ],
+)
+def test_a_harmless_slip_earns_a_warning(run, slip, warning):
+    source = f"""
+        from cutlass._mlir.dialects import llvm
+
+        @launch()
+        def kernel(x):
+            {slip}
+    """
+    result = run(source, x=np.zeros(1, "i4"), warnings=1)
+    assert warning in result.stderr and result.x[0] == 7
+
+
+def test_a_struct_has_the_fields_that_are_added_to_its_annotations(run):
+    source = """
+        class Storage:
+            first: Int32
+
+        class Other(Storage):
+            pass
+
+        Storage.__annotations__["second"] = cute.struct.MemRange[Int64, 3]
+        print(cute.struct(Storage).size_in_bytes(), Other.__annotations__)
+    """
+    assert run(source).stdout == "32 {}\n"
+
+
+@pytest.mark.parametrize(("counts", "status"), [((64, 64), 0), ((64, 32), 1)])
+def test_two_warps_may_make_the_same_mbarrier(run, counts, status):
+    source = """
+        @launch(block=64)
+        def kernel():
+            barrier = arch.alloc_smem(Int64, 1)
+            with arch.elect_one():
+                arch.mbarrier_init(barrier, counts[arch.warp_idx()])
+            arch.sync_threads()
+            arch.mbarrier_arrive(barrier)
+            arch.mbarrier_wait(barrier, 0)
+    """
+    assert ("[race]" in run(source, counts=counts, status=status).stderr) == bool(status)
+
+
+@pytest.mark.parametrize(("flag", "status"), [(0, 0), (1, 1)])
+def test_a_cp_async_of_no_bytes_does_not_use_its_source(run, flag, status):
+    source = """
+        @launch()
+        def kernel(x):
+            unset, shared = cute.make_rmem_tensor(1, Int32), arch.alloc_smem(Int32, 1)
+            prims = dirk.experimental.primitives
+            prims.cp_async_shared_global(shared, x.iterator + unset[0], 4, "ca", cp_size=4 * x[0])
+            arch.cp_async_commit_group()
+            arch.cp_async_wait_group(0)
+            x[1] = shared[0]
+    """
+    result = run(source, x=np.array([flag, 5], "i4"), status=status)
+    assert "[uninitialized]" in result.stderr if status else result.x[1] == 0
+
+
+@pytest.mark.parametrize("arrival", ["pass", "pipeline.pipeline_init_arrive(cluster)"])
+def test_the_barrier_after_a_pipelines_set_up_in_either_spelling(run, arrival):
+    source = f"""
+        @launch(grid=2, cluster=2, block=32)
+        def kernel(out):
+            cluster = cute.make_layout((1, 2, 1, 1))
+            {arrival}
+            pipeline.pipeline_init_wait(cluster)
+            out[arch.block_idx_in_cluster()] = 1
+    """
+    assert run(source, out=np.zeros(2, "i4")).out.tolist() == [1, 1]
+
+
+def test_arithmetic_in_each_direction_of_rounding(run):
+    source = """
+        @launch()
+        def kernel(x, out):
+            for i, mode in enumerate(cute.math.RoundingMode):
+                out[i] = cute.math.div(x[0], x[1], rounding=mode)
+    """
+    nearest = np.float32(-1) / 3
+    inner = np.nextafter(nearest, np.float32(0))
+    assert run(source, x=np.array([-1, 3], "f4"), out=np.zeros(4, "f4")).out.tolist() == [
+        nearest,
+        inner,
+        nearest,
+        inner,
+    ]

@@ -37,6 +37,9 @@ static Value annotations_of(Evaluator *ev, Value of, bool with_values) {
     Value table = dict_get_name(ev, &of.class->attributes, name_of(ev->unit, "__annotations__"));
     if (table.kind != V_UNBOUND)
         return computed_annotations(ev, readable(ev, table), with_values);
+    table = dict_get_name(ev, &of.class->attributes, name_of(ev->unit, READ_ANNOTATIONS));
+    if (table.kind == V_DICT && container_span(ev, table.container).count > 2 * of.class->annotations.count)
+        return computed_annotations(ev, table, with_values); /* the program has added to them */
     Values items = {0};
     Loc loc = ev->unit->site.loc;
     for (uint32_t i = 0; i < of.class->annotations.count; i++) {

@@ -64,9 +64,14 @@ static Value describe_definition(const Name *own_name, const Frame *frame, const
     return frame && !strcmp(wanted->text, "__module__") ? name_value(frame->module->name) : UNBOUND;
 }
 
-/* They are evaluated only now, since most are never read. */
+/* They are evaluated only now, since most are never read. The program may add to them, so the class keeps the dict,
+ * under a name that no subclass can find it by. */
 static NOINLINE Value annotations_dict(Evaluator *ev, Class *class) {
-    Value table = CALL(ev, VALUE(V_CLASS, class, ev->classes[V_DICT]), tuple_value(ev, NULL, 0));
+    const Name *key = name_of(ev->unit, READ_ANNOTATIONS);
+    Value table = dict_get_name(ev, &class->attributes, key);
+    if (table.kind == V_DICT)
+        return table;
+    table = CALL(ev, VALUE(V_CLASS, class, ev->classes[V_DICT]), tuple_value(ev, NULL, 0));
     Loc loc = ev->unit->site.loc;
     for (uint32_t i = 0; i < class->annotations.count; i++) {
         const Node *node = class->annotations.items[i];
@@ -74,6 +79,7 @@ static NOINLINE Value annotations_dict(Evaluator *ev, Class *class) {
         dict_set(ev, table.container, name_value(node->a->name), hint);
     }
     ev->unit->site.loc = loc;
+    dict_set(ev, &class->attributes, name_value(key), table);
     return table;
 }
 

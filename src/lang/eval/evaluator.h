@@ -146,6 +146,7 @@ void dict_clear(Evaluator *ev, Container *dict);
 /* classes.c, attributes.c */
 Class *class_new(Evaluator *ev, const Name *name, Span bases); /* no bases means `object` */
 bool is_subclass(const Class *class, const Class *base);
+#define READ_ANNOTATIONS "<annotations>" /* the attribute of a class whose __annotations__ have been read */
 Value class_lookup(Evaluator *ev, const Class *class, const Name *name); /* unbound; V_UNBOUND if missing */
 Value object_new(Evaluator *ev, Class *class);
 Value find_attribute(Evaluator *ev, Value owner, const Name *name);              /* V_UNBOUND if missing */

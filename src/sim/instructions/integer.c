@@ -389,7 +389,7 @@ const Opcode integer_opcodes[] = {
     {"mul.lo", "dvv", INTEGER_TYPES, .compute = multiply},
     {"mul.hi", "dvv", INTEGER_TYPES, .compute = multiply_high},
     {"mul.wide", "dvv", "u16 s16 u32 s32", .compute = multiply_wide},
-    {"mad.lo", "dvvv", INTEGER_TYPES, .compute = multiply_add},
+    {"mad.lo", "dvvv", INTEGER_TYPES, .compute = multiply_add, .spread = SPREAD_MULTIPLY_ADD},
     {"mad.hi", "dvvv", INTEGER_TYPES, .compute = multiply_add_high},
     {"mad.wide", "dvvv", "u16 s16 u32 s32", .compute = multiply_add_wide},
     {"mad.hi.sat", "dvvv", "s32", .compute = multiply_add_saturating},

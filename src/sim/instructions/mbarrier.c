@@ -4,8 +4,20 @@
 
 enum { MARK = 0x4D424152, MBARRIER_BYTES = 8, MOST_COUNT = (1 << 20) - 1 };
 
+/* Whether the mbarrier here is already what an mbarrier.init of this count would make it. */
+static bool is_fresh(Place place, uint32_t count) {
+    for (uint32_t i = 0; i < place.block->mbarrier_count; i++) {
+        const Mbarrier *barrier = place.block->mbarriers[i];
+        if (barrier->offset == place.offset)
+            return barrier->is_valid && barrier->expected == count && barrier->pending == count;
+    }
+    return false;
+}
+
+/* `new_count` is an mbarrier.init's, and otherwise 0. Two threads may make the same mbarrier, as they may store the
+ * same value. */
 static Place locate_mbarrier(Warp *warp, const Instruction *in, unsigned lane, Space space, uint64_t address,
-                             uint32_t kind) {
+                             uint32_t kind, uint32_t new_count) {
     /* The tag of a copy is about its data. */
     Instruction untagged = *in;
     untagged.tag = strncmp(in->spelling, "mbarrier", 8) ? NULL : in->tag;
@@ -14,13 +26,14 @@ static Place locate_mbarrier(Warp *warp, const Instruction *in, unsigned lane, S
         fault(warp, in, lane, "address-space", "an mbarrier must be in shared memory");
     Access access;
     access_begin(&access, warp, in, kind);
-    access_record(&access, place, MBARRIER_BYTES, lane, NULL);
+    access_record(&access, place, MBARRIER_BYTES, lane,
+                  new_count && is_fresh(place, new_count) ? place_bytes(place) : NULL);
     access_end(&access);
     return place;
 }
 
 Mbarrier *mbarrier_at(Warp *warp, const Instruction *in, unsigned lane, Space space, uint64_t address, Block **block) {
-    Place place = locate_mbarrier(warp, in, lane, space, address, ACCESS_STRONG);
+    Place place = locate_mbarrier(warp, in, lane, space, address, ACCESS_STRONG, 0);
     uint32_t words[2];
     memcpy(words, place_bytes(place), sizeof words);
     *block = place.block;
@@ -47,9 +60,9 @@ static void initialize(Warp *warp, const Instruction *in, Lanes lanes) {
         /* Lanes that agree on the address do it once between them. */
         if (lane != first_lane(lanes) && address == lane_address(warp, in->operands, first_lane(lanes)))
             continue;
-        Place place = locate_mbarrier(warp, in, lane, in->spaces[0], address, ACCESS_WRITES);
-        Block *block = place.block;
         uint32_t index = 0, count = checked_count(warp, in, &in->operands[1], lane, 1);
+        Place place = locate_mbarrier(warp, in, lane, in->spaces[0], address, ACCESS_WRITES, count);
+        Block *block = place.block;
         while (index < block->mbarrier_count && block->mbarriers[index]->offset != place.offset)
             index++;
         if (index == block->mbarrier_count) {

@@ -231,6 +231,11 @@ static uint64_t spread_moved(const Instruction *in, const uint64_t value[4], con
     return result;
 }
 
+/* high * 256 + low in 16 bits, with no carry between them. */
+static bool packs_bytes(const Instruction *in, const uint64_t value[4], const uint64_t unknown[4]) {
+    return in->bits == 16 && !unknown[1] && value[1] == 256 && low_bits(value[2] | unknown[2], 16) < 256;
+}
+
 static uint64_t spread(const Instruction *in, const uint64_t value[4], const uint64_t unknown[4]) {
     uint64_t any = unknown[0] | unknown[1] | unknown[2] | unknown[3];
     switch ((Spread)in->opcode->spread) {
@@ -239,6 +244,8 @@ static uint64_t spread(const Instruction *in, const uint64_t value[4], const uin
     case SPREAD_AND: return any & (unknown[0] | value[0]) & (unknown[1] | value[1]);
     case SPREAD_OR: return any & (unknown[0] | ~value[0]) & (unknown[1] | ~value[1]);
     case SPREAD_XOR: return any;
+    case SPREAD_MULTIPLY_ADD:
+        return packs_bytes(in, value, unknown) ? unknown[0] << 8 | unknown[2] : any ? UINT64_MAX : 0;
     case SPREAD_CONVERT: return spread_convert(in, unknown);
     default: return sim_types[in->types[0]].half ? spread_by_halves(any, in->bits) : any ? UINT64_MAX : 0;
     }

@@ -17,6 +17,7 @@ typedef enum {
     SPREAD_AND,
     SPREAD_OR,
     SPREAD_XOR,
+    SPREAD_MULTIPLY_ADD,
     SPREAD_CONVERT
 } Spread;
 

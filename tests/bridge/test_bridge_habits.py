@@ -1,11 +1,13 @@
-"""What a compiled function makes of arguments that change, and of functions with awkward names."""
+"""Habits of programs that were written for NVIDIA's compiler: numbers that change, awkward names, and versions."""
 
 import ctypes
+import importlib.util
+import sys
 
 import dirk
 import pytest
 import torch
-from built import TORCH_DEVICE
+from built import TORCH_DEVICE, python
 from dirk import cute
 from dirk.cute.runtime import from_dlpack, make_fake_compact_tensor
 
@@ -71,3 +73,35 @@ def test_a_view_moves_to_the_address_that_is_stored_in_it():
     ctypes.cast(view.__c_pointers__()[0], ctypes.POINTER(ctypes.c_int64))[0] = second.data_ptr()
     compiled(2, view, view)
     assert (first.tolist(), second.tolist()) == ([0, 0, 0, 0], [1, 1, 0, 0])
+
+
+def test_a_kernel_inside_pytorchs_package_is_compiled_from_its_source(tmp_path, monkeypatch):
+    path = tmp_path / "inside.py"
+    path.write_text("from dirk import cute\n@cute.jit\ndef first(x):\n    x[0] = 5\n")
+    spec = importlib.util.spec_from_file_location("torch._inside", path)
+    monkeypatch.setitem(sys.modules, spec.name, importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(sys.modules[spec.name])
+    sys.modules[spec.name].first(x := torch.zeros(2, device="cpu"))
+    assert x.tolist() == [5, 0]
+
+
+def test_a_tensor_on_the_cpu_is_as_aligned_as_it_would_be_on_a_gpu():
+    tensors = [zeros(100) for _ in range(8)]
+    assert [from_dlpack(each, assumed_align=256).shape for each in tensors] == [(100,)] * 8
+    with pytest.raises(dirk.ArgumentError, match="not aligned to 256 bytes"):
+        from_dlpack(tensors[0][32:], assumed_align=256)
+
+
+def test_the_alias_gives_the_version_of_the_dsl_that_dirk_follows(tmp_path):
+    (tmp_path / "ask.py").write_text(
+        "import cutlass, importlib.metadata\nfrom cutlass._mlir.dialects import nvvm\n"
+        "print(cutlass.__version__, importlib.metadata.version('nvidia_cutlass_dsl'), nvvm.Tcgen05WaitKind.LOAD)\n"
+        "print(cutlass.cute.experimental.compile is cutlass.cute.compile)"
+    )
+    version = f"4.7.0+dirk.{dirk._native.version}"
+    assert python("-m", "dirk", tmp_path / "ask.py").stdout.split() == [
+        version,
+        version,
+        "Tcgen05WaitKind.LOAD",
+        "True",
+    ]
