@@ -61,6 +61,7 @@ from .layout import (
     flatten,
     front,
     get,
+    get_leaves,
     group_modes,
     idx2crd,
     is_major,
@@ -166,6 +167,6 @@ __deferred__ = {
     "narrow": "Float4E2M1FN Float8E8M0FNU Int4",
     "six_bits": "Float6E2M3FN Float6E3M2FN",
     "printing": "pretty_str print_tensor printf",
-    "storage": "native_struct struct",
+    "storage": "native_struct struct union",
     "typing": "Coord Int IntTuple Shape Stride Tile Tiler XTuple",
 }

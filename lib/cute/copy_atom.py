@@ -107,6 +107,8 @@ class CopyAtom:
     value = _trait = property(lambda self: self)  # as an operation of a dialect takes it
     thr_id = property(lambda self: make_layout(size(self.layout_ref_tv, 0)))
 
+    __repr__ = TiledMma.__repr__
+
     def copy(self, src: Tensor, dst: Tensor, pred: Tensor | None = None, **options: object) -> None:
         """Does the work of cute.copy."""
         if self.op.takes_tensors:
@@ -219,6 +221,8 @@ class ThrCopy:
 
     def __getattr__(self, name: str) -> object:
         return getattr(self.tiled, name)
+
+    __repr__ = CopyAtom.__repr__
 
     def _partition(self, tensor: Tensor, layout_tv: Layout) -> Tensor:
         shared = composition(zipped_divide(tensor, self.tiled.tiler_mn), (layout_tv, None))

@@ -129,6 +129,10 @@ class ComposedLayout:
         self.inner, self.offset, self.outer = inner, offset, outer
 
     shape = property(lambda self: self.outer.shape)
+    is_normal = property(
+        lambda self: isinstance(self.inner, Swizzle) and not self.inner.num_bits and is_constant(self.offset, 0)
+    )
+    """Whether it is only its outer layout."""
     _plain = property(lambda self: self.outer)
     value = property(lambda self: self)
     """Itself, as an operation of a dialect takes it."""
@@ -350,6 +354,11 @@ def slice_and_offset(coord: object, src: object) -> tuple:
     return slice_(src, coord), _core.offset(plain(src), coord)
 
 
+def get_leaves(value: object) -> list:
+    """The leaves of nested tuples, or a layout's modes of one extent each."""
+    return list(_core.modes(flatten(value)) if isinstance(value, Layout) else flatten_to_tuple(value))
+
+
 def front(input: object) -> object:
     """The first leaf."""
     return front(get(input, (0,))) if is_tuple(shape(input)) else input
@@ -357,6 +366,8 @@ def front(input: object) -> object:
 
 def is_static(x: object) -> bool:
     """Whether every number in a layout or nested tuple is known at compile time."""
+    if isinstance(x, ComposedLayout):
+        return is_static(x.outer) and is_static(x.offset)
     leaves = flatten_to_tuple((x.shape, x.stride) if isinstance(x, Layout) else x)
     return all([_core.is_static(_core.basis_parts(leaf)[0]) for leaf in leaves])
 

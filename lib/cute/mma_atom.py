@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _core
+from dirk import cute
 
 from .algebra import composition, logical_divide, tiled_product, zipped_divide
 from .layout import Layout, append, make_layout, plain, size
@@ -91,6 +92,9 @@ class MmaAtom:
     tv_layout_A = property(lambda self: self.op.layouts["A"])
     tv_layout_B = property(lambda self: self.op.layouts["B"])
     tv_layout_C = property(lambda self: self.op.layouts["C"])
+
+    def __repr__(self) -> str:
+        return cute.printing.describe_atom(self)
 
     def set(self, field: object, value: object) -> None:
         """Sets a field, such as warpgroup.Field.ACCUMULATE, for the instructions that follow."""
@@ -202,6 +206,8 @@ class ThrMma:
 
     def __getattr__(self, name: str) -> object:
         return getattr(self.tiled, name)
+
+    __repr__ = MmaAtom.__repr__
 
     def _partition(self, operand: str, tile: object) -> object:
         in_atom, *atom = self.tiled.thr_layout_vmnk.get_flat_coord(self.thr_idx)

@@ -26,6 +26,11 @@ class Numeric:
         """Whether both types are floats, or neither is."""
         return cls.is_float == other.is_float
 
+    @classmethod
+    def recast_width(cls, width: int) -> type:
+        """The type of the same kind that has this width."""
+        return dtype(f"{'Float' if cls.is_float else 'Int' if cls.signed else 'Uint'}{width}")
+
     @staticmethod
     def from_mlir_type(mlir_type: type) -> type:
         """The type itself, since Dirk's types are their own MLIR types."""
@@ -63,12 +68,26 @@ class Float(Numeric):
 
 
 BY_NAME = {}
+_FIELDS = {
+    "f16": (5, 10),
+    "bf16": (8, 7),
+    "tf32": (8, 10),
+    "f32": (8, 23),
+    "f64": (11, 52),
+    "e4m3": (4, 3),
+    "e5m2": (5, 2),
+}
 
 
 def _define(name: str, ptx: str, width: int) -> type:
     cls = type(name, (Float if ptx[0] in "fbet" else Integer,), {"width": width, "ptx": ptx, "signed": ptx[0] != "u"})
     _core.bind_class(cls, ptx)
     cls.zero, cls.mlir_type, cls.bytes = cls(0), cls, width // 8
+    if ptx in _FIELDS:
+        cls.exponent_width, cls.mantissa_width = _FIELDS[ptx]
+    elif ptx != "pred":
+        cls.min = -(1 << width - 1) * cls.signed
+        cls.max = cls.min + (1 << width) - 1
     BY_NAME[name] = cls
     return cls
 

@@ -210,3 +210,25 @@ def print_tensor(tensor: object, verbose: bool = False) -> None:
 def pretty_str(value: object) -> str:
     """A value as CuTe prints it, with no spaces in tuples and `_` for None."""
     return f"({','.join(map(pretty_str, value))})" if is_tuple(value) else "_" if value is None else str(value)
+
+
+def describe_atom(atom: object) -> str:
+    """The layouts of a copy atom or an MMA atom, in the form that tutorials show."""
+    sections = {}
+    if hasattr(atom, "thr_layout_vmnk"):
+        sections["Tiled MMA"] = {"Thr Layout VMNK": atom.thr_layout_vmnk, "Permutation MNK": atom.permutation_mnk}
+    if hasattr(atom, "layout_tv_tiled"):
+        sections["Tiled Copy"] = {"Tiler MN": atom.tiler_mn, "TV Layout tiled": atom.layout_tv_tiled}
+    if hasattr(atom, "shape_mnk"):
+        layouts = {f"TV Layout {operand}": atom.op.layouts[operand] for operand in "ABC"}
+        sections["MMA Atom"] = {"ThrID": atom.thr_id, "Shape MNK": atom.shape_mnk, **layouts}
+    elif hasattr(atom, "layout_src_tv"):
+        layouts = {"ThrID": atom.thr_id, "TV Layout Src": atom.layout_src_tv, "TV Layout Dst": atom.layout_dst_tv}
+        sections["Copy Atom"] = {**layouts, "Value type": atom.value_type.ptx}
+    else:
+        sections["Copy Atom"] = {"Box": atom.value_count, "Value type": atom.value_type.ptx}
+    lines = [
+        [title, *[f"  {name + ':':17}{pretty_str(value)}" for name, value in rows.items()]]
+        for title, rows in sections.items()
+    ]
+    return "\n".join(["\n".join(section) for section in lines])

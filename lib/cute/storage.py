@@ -21,6 +21,9 @@ class _Range:
     def __init__(self, pointer: Pointer, count: int) -> None:
         self.pointer, self.count = pointer, count
 
+    size = property(lambda self: self.count)
+    size_in_bytes = property(lambda self: bytes_for(self.count, self.pointer.dtype))
+
     def data_ptr(self) -> Pointer:
         return self.pointer
 
@@ -61,6 +64,8 @@ class struct:
     """Lays the annotated fields of a class out in order. A scalar field's value is a pointer to it, and assigning a
     number to the field stores that."""
 
+    overlaps = False  # whether every field starts at the same byte
+
     class MemRange:
         """`MemRange[dtype, count]` is a field that is an array. Its value has data_ptr() and get_tensor(layout)."""
 
@@ -83,9 +88,9 @@ class struct:
         self.cls, self.fields, self.alignment, end = cls, [], 1, 0
         for name, annotation in _core.annotations(cls):
             field = _field_of(annotation)
-            self.fields.append((name, round_up(end, field.alignment), field))
-            self.alignment = max(self.alignment, field.alignment)
-            end = round_up(end, field.alignment) + field.size
+            start = 0 if self.overlaps else round_up(end, field.alignment)
+            self.fields.append((name, start, field))
+            self.alignment, end = max(self.alignment, field.alignment), max(end, start + field.size)
         self.end = end
         self._placed = type(cls.__name__, (cls,), {"__setattr__": _assign})
 
@@ -94,6 +99,9 @@ class struct:
         return round_up(self.end, self.alignment)
 
     __sizeof__ = size_in_bytes
+
+    def __alignof__(self) -> int:
+        return self.alignment
 
     def place(self, locate: object) -> object:
         """An instance whose fields lie where locate(name, offset, field) says."""
@@ -104,6 +112,12 @@ class struct:
 
     def __call__(self, base: Pointer) -> object:
         return self.place(lambda name, offset, field: base.at(base.address + offset))
+
+
+class union(struct):
+    """As struct, but every field starts at the same byte."""
+
+    overlaps = True
 
 
 def native_struct(cls: type | None = None, zero_init: bool = True, packed: bool = False) -> object:

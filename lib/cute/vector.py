@@ -29,8 +29,8 @@ class TensorSSA:
 
     __printf__ = True  # printf shows more of it than its text does
 
-    def __init__(self, values: object, shape: object, dtype: type) -> None:
-        self.values, self.shape, self.dtype = tuple(values), shape, dtype
+    def __init__(self, value: object, shape: object, dtype: type) -> None:
+        self.values, self.shape, self.dtype = tuple(value), shape, dtype
 
     element_type = property(lambda self: self.dtype)
 

@@ -16,6 +16,10 @@ class HardwareInfo:
         """The number of SMs."""
         return _core.multiprocessors()
 
+    def get_l2_cache_size_in_bytes(self) -> int:
+        """The size of the L2 cache."""
+        return _core.l2_bytes()
+
     def get_max_active_clusters(self, cluster_size: int) -> int:
         """How many clusters of this size can be resident at once, at one block to an SM."""
         return _core.resident_clusters(cluster_size)

@@ -33,6 +33,10 @@ class SmemAllocator:
         """Allocates a number of bytes or a numeric type, which gives a pointer, or a cute.struct, which gives an
         instance."""
         if not isinstance(size_or_type, int) and isinstance(size_or_type, cute.struct):  # which loads its module
+            if size_or_type.overlaps:
+                return size_or_type(
+                    self._bytes(size_or_type.size_in_bytes(), max(byte_alignment, size_or_type.alignment))
+                )
             _core.allocate_shared(0, max(byte_alignment, size_or_type.alignment), None)
             return size_or_type.place(lambda name, offset, field: self._bytes(field.size, field.alignment, name))
         if hasattr(size_or_type, "ptx"):

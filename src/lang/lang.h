@@ -8,6 +8,7 @@
 typedef struct {
     int number, sm_count;
     uint32_t shared_limit; /* bytes that one block may use, which may be fewer than the target allows */
+    uint64_t l2_bytes;
     void *device;
     /* How many clusters of this many blocks can be resident at once, at one block to an SM. */
     dirk_status (*count_clusters)(void *device, uint32_t blocks, int *count);

@@ -14,6 +14,25 @@ static void branch(Emitter *emitter, const char *guard, const Instr *condition, 
     emit(emitter, "@@ bra @;", guard, register_of(emitter, condition), target);
 }
 
+/* `if empty: accumulators.fill(0)` before a product makes ptxas serialise every wgmma, unless it has no branch. So a
+ * branch that only gives several variables their first values becomes predicated moves. Returns its end, or NULL for
+ * any other. */
+static const Instr *try_first_fill(Emitter *emitter, const Instr *test) {
+    enum { FEWEST_ACCUMULATORS = 4 };
+    const Instr *end = test->next;
+    int count = 0;
+    for (; end->op == IR_SET && ir_is_constant(end->operands[1]) && !emitter->registers[end->operands[0]->id];
+         end = end->next)
+        count++;
+    if (count < FEWEST_ACCUMULATORS || end->op != IR_ELSE || end->next->op != IR_END)
+        return NULL;
+    for (const Instr *set = test->next; set != end; set = set->next)
+        emit(emitter, "@@ mov.@ @, @;", "@", register_of(emitter, test->operands[0]),
+             bits_suffix(set->operands[0]->type), register_of(emitter, set->operands[0]),
+             operand_of(emitter, set->operands[1]));
+    return end->next;
+}
+
 /* Returns the last instruction that it covered. */
 static const Instr *emit_control(Emitter *emitter, const Instr *instr) {
     const Instr *next = instr->next;
@@ -23,6 +42,8 @@ static const Instr *emit_control(Emitter *emitter, const Instr *instr) {
             branch(emitter, "@", instr->operands[0], label(emitter, "end", next->construct));
             return next->next;
         }
+        if ((next = try_first_fill(emitter, instr)))
+            return next;
         branch(emitter, "@!", instr->operands[0], label(emitter, "else", instr));
         break;
     case IR_ELSE:

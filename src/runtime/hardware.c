@@ -28,6 +28,7 @@ Hardware hardware_of(Device *device) {
     return (Hardware){.number = info->is_simulator ? 0 : info->number,
                       .sm_count = info->sm_count,
                       .shared_limit = info->shared_limit,
+                      .l2_bytes = info->l2_bytes,
                       .device = device,
                       .count_clusters = count_clusters};
 }

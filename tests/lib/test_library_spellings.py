@@ -1,5 +1,8 @@
 """The keywords and the smaller names by which the CuTe DSL's public reference knows the library."""
 
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -317,3 +320,79 @@ def test_arithmetic_in_each_direction_of_rounding(run):
         nearest,
         inner,
     ]
+
+
+def test_atoms_print_their_layouts(run):
+    source = """
+        print(cute.make_tiled_mma(warp.MmaF16BF16Op(Float16, Float32, (16, 8, 16)), (2, 2, 1)).get_slice(0))
+        atom = cute.make_copy_atom(nvgpu.CopyUniversalOp(), Float16, num_bits_per_copy=128)
+        print(cute.make_tiled_copy_tv(atom, cute.make_layout((32, 4), stride=(4, 1)), cute.make_layout((1, 8))))
+    """
+    lines = run(source).stdout.splitlines()
+    assert lines[:2] == ["Tiled MMA", "  Thr Layout VMNK: (32,2,2,1):(1,32,64,0)"]
+    assert "  TV Layout C:     ((4,8),(2,2)):((32,1),(16,8))" in lines
+    assert lines[9:12] == ["Tiled Copy", "  Tiler MN:        (32:1,32:1)", "  TV Layout tiled: ((4,32),8):((256,1),32)"]
+
+
+def test_the_fields_of_a_union_share_their_bytes(run):
+    source = """
+        @cute.union
+        class Either:
+            words: cute.struct.MemRange[Int32, 3]
+            real: Float64
+
+        @launch()
+        def kernel(x):
+            held = utils.SmemAllocator().allocate(Either)
+            held.real = 1.0
+            x[0], x[1] = held.words[1], Either.size_in_bytes()
+    """
+    assert run(source, x=np.zeros(2, "i4")).x.tolist() == [np.ones(1).view("i4")[1], 16]
+
+
+def test_what_a_type_says_of_itself(run):
+    source = """
+        print(Int8.min, Int8.max, Uint8.max, Float16.exponent_width, Float16.mantissa_width)
+        print(Uint8.recast_width(32) is Uint32, cute.math.exp2(a=3.0))
+        print(utils.HardwareInfo().get_l2_cache_size_in_bytes() > 0)
+    """
+    assert run(source).stdout.split() == ["-128", "127", "255", "5", "10", "True", "8.0", "True"]
+
+
+def test_a_fill_for_an_empty_product_does_not_serialise_wgmma(run, tmp_path):
+    source = """
+        @cute.kernel
+        def kernel(out, k_tiles: Int32):
+            majors = [nvgpu.OperandMajorMode.K] * 2
+            mma = utils.hopper_helpers.make_trivial_tiled_mma(Float16, Float16, *majors, Float32, (1, 1, 1), (64, 64))
+            layout = utils.hopper_helpers.make_smem_layout_a(utils.LayoutEnum.ROW_MAJOR, (64, 64, 16), Float16, 1)
+            tile = utils.SmemAllocator().allocate_tensor(Float16, layout.outer, 1024, layout.inner)[None, None, 0]
+            if thread() == 0:
+                tile.fill(1)
+            arch.fence_view_async_shared()
+            arch.sync_threads()
+            mine = mma.get_slice(thread())
+            a, b = mma.make_fragment_A(mine.partition_A(tile)), mma.make_fragment_B(mine.partition_B(tile))
+            sums = mma.make_fragment_C(mine.partition_C(out))
+            if k_tiles == 0:
+                sums.fill(0)
+            for k in range(k_tiles):
+                mma.set(warpgroup.Field.ACCUMULATE, k > 0)
+                warpgroup.fence()
+                cute.gemm(mma, sums, a, b, sums)
+                warpgroup.commit_group()
+            warpgroup.wait_group(0)
+            cute.autovec_copy(sums, mine.partition_C(out))
+
+        compiled = cute.compile(cute.jit(lambda out, n: kernel(out, n).launch(block=128)), none, Int32(0))
+        compiled(none, 0), compiled(two, 2)
+        print(compiled.__ptx__)
+    """
+    result = run(source, none=np.ones((64, 64), "f4"), two=np.ones((64, 64), "f4"))
+    assert (result.none == 0).all() and (result.two == 32).all()
+    if shutil.which("ptxas"):
+        (tmp_path / "kernel.ptx").write_text(result.stdout)
+        assembled = subprocess.run(
+            ["ptxas", "-arch=sm_90a", "kernel.ptx"], cwd=tmp_path, capture_output=True, check=True
+        )
+        assert b"serialized" not in assembled.stderr

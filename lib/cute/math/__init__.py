@@ -19,21 +19,29 @@ def _flushed(x: Float32) -> Float32:
     return series.with_sign_of(Float32(0), x) if _abs(x) < 2.0**-126 else x
 
 
-def _function(accurate: object, fast: object = None) -> object:
-    def on_numbers(operands: tuple, fastmath: bool, ftz: bool) -> Numeric:
-        dtypes = [type(x) for x in operands if isinstance(x, Numeric) and x.is_float] or [Float32]
-        dtype = _max(dtypes, key=lambda t: t.width)
-        working = dtype if dtype is Float64 else Float32
-        is_fast = fastmath and fast is not None and working is Float32 and _core.stage() == "kernel"
-        if ftz and working is Float64:
-            raise TypeError("ftz flushes the subnormal numbers of Float32, and Float64 has no such mode")
-        # The hardware's approximations flush by themselves.
-        flush = _flushed if ftz and not is_fast else lambda x: x
-        result = (fast if is_fast else accurate)(*[flush(working(x)) for x in operands])
-        return dtype(flush(working(result)))
+def _on_numbers(accurate: object, fast: object, operands: tuple, fastmath: bool, ftz: bool) -> Numeric:
+    dtypes = [type(x) for x in operands if isinstance(x, Numeric) and x.is_float] or [Float32]
+    dtype = _max(dtypes, key=lambda t: t.width)
+    working = dtype if dtype is Float64 else Float32
+    is_fast = fastmath and fast is not None and working is Float32 and _core.stage() == "kernel"
+    if ftz and working is Float64:
+        raise TypeError("ftz flushes the subnormal numbers of Float32, and Float64 has no such mode")
+    # The hardware's approximations flush by themselves.
+    flush = _flushed if ftz and not is_fast else lambda x: x
+    result = (fast if is_fast else accurate)(*[flush(working(x)) for x in operands])
+    return dtype(flush(working(result)))
 
-    def apply(*operands: object, fastmath: bool = False, approx: bool = False, ftz: bool = False) -> object:
-        return elementwise(lambda *numbers: on_numbers(numbers, fastmath or approx, ftz), *operands)
+
+def _function(accurate: object, fast: object = None) -> object:
+    def apply(a: object, fastmath: bool = False, approx: bool = False, ftz: bool = False) -> object:
+        return elementwise(lambda x: _on_numbers(accurate, fast, (x,), fastmath or approx, ftz), a)
+
+    return apply
+
+
+def _function_of_two(accurate: object, fast: object = None) -> object:
+    def apply(a: object, b: object, fastmath: bool = False, approx: bool = False, ftz: bool = False) -> object:
+        return elementwise(lambda x, y: _on_numbers(accurate, fast, (x, y), fastmath or approx, ftz), a, b)
 
     return apply
 
@@ -64,7 +72,7 @@ tanh = _function(series.tanh, series.approximately("tanh"))
 """The hyperbolic tangent."""
 atan = _function(series.atan)
 """The inverse tangent, in radians."""
-atan2 = _function(series.atan2)
+atan2 = _function_of_two(series.atan2)
 """Given y and x, the angle of the point (x, y), from -pi to pi."""
 asin = _function(lambda x: series.atan2(x, series.other_side(x)))
 """The inverse sine, in radians."""
@@ -72,7 +80,7 @@ acos = _function(lambda x: series.atan2(series.other_side(x), x))
 """The inverse cosine, in radians."""
 erf = _function(series.erf)
 """The error function."""
-pow = _function(series.pow)
+pow = _function_of_two(series.pow)
 """The first operand to the power of the second."""
 floor = _function(_core.floor)
 """Rounds down to a whole number, which stays a float."""
@@ -82,7 +90,7 @@ absf = _function(_abs)
 """The magnitude of a float."""
 rcp = _function(lambda x: 1 / x, series.approximately("rcp"))
 """The reciprocal."""
-copysign = _function(lambda x, sign: series.with_sign_of(_abs(x), sign))
+copysign = _function_of_two(lambda x, sign: series.with_sign_of(_abs(x), sign))
 """The magnitude of the first operand, with the sign of the second."""
 roundeven = _function(series.round_even)
 """Rounds to the nearest whole number, with ties to even."""
@@ -104,7 +112,7 @@ class RoundingMode(Enum):
 
 
 def _arithmetic(name: str, accurate: object, fast: object = None) -> object:
-    plain = _function(accurate, fast)
+    plain = _function_of_two(accurate, fast)
 
     def rounded(a: Numeric, b: Numeric, modes: str) -> Numeric:
         dtype = type(typed(a + b))

@@ -13,6 +13,8 @@ from ._cutlass import (
     cute_tensor_like,
     default_stream,
     dtype,
+    from_dlpack,
+    get_leading_dim,
     matrix,
 )
 from ._dispatch import Count, counts, disable, enable
@@ -49,6 +51,8 @@ __all__ = [
     "dtype",
     "enable",
     "experts",
+    "from_dlpack",
+    "get_leading_dim",
     "linear",
     "matmul",
     "matrix",

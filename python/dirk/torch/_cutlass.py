@@ -9,11 +9,12 @@ from typing import Any
 
 import torch
 
-from .. import _narrow
+from .. import _narrow, cute
 from .._alias import CUstream
 from .._devices import is_simulated
 from .._errors import wrong_type
 from .._tensor import Tensor
+from ..cute.runtime import from_dlpack as from_dlpack
 
 _TYPES = {
     "pred": "bool", "s8": "int8", "s16": "int16", "s32": "int32", "s64": "int64",
@@ -35,6 +36,12 @@ def _is_fp8(kind: torch.dtype) -> bool:
 
 def _stream(handle: int) -> Any:
     return getattr(sys.modules.get("cuda.bindings.driver"), "CUstream", CUstream)(handle)
+
+
+def get_leading_dim(tensor: torch.Tensor) -> int | None:
+    """The dimension whose stride is 1, preferring one whose extent is not 1."""
+    found: int | None = cute.leading_dim(tuple(tensor.shape), tensor.stride())
+    return found
 
 
 def current_stream() -> Any:

@@ -27,6 +27,11 @@ static Value multiprocessors(Evaluator *ev, const Args *args) {
     return int_value(expect_hardware(ev)->sm_count);
 }
 
+static Value l2_bytes(Evaluator *ev, const Args *args) {
+    (void)args;
+    return int_value((int64_t)expect_hardware(ev)->l2_bytes);
+}
+
 /* resident_clusters(blocks in each), at one block to a multiprocessor */
 static Value resident_clusters(Evaluator *ev, const Args *args) {
     const Hardware *hardware = expect_hardware(ev);
@@ -40,9 +45,7 @@ static Value resident_clusters(Evaluator *ev, const Args *args) {
 }
 
 const Builtin hardware_builtins[] = {
-    {"shared_capacity", shared_capacity, 1, 1, NULL},
-    {"device_number", device_number, 0, 0, NULL},
-    {"multiprocessors", multiprocessors, 0, 0, NULL},
-    {"resident_clusters", resident_clusters, 1, 1, NULL},
-    {0},
+    {"shared_capacity", shared_capacity, 1, 1, NULL},     {"device_number", device_number, 0, 0, NULL},
+    {"multiprocessors", multiprocessors, 0, 0, NULL},     {"l2_bytes", l2_bytes, 0, 0, NULL},
+    {"resident_clusters", resident_clusters, 1, 1, NULL}, {0},
 };

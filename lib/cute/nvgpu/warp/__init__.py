@@ -166,7 +166,7 @@ class MmaSyncOp(MmaOp):
             sm, self.version = 80, 71
         if self.a_dtype.width == 8 and acc_dtype.width == 16:
             self.version = 87
-        self.acc_dtype, self.arch = acc_dtype, f"sm_{sm}"
+        self.ab_dtype, self.acc_dtype, self.arch = self.a_dtype, acc_dtype, f"sm_{sm}"
         types = f"{'.satfinite' * satfinite}.{acc_dtype.ptx}.{a}.{b}.{acc_dtype.ptx}{f'.{bit_op}.popc' * (a == 'b1')}"
         self.spelling = f"{self.instruction}.sync.aligned.m{m}n8k{k * _PER_BYTE.get(a, 1)}.row.col{types}"
         self.layouts = {
