@@ -86,7 +86,13 @@ def not_(condition: object) -> object:
 
 
 def select_(condition: object, if_true: object, if_false: object) -> object:
-    """One of two values, by a condition that may be known only at run time."""
+    """One of two values, by a condition that may be known only at run time. Integers that differ only in their sign
+    take the first one's type."""
+    if (
+        all([getattr(each, "is_integer", None) is True for each in (if_true, if_false)])
+        and if_true.width == if_false.width
+    ):
+        if_false = type(if_true)(if_false)
     return if_true if condition else if_false
 
 

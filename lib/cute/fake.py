@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from dirk import cute
 
 from .numeric import Int64, bytes_of
@@ -15,6 +17,21 @@ class SymInt:
         if width not in (32, 64):
             raise ValueError(f"a symbolic integer has 32 or 64 bits, not {width}")
         self.width, self.divisibility = width, divisibility
+
+    def _result(self, other: object, divisibility: int) -> SymInt:
+        """Arithmetic gives another symbol, which keeps only what it is a multiple of."""
+        return SymInt(max(self.width, getattr(other, "width", 32)), divisibility)
+
+    def __mul__(self, other: object) -> SymInt:
+        return self._result(other, self.divisibility * _least(other))
+
+    def __add__(self, other: object) -> SymInt:
+        return self._result(other, math.gcd(self.divisibility, _least(other)))
+
+    def __floordiv__(self, other: int) -> SymInt:
+        return self._result(other, 1 if self.divisibility % other else self.divisibility // other)
+
+    __rmul__, __radd__, __sub__ = __mul__, __add__, __add__
 
 
 def sym_int32(divisibility: int = 1) -> SymInt:

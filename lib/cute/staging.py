@@ -72,25 +72,32 @@ class _KernelCall:
         most_threads = 1
         for extent in wrap(max_number_threads or 0):
             most_threads *= extent if isinstance(extent, int) else 0
-        _core.launch(
-            self.function.__name__,
-            self.function,
-            self.args,
-            self.kwargs,
-            call=self,
-            grid=grid,
-            block=block,
-            cluster=cluster,
-            shared=smem,
-            stream=0 if stream is None else stream,
-            min_blocks=min_blocks_per_mp,
-            most_threads=min(most_threads, 1024),
-            dependent=use_pdl,
-            cooperative=cooperative,
-            events=(launch_completion_event, programmatic_event),
-            triggers_at_start=programmatic_event_trigger_at_block_start,
-            overlaps_branches=smem_merge_branch_allocs,
-        )
+
+        def start(is_dependent: bool) -> None:
+            _core.launch(
+                self.function.__name__,
+                self.function,
+                self.args,
+                self.kwargs,
+                call=self,
+                grid=grid,
+                block=block,
+                cluster=cluster,
+                shared=smem,
+                stream=0 if stream is None else stream,
+                min_blocks=min_blocks_per_mp,
+                most_threads=min(most_threads, 1024),
+                dependent=is_dependent,
+                cooperative=cooperative,
+                events=(launch_completion_event, programmatic_event),
+                triggers_at_start=programmatic_event_trigger_at_block_start,
+                overlaps_branches=smem_merge_branch_allocs,
+            )
+
+        if use_pdl:  # which may be known only at run time
+            start(True)
+        else:
+            start(False)
 
 
 def kernel(function: object = None, preprocess: bool = True) -> object:

@@ -396,3 +396,33 @@ def test_a_fill_for_an_empty_product_does_not_serialise_wgmma(run, tmp_path):
             ["ptxas", "-arch=sm_90a", "kernel.ptx"], cwd=tmp_path, capture_output=True, check=True
         )
         assert b"serialized" not in assembled.stderr
+
+
+def test_the_sign_of_a_reduction_and_of_a_selection(run):
+    source = """
+        @launch(block=32)
+        def kernel(x, out):
+            value = x[thread()]
+            out[0], out[1] = arch.warp_redux_sync(value, "umax"), arch.warp_redux_sync(value, "umin")
+            out[2] = dirk.select_(x[0] > 99, x[0], Uint32(x[1])) >> 1
+    """
+    assert run(source, x=np.arange(-9, 23, dtype="i4"), out=np.zeros(3, "i4")).out.tolist() == [-1, 0, -4]
+
+
+def test_symbolic_extents_have_arithmetic_and_a_launch_may_choose_its_overlap_at_run_time(run):
+    source = """
+        @cute.kernel
+        def kernel(x):
+            x[0] += cute.size(x)
+
+        @cute.jit
+        def twice(x, overlaps: Boolean):
+            kernel(x).launch(use_pdl=overlaps)
+
+        n = cute.sym_int(divisibility=4)
+        print((n * 3).divisibility, (n + 6).divisibility, (n // 2).divisibility, (n // 3).divisibility)
+        compiled = cute.compile(twice, runtime.make_fake_compact_tensor(Float32, (3 * n,)), True)
+        compiled(x, True), compiled(x, False)
+    """
+    result = run(source, x=np.zeros(24, "f4"))
+    assert (result.stdout, result.x[0]) == ("12 2 2 1\n", 48)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import _core
 from _core import asm
 
-from ..numeric import Boolean, Int32, typed
+from ..numeric import Boolean, Int32, Uint32, typed
 from ..tuples import may_pass_32_bits
 from ..vector import elementwise
 from .indexes import HOPPER, WARP_SIZE
@@ -92,9 +92,12 @@ def warp_reduction_max(val: object, threads_in_group: int = WARP_SIZE) -> object
 def warp_redux_sync(
     value: Int32, kind: str, mask_and_clamp: int = FULL_MASK, abs: bool | None = None, nan: bool | None = None
 ) -> Int32:
-    """Reduces 32-bit integers over the warp in one instruction: "add", "min", "max", "and", "or" or "xor". sm_100 also
-    has "fmin" and "fmax" of Float32, which with `abs` take magnitudes, and with `nan` give NaN if any lane has it."""
+    """Reduces 32-bit integers over the warp in one instruction: "add", "min", "max", "umin", "umax", "and", "or" or
+    "xor". sm_100 also has "fmin" and "fmax" of Float32, which with `abs` take magnitudes, and with `nan`
+    give NaN if any lane has it."""
     value = typed(value)
+    if kind in ("umin", "umax") and value.ptx in ("s32", "u32"):
+        return type(value)(warp_redux_sync(Uint32(value), kind[1:], mask_and_clamp, abs, nan))
     if kind in ("fmin", "fmax") and value.ptx == "f32":
         text = f"redux.sync.{kind[1:]}{'.abs' if abs else ''}{'.NaN' if nan else ''}.f32 $0, $1, $2;"
         return asm(text, value, Int32(mask_and_clamp), result=type(value), needs="redux_f32", ptx=86)
