@@ -125,6 +125,17 @@ def test_suppressions(tmp_path, text, left):
     assert kinds(report_of("three_faults", suppressions=tmp_path / "known")) == left
 
 
+def test_a_store_that_outlives_its_block_can_be_passed_over(tmp_path):
+    (tmp_path / "known").write_text("race *")
+    body = """mad.lo.u32 %r1, %t, 4, %s; mad.lo.u32 %r2, %b, 100, %t; st.shared.b32 [%r1], %r2;
+    fence.proxy.async; bar.sync 0; setp.ne.u32 %p0, %t, 0; @%p0 exit; mad.wide.u32 %d0, %b, 128, %out;
+    cp.async.bulk.global.shared::cta.bulk_group [%d0], [%s], 128; cp.async.bulk.commit_group;"""
+    with Device(suppressions=tmp_path / "known") as device:
+        out = device.empty(96, "u4")
+        device.run(kernel(body), out, out, grid=3, block=32, shared=128)
+        assert out.get().tolist() == [100 * block + thread for block in range(3) for thread in range(32)]
+
+
 def test_a_fault_that_ends_its_kernel_is_never_passed_over(tmp_path):
     (tmp_path / "known").write_text("* *")
     assert kinds(report_of("race_and_lost_barrier", suppressions=tmp_path / "known")) == ["divergence"]

@@ -124,7 +124,8 @@ CASES = {
         {FILL}
         {STORE} // OTHER
         bar.sync 0; => cp.async.bulk.wait_group.read 0; bar.sync 0;
-        st.shared.b32 [%r1], 99; // FAULT"""),
+        st.shared.b32 [%r1], 99; // FAULT
+        cp.async.bulk.wait_group.read 0;"""),
     "store only read": ("race", "end of an asynchronous write", {}, f"""
         {FILL}
         {STORE} // OTHER

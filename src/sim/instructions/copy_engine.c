@@ -105,13 +105,12 @@ static void check_stores_have_read(Block *block, const Clock *known) {
     for (Warp *warp = block->warps; warp < block->warps + block->cluster->grid->warps; warp++) {
         const WarpQueues *queues = warp->engine_states[ENGINE_COPY];
         if (!queues || queues->bulk.last_copy_time <= clock_time(known, queues->bulk.agent).seen ||
-            may_outlive_block(&queues->bulk))
+            may_outlive_block(&queues->bulk) || !fault_is_new(warp, queues->bulk.last_copy, block->exit, "race"))
             continue;
         fault_begin(warp, queues->bulk.last_copy, queues->bulk.last_copy_lane, "race",
                     "the block exits while this copy may still be reading its shared memory; commit the copy, and wait "
                     "with cp.async.bulk.wait_group");
         fault_note(warp->run, block->exit, "it exits here");
-        fault_raise(warp->run);
     }
 }
 
