@@ -151,6 +151,9 @@ class ComposedLayout:
             else self.inner(add(self.offset, _core.offset(self.outer, coord)))
         )
 
+    def __getitem__(self, mode: int) -> ComposedLayout:
+        return self._view(self.outer[mode])
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ComposedLayout) and vars(self) == vars(other)
 

@@ -44,9 +44,14 @@ class Protocol(Generic):
     pass
 
 
+def _defines(cls: type, name: str) -> bool:
+    """Whether its instances have the method. Every class can itself be called."""
+    return any([name in vars(base) for base in cls.__mro__]) if name == "__call__" else hasattr(cls, name)
+
+
 def _abstract(name: str, built_in: tuple, method: str = "") -> type:
     def adopts(cls: type, other: type) -> bool:
-        return issubclass(other, built_in) or (method != "" and hasattr(other, method))
+        return issubclass(other, built_in) or (method != "" and _defines(other, method))
 
     return type(name, (Generic,), {"__subclasshook__": classmethod(adopts)})
 
@@ -61,7 +66,10 @@ Sequence = _abstract("Sequence", (tuple, list, str, range))
 MutableSequence = _abstract("MutableSequence", (list,))
 Mapping = MutableMapping = _abstract("Mapping", (dict,))
 AbstractSet = MutableSet = _abstract("Set", (set,))
-Hashable = Reversible = SupportsFloat = SupportsIndex = SupportsInt = Any
+SupportsFloat = _abstract("SupportsFloat", (), "__float__")
+SupportsIndex = _abstract("SupportsIndex", (), "__index__")
+SupportsInt = _abstract("SupportsInt", (), "__int__")
+Hashable = Reversible = Any
 
 
 class NamedTuple(tuple):
@@ -92,7 +100,7 @@ no_type_check = overload = override = final
 def runtime_checkable(cls: type, names: tuple | None = None) -> type:
     """The protocol adopts any class that has its methods. The bridge gives their names, which it sends lazily."""
     names = names or [name for name in vars(cls) if not name.startswith("_") or name == "__call__"]
-    cls.__subclasshook__ = staticmethod(lambda other: all([hasattr(other, name) for name in names]))
+    cls.__subclasshook__ = staticmethod(lambda other: all([_defines(other, name) for name in names]))
     return cls
 
 

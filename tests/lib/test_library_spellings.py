@@ -426,3 +426,11 @@ def test_symbolic_extents_have_arithmetic_and_a_launch_may_choose_its_overlap_at
     """
     result = run(source, x=np.zeros(24, "f4"))
     assert (result.stdout, result.x[0]) == ("12 2 2 1\n", 48)
+
+
+def test_a_mode_of_a_composed_layout_keeps_the_swizzle(run):
+    source = """
+        layout = cute.make_composed_layout(cute.make_swizzle(2, 0, 2), 0, cute.make_layout((4, 4), stride=(4, 1)))
+        print([layout[0](row) for row in (0, 1, 2, 3)], cute.size(layout[1]))
+    """
+    assert run(source).stdout == "[0, 5, 10, 15] 4\n"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import _core
 from _core import asm
 
-from ..numeric import Boolean, Int32, Uint32, typed
+from ..numeric import Boolean, Int32, typed
 from ..tuples import may_pass_32_bits
 from ..vector import elementwise
 from .indexes import HOPPER, WARP_SIZE
@@ -97,7 +97,8 @@ def warp_redux_sync(
     give NaN if any lane has it."""
     value = typed(value)
     if kind in ("umin", "umax") and value.ptx in ("s32", "u32"):
-        return type(value)(warp_redux_sync(Uint32(value), kind[1:], mask_and_clamp, abs, nan))
+        text = f"redux.sync.{kind[1:]}.u32 $0, $1, $2;"
+        return asm(text, value, Int32(mask_and_clamp), result=type(value), arch="sm_80")
     if kind in ("fmin", "fmax") and value.ptx == "f32":
         text = f"redux.sync.{kind[1:]}{'.abs' if abs else ''}{'.NaN' if nan else ''}.f32 $0, $1, $2;"
         return asm(text, value, Int32(mask_and_clamp), result=type(value), needs="redux_f32", ptx=86)

@@ -88,6 +88,9 @@ static Value find_intrinsic(Evaluator *ev, Value owner, const Name *name) {
         return VALUE(V_CLASS, class, class_of(ev, owner));
     if (name == ev->names.dict_ && has_fields(owner))
         return VALUE(V_DICT, container, owner.container);
+    Value method = find_protocol_method(ev, owner, name);
+    if (method.kind != V_UNBOUND)
+        return method;
     switch (owner.kind) {
     case V_CLASS:
         if (!strcmp(name->text, "__annotations__"))

@@ -212,6 +212,7 @@ Value fields_split(Evaluator *ev, Value string);
 
 /* The tuple, int or the like inside an instance of a class derived from one; any other value as it is. */
 Value underlying(Evaluator *ev, Value value);
+Value find_protocol_method(Evaluator *ev, Value owner, const Name *name); /* of a built-in type, or UNBOUND */
 Value derived_special(Evaluator *ev, Value self, const Name *name, const Value *others, uint32_t count);
 
 /* The fourth item of a V_RANGE, where it is not None. */

@@ -48,8 +48,9 @@ static Value held_setitem(Evaluator *ev, const Args *args) {
     return NONE;
 }
 
-const Builtin mutable_methods[] = {
-    {"__init__", derived_init, 1, 2, "*"},
+const Builtin mutable_methods[] = {{"__init__", derived_init, 1, 2, "*"}, {0}};
+
+const Builtin item_methods[] = {
     {"__getitem__", held_getitem, 2, 2, NULL},
     {"__setitem__", held_setitem, 3, 3, NULL},
     {0},

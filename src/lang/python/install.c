@@ -52,6 +52,8 @@ static const struct {
     {V_LIST, V_BUILTIN, mutable_methods},
     {V_DICT, V_BUILTIN, mutable_methods},
     {V_SET, V_BUILTIN, mutable_methods},
+    {V_LIST, V_BUILTIN, item_methods},
+    {V_DICT, V_BUILTIN, item_methods},
     {V_OBJECT, V_BUILTIN, object_methods},
     {V_OBJECT, V_STATIC_METHOD, object_static_methods},
     {V_OBJECT, V_CLASS_METHOD, object_class_methods},

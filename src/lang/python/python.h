@@ -92,5 +92,5 @@ void install_exceptions(Evaluator *ev);
 _Noreturn void raise_key_error(Evaluator *ev, Value key);
 
 /* derived.c */
-extern const Builtin derivable_static_methods[], mutable_methods[];
+extern const Builtin derivable_static_methods[], mutable_methods[], item_methods[];
 #endif
