@@ -45,7 +45,9 @@ static bool producer_fits(const HopperShape *shape, const Tiling *tiling) {
 }
 
 bool fits_registers(const HopperShape *shape, const Tiling *tiling) {
-    if (!producer_fits(shape, tiling))
+    enum { WIDEST_OF_THREE_CONSUMERS = 192 }; /* ptxas refuses a wider wgmma among their 128 registers */
+    if (!producer_fits(shape, tiling) ||
+        (consumers_per_tile(tiling) == 3 && tiling->tile_n > WIDEST_OF_THREE_CONSUMERS))
         return false;
     /* The epilogue of the smallest tiles may spill, so that some tiling always fits. With SwiGLU and an n-major B, the
      * smallest tile has a whole line for each half. */
