@@ -31,7 +31,7 @@ POOL_ELEMENTS = 128 << 20
 EVICTING_BYTES = 160 << 20
 ROUNDS = 3
 HEAD_START = 1_000_000  # cycles in which the host enqueues all the rounds, so that no time includes a wait for it
-COMPILING_THREADS = 3  # in each process
+COMPILING_THREADS = 15  # in all the processes
 MOST_ERROR = {"bf16": 2e-2, "f16": 3e-3, "tf32": 3e-3, "f32": 1e-3}  # between the two sides, as a share of the norm
 
 
@@ -142,28 +142,27 @@ def make_problems(rows: list[dict[str, str]]) -> list[Problem]:
     return [Problem(row, pools) for row in rows]
 
 
-def prepare(problems: list[Problem], seconds: float) -> list[Problem]:
-    """Runs each side once, and returns the problems for which there was time. PyTorch keeps its choices of engines for
-    each thread, so those that it makes here, while the GPU is crowded, are forgotten with their thread."""
+def prepare(problems: list[Problem], seconds: float, threads: int) -> list[Problem]:
+    """Runs each side once, and returns the problems for which there was time. If PyTorch is to time cuDNN's engines, its
+    side waits until the GPU is idle."""
     deadline = time.monotonic() + seconds
 
     def run(problem: Problem, side: Callable[..., Any]) -> bool:
         return time.monotonic() < deadline and problem.call(side) is not None
 
-    with ThreadPoolExecutor(COMPILING_THREADS) as threads, ThreadPoolExecutor(1) as peer:
-        ours = threads.map(lambda problem: run(problem, problem.by_dirk), problems)
-        peer_map = peer.map if torch.backends.cudnn.benchmark else map
-        theirs = list(peer_map(lambda problem: run(problem, problem.by_torch), problems))
+    with ThreadPoolExecutor(threads) as pool:
+        ours = pool.map(lambda problem: run(problem, problem.by_dirk), problems)
+        theirs = [torch.backends.cudnn.benchmark or run(problem, problem.by_torch) for problem in problems]
         ready = [problem for problem, *sides in zip(problems, ours, theirs, strict=True) if all(sides)]
     torch.cuda.synchronize()
     return ready
 
 
-def measure(rows: list[dict[str, str]], seconds: float, everyone: Any, turn: Any, results: Any) -> None:
+def measure(rows: list[dict[str, str]], seconds: float, threads: int, everyone: Any, turn: Any, results: Any) -> None:
     """One process's share. It stays until all have finished, since its end would disturb their times."""
     try:
         race = Race()
-        problems = prepare(make_problems(rows), seconds)
+        problems = prepare(make_problems(rows), seconds, threads)
         everyone.wait()
         with turn:
             for problem in problems:
@@ -200,7 +199,8 @@ def main() -> None:
     print(*COLUMNS, "dirk_us", "torch_us", "result", sep="\t", flush=True)
     context = multiprocessing.get_context("fork")
     with context.Manager() as manager:
-        shared = options.seconds, context.Barrier(count), context.Lock(), manager.list()
+        threads = math.ceil(COMPILING_THREADS / count)
+        shared = options.seconds, threads, context.Barrier(count), context.Lock(), manager.list()
         workers = [context.Process(target=measure, args=(rows[i::count], *shared)) for i in range(count)]
         for worker in workers:
             worker.start()

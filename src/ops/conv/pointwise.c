@@ -34,9 +34,10 @@ typedef struct {
     Copy copy; /* of w, if it has an address to go to */
 } Batching;
 
-/* In TF32 only one operand can be other than k-major, and that is the image. So a data gradient transposes w. The copy
+/* TF32 is slower if neither operand is k-major, and the image is not. So a large data gradient transposes w. The copy
  * is k-major in any case, and also serves for a w whose lines are not aligned. */
 static bool place_weights(const Launcher *launcher, Conv *conv, Copy *copy) {
+    enum { WORTH_TRANSPOSING = 1 << 27 }; /* multiply-adds */
     const Shape shape = shape_of(conv, &conv->w);
     const Tensor *w = &conv->w;
     int64_t element = element_bytes(w->type), ld = ceil_to(patch_channels(conv), VECTOR_BYTES);
@@ -44,7 +45,8 @@ static bool place_weights(const Launcher *launcher, Conv *conv, Copy *copy) {
     copy->view.is_transposed = is_data_gradient(conv);
     bool is_k_major = (is_forward(conv) ? w->channel_stride : w->outer_stride) <= 1;
     bool is_aligned = (w->data | (uint64_t)(MAX(w->outer_stride, w->channel_stride) * element)) % VECTOR_BYTES == 0;
-    if (w->is_interleaved || (is_aligned && (is_k_major || !multiplies_tf32(&conv->whole))) || is_tiny(launcher, conv))
+    bool transposes = !is_k_major && multiplies_tf32(&conv->whole) && multiply_adds(conv) >= WORTH_TRANSPOSING;
+    if (w->is_interleaved || (is_aligned && !transposes) || is_tiny(launcher, conv))
         return true;
     Wide bytes = (Wide)ld * (is_forward(conv) ? conv->k : conv->c) * element;
     if (bytes > workspace_room(launcher->workspace))

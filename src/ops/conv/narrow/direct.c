@@ -69,10 +69,17 @@ static bool gains(const Launcher *launcher, const Conv *conv) {
 
 /* A thread has no room for all the sums of a large filter, nor for a useful tile beside all its multiplications. */
 static bool rolls_rows(const Conv *conv) {
-    enum { MOST_SUMS = 81, MOST_SUMS_OF_CHANNELS = 27 /* of which a thread then takes several */, MOST_TAPS = 121 };
+    enum { MOST_SUMS = 81, MOST_TAPS = 121, NARROW_IMAGE = 16 };
+    enum {
+        FEW_SUMS = 27,
+        SUMS_OF_A_WIDE_IMAGE = 49
+    }; /* with the channels last, where a thread does better with several */
     if (is_data_gradient(conv) && conv->axes[1].stride * conv->axes[2].stride > 1) /* its rows differ in their pixels */
         return false;
-    int most_sums = conv->groups > 1 && conv->x.channel_stride == 1 ? MOST_SUMS_OF_CHANNELS : MOST_SUMS;
+    int most_sums = MOST_SUMS;
+    if (conv->groups > 1 && conv->x.channel_stride == 1)
+        most_sums =
+            conv->axes[0].output > NARROW_IMAGE && llabs(conv->axes[0].dilation) == 1 ? SUMS_OF_A_WIDE_IMAGE : FEW_SUMS;
     return filter_taps(conv) > (is_weight_gradient(conv) ? most_sums : MOST_TAPS);
 }
 

@@ -100,15 +100,12 @@ class ThreeProductLoop(ThroughRegisters, PromotingLoop):
         return [a, b, StagedOperand(sources, b.tile, b.side)]
 
     def issue_mma_row(self, partial: Tensor, mma_row: int, stage: Int32) -> None:
-        self.issue_products(partial, *self.split(select_mma_row(at_stage(self.a, stage), mma_row)), stage)
-
-    def split(self, a: Tensor) -> list:
-        """The fragments of the high and the low part."""
+        a = select_mma_row(at_stage(self.a, stage), mma_row)
         exact = a.load()
         high = ((exact.bitcast(Uint32) + TF32_HALF_ULP) & TF32_BITS).bitcast(Float32)
-        return [self.make_a_fragment(a.shape, part.bitcast(TFloat32)) for part in (high, exact - high)]
-
-    def issue_products(self, partial: Tensor, a_high: Tensor, a_low: Tensor, stage: Int32) -> None:
+        low = exact - high
+        a_high = self.make_a_fragment(a.shape, high.bitcast(TFloat32))
+        a_low = self.make_a_fragment(a.shape, low.bitcast(TFloat32))
         b_low = self.mma.make_fragment_B(self.thread_mma.partition_B(self.stages[2]))
         warpgroup.fence()
         # The small terms come first, so that less of them is truncated away.

@@ -8,17 +8,15 @@ from __future__ import annotations
 import dirk
 from dirk import Float32, Int32, Int64, Uint32, cute, utils
 from dirk.cute import Tensor, arch
-from dirk.cute.nvgpu import OperandMajorMode, warpgroup
+from dirk.cute.nvgpu import OperandMajorMode
 from dirk.kernels.common import rings
 from dirk.kernels.common.conversions import tf32_low_part
 from dirk.kernels.common.tma import StagedOperand
 from dirk.kernels.common.warpgroups import WARPGROUP_WARPS
-from dirk.kernels.common.wgmma import MMA_M, make_accumulators
 from dirk.kernels.gemm.problem import Problem
 from dirk.pipeline import PipelineAsync, PipelineState
 
 from ..schedulers import Scheduler
-from . import at_stage
 from .converting import ThreeProductLoop
 from .transposing import SIDE, VECTOR, k_major_squares, vector_in_square
 
@@ -44,16 +42,11 @@ class SplittingLoop(ThreeProductLoop):
         return (*super().instruction_arguments(a, b)[:-1], OperandMajorMode.K)
 
     def allocate(self, smem: utils.SmemAllocator, stages: list, warp: Int32) -> None:
-        """Each stage gets an mbarrier for each consumer, which tells it when to issue its wgmmas."""
-        self.turns = smem.allocate_array(Int64, self.plan.consumers * self.plan.stages)
+        self.is_split = smem.allocate_array(Int64, self.plan.stages)  # an mbarrier for each stage
         self.low = self.operands[1].allocate(smem, self.plan.stages)
         if arch.thread_idx() == (0, 0, 0):
-            for share in range(self.plan.consumers):
-                for stage in range(self.plan.stages):
-                    arch.mbarrier_init(self.turn_of(share, stage), WARPGROUP_WARPS if share else SPLITTING_WARPS)
-
-    def turn_of(self, share: Int32, stage: Int32) -> cute.Pointer:
-        return self.turns + (share * self.plan.stages + stage)
+            for stage in range(self.plan.stages):
+                arch.mbarrier_init(self.is_split + stage, SPLITTING_WARPS)
 
     def assist(self, ring: PipelineAsync, stages: list, scheduler: Scheduler, warp: Int32) -> None:
         if warp > 0:
@@ -71,12 +64,12 @@ class SplittingLoop(ThreeProductLoop):
         """A warp takes a piece at a time, which has a batch of vectors for each lane."""
         words = self.tile.n * self.tile.k
         piece_words = arch.WARP_SIZE * VECTOR * BATCH
+        assert words % piece_words == 0, "B's tile must be whole pieces"
         high, low = _words_of(b) + stage * words, _words_of(self.low) + stage * words
-        for piece in dirk.range(first_piece, cute.ceil_div(words, piece_words), SPLITTING_WARPS, unroll=1):
+        for piece in dirk.range(first_piece, words // piece_words, SPLITTING_WARPS, unroll=1):
             if self.transposes_b:
                 self.split_half_square(high, low, piece)
             else:
-                assert words % piece_words == 0, "B's tile must be whole pieces"
                 first = piece * piece_words + arch.lane_idx() * VECTOR
                 offsets = [first + i * arch.WARP_SIZE * VECTOR for i in range(BATCH)]
                 vectors = [(high + offset).read(range(VECTOR)) for offset in offsets]
@@ -85,7 +78,7 @@ class SplittingLoop(ThreeProductLoop):
         arch.fence_view_async_shared()  # between those stores and wgmma's reads
         arch.sync_warp()
         with arch.elect_one():
-            arch.mbarrier_arrive(self.turn_of(0, stage))
+            arch.mbarrier_arrive(self.is_split + stage)
 
     def split_half_square(self, high: cute.Pointer, low: cute.Pointer, piece: Int32) -> None:
         """A lane takes a block of 4 x 4, and each eight lanes a diagonal of blocks. The even diagonals are transposed
@@ -105,38 +98,9 @@ class SplittingLoop(ThreeProductLoop):
             (low + offset).write(range(VECTOR), _low_parts(values))
 
     def start(self, ring: PipelineAsync, stages: list, share: Int32, warp: Int32) -> Tensor:
-        assert self.tile.share_mma_rows == 1 and not self.plan.ping_pong, "a consumer takes 64 rows of every tile"
-        self.share = share
         parts = [k_major_squares(x) if self.transposes_b else x for x in (stages[1], self.low)]
         return super().start(ring, [stages[0], *parts], share, warp)
 
-    def multiply(self, accumulators: Tensor, position: PipelineState, k_tiles: Int32, meanwhile: object) -> None:
-        """The consumers issue in turn, so that one adds up and splits A while the other's wgmmas run."""
-        accumulators.fill(0)
-        partial = make_accumulators(self.mma, MMA_M, self.tile.n)
-        a = cute.make_rmem_tensor(at_stage(self.a, 0).shape, Float32)
-        self.read_a(a, position)
-        parts = self.split(a)
-        for k_tile in dirk.range(k_tiles, unroll=1):
-            arch.mbarrier_wait(self.turn_of(self.share, position.index), position.phase)
-            self.issue_products(partial, *parts, position.index)
-            warpgroup.commit_group()
-            if self.share + 1 < self.plan.consumers:
-                with arch.elect_one():
-                    arch.mbarrier_arrive(self.turn_of(self.share + 1, position.index))
-            current = position.clone()
-            position.advance()
-            if k_tile + 1 < k_tiles:
-                self.read_a(a, position)
-            warpgroup.wait_group(0)
-            self.ring.consumer_release(current)
-            for part, of_next in zip(parts, self.split(a)):  # here, or ptxas would move it after the wait
-                part.store(of_next.load())
-            accumulators.store(accumulators.load() + partial.load())
-            meanwhile()
-
-    def read_a(self, a: Tensor, position: PipelineState) -> None:
-        self.ring.consumer_wait(position)
-        a.store(at_stage(self.a, position.index).load())
-        arch.fence_view_async_shared()  # between these reads and TMA's next write
-        arch.sync_warp()
+    def multiply_k_tile(self, accumulators: Tensor, position: PipelineState) -> None:
+        arch.mbarrier_wait(self.is_split + position.index, position.phase)
+        super().multiply_k_tile(accumulators, position)
