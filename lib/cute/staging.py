@@ -11,9 +11,13 @@ from .reuse import Compilations
 from .tuples import wrap
 
 
+def _prefixed(prefix: str | None, name: str) -> str:
+    return f"{prefix}_{name}" if prefix else name
+
+
 def _named(wrapper: object, staged: object) -> object:
-    def set_name_prefix(prefix: str) -> None:
-        staged.__name__ = f"{prefix}_{wrapper.__name__}"
+    def set_name_prefix(prefix: str, *, remove_cutlass_symbol: bool = False, keep_mangled_name: bool = True) -> None:
+        staged.__name__ = _prefixed(prefix, wrapper.__name__) if keep_mangled_name or not prefix else prefix
 
     wrapper.__name__, wrapper.set_name_prefix = staged.__name__, set_name_prefix
     return wrapper
@@ -36,8 +40,9 @@ def jit(function: object = None, preprocess: bool = True) -> object:
 
 
 class _KernelCall:
-    def __init__(self, function: object, args: tuple, kwargs: dict) -> None:
+    def __init__(self, function: object, args: tuple, kwargs: dict, prefix: str | None) -> None:
         self.function, self.args, self.kwargs = function, args, kwargs
+        self.name = _prefixed(prefix, function.__name__)
         _core.await_launch(self, function.__name__)
 
     def launch(
@@ -75,7 +80,7 @@ class _KernelCall:
 
         def start(is_dependent: bool) -> None:
             _core.launch(
-                self.function.__name__,
+                self.name,
                 self.function,
                 self.args,
                 self.kwargs,
@@ -106,8 +111,8 @@ def kernel(function: object = None, preprocess: bool = True) -> object:
         return kernel
     staged = _core.staged(function)
 
-    def bind(*args: object, **kwargs: object) -> _KernelCall:
-        return _KernelCall(staged, args, kwargs)
+    def bind(*args: object, _name_prefix: str | None = None, **kwargs: object) -> _KernelCall:
+        return _KernelCall(staged, args, kwargs, _name_prefix)
 
     return _named(bind, staged)
 

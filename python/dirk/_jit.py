@@ -32,10 +32,12 @@ class Staged(Expressible):
         source.pin(function)
         self._function = function
         self.__defaults__, self.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
-        self._prefix: str | None = None
+        self._naming: tuple[str, bool] | None = None
 
-    def set_name_prefix(self, prefix: str) -> None:
-        self._prefix = prefix
+    def set_name_prefix(
+        self, prefix: str, *, remove_cutlass_symbol: bool = False, keep_mangled_name: bool = True
+    ) -> None:
+        self._naming = prefix, bool(keep_mangled_name)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)  # type: ignore[arg-type]
@@ -48,8 +50,8 @@ class Staged(Expressible):
             )
         function = script.express(self._function)
         name = script.assign(f"{script.express(member('dirk.cute', self._decorator))}({function})", self)
-        if script.guard(lambda: self._prefix):
-            script.add(f"{name}.set_name_prefix({self._prefix!a})")
+        if naming := script.guard(lambda: self._naming):
+            script.add(f"{name}.set_name_prefix({naming[0]!a}, keep_mangled_name={naming[1]})")
         return name
 
 

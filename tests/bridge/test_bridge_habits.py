@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib.util
+import re
 import sys
 
 import dirk
@@ -105,3 +106,22 @@ def test_the_alias_gives_the_version_of_the_dsl_that_dirk_follows(tmp_path):
         "Tcgen05WaitKind.LOAD",
         "True",
     ]
+
+
+def test_a_kernel_is_named_as_the_program_asks():
+    @cute.kernel
+    def idle():
+        pass
+
+    @cute.jit
+    def start(prefix: dirk.Constexpr):
+        idle(_name_prefix=prefix).launch(grid=1, block=1)
+
+    def name(prefix=None):
+        return re.search(r"\.entry (\w+)", cute.compile(start, prefix).__ptx__)[1]
+
+    assert (name(), name("rows=4")) == ("dirk_idle", "dirk_rows_4_idle")
+    idle.set_name_prefix("mine", remove_cutlass_symbol=True, keep_mangled_name=False)
+    assert name() == "dirk_mine"
+    idle.set_name_prefix("")
+    assert name() == "dirk_idle"

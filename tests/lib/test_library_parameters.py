@@ -25,6 +25,7 @@ HINTS = {
     },
     "cute/staging.py jit": {"preprocess"},
     "cute/staging.py kernel": {"preprocess"},
+    "cute/staging.py _named.set_name_prefix": {"remove_cutlass_symbol"},
     "cute/storage.py native_struct": {"zero_init", "packed"},
     "experimental/iket.py mark": {"name", "payload"},
     "experimental/iket.py range_end": {"token", "payload"},

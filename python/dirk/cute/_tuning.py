@@ -125,7 +125,7 @@ class Autotuned(Jit):
         self, function: Jit, choices: dict[str, list[Any]], watched: Sequence[str], warmups: int, iterations: int
     ) -> None:
         super().__init__(function._function)
-        self._prefix, self._signature = function._prefix, inspect.signature(function._function)
+        self._naming, self._signature = function._naming, inspect.signature(function._function)
         self._choices, self._watched, self._warmups, self._iterations = choices, watched, warmups, iterations
         self._best: dict[object, Configuration] = {}
         for name in (*choices, *watched):
