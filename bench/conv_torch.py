@@ -143,8 +143,8 @@ def make_problems(rows: list[dict[str, str]]) -> list[Problem]:
 
 
 def prepare(problems: list[Problem], seconds: float, threads: int) -> list[Problem]:
-    """Runs each side once, and returns the problems for which there was time. If PyTorch is to time cuDNN's engines, its
-    side waits until the GPU is idle."""
+    """Runs each side once, and returns the problems for which there was time. If PyTorch is to time cuDNN's engines,
+    its side waits until the GPU is idle."""
     deadline = time.monotonic() + seconds
 
     def run(problem: Problem, side: Callable[..., Any]) -> bool:

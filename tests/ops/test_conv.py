@@ -193,6 +193,22 @@ def test_f32_takes_three_products_for_long_sums_and_loses_no_accuracy(hopper, ki
     assert kind == "wgrad" or not run("default", 12, images)[0]
 
 
+@pytest.mark.parametrize(
+    ("channels", "axes", "options"),
+    [
+        ((64, 3), (Axis(30, 7, 3, 3),), {"beta": 1, "column_bias": F32}),
+        ((72, 1), (Axis(9, 3, 3, 1, 1, 2), Axis(20, 4, 3, 0)), dict.fromkeys("ab", Storage("f16", "column", None))),
+        ((40, 4), (Axis(4, 2, 1, 0), SAME, SAME), {"a": F32, "b": F32, "math": "tf32", "flips": True}),
+    ],
+    ids=["long", "channels-first", "deep"],
+)
+def test_a_data_gradient_with_few_filters_loads_windows(hopper, channels, axes, options):
+    image = halves("dgrad", (1, *channels), axes, whole=True, **options)
+    images = (4 if os.environ["DIRK_DEVICE"] == "sim" else 144) * 2**20 // math.prod(image.shape)
+    plan = check(hopper, replace(image, sizes=(images, *channels)))
+    assert plan.has_wgmma and plan.launches == 2
+
+
 @pytest.mark.parametrize(("arch", "groups"), [("sm_80", 1), ("sm_90a", 8)])
 def test_many_splits(arch, groups):
     with ConvHandle(arch) as handle:

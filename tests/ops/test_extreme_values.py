@@ -300,6 +300,14 @@ def test_convolution(arch, kind, geometry):
         check_conv(handle, convolution(kind, **GEOMETRIES[geometry]))
 
 
+@pytest.mark.parametrize("options", [{}, {"element": "f32", "math": "tf32"}], ids=["f16", "tf32"])
+def test_windows_on_a_few_filters(options):
+    """A window's pixels beyond y, and its room for further taps, are no terms."""
+    axes = (Axis(30 if DEVICE == "sim" else 1000, 3, 1, 1), Axis(33, 5, 1, 3))
+    with mock.patch.dict(os.environ, DIRK_SIM_SMS="4"), ConvHandle("sm_90a") as handle:
+        assert check_conv(handle, convolution("dgrad", (40, 3), axes, **options)).has_wgmma
+
+
 @pytest.mark.parametrize(
     ("kind", "channels", "width", "tile"),
     [

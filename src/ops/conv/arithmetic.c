@@ -13,8 +13,8 @@ static int64_t terms_of(const Conv *conv) {
 
 bool is_tiny(const Launcher *launcher, const Conv *conv) {
     enum { FEW_MULTIPLY_ADDS = 1 << 20, FEW_TERMS = 128, FEW_RESULTS = 1 << 19 };
-    bool is_strided = conv->axes[0].stride * conv->axes[1].stride * conv->axes[2].stride > 1;
-    bool is_short = !is_strided && terms_of(conv) <= FEW_TERMS && (Wide)conv->whole.m * conv->whole.n <= FEW_RESULTS;
+    bool is_short =
+        !is_strided(conv) && terms_of(conv) <= FEW_TERMS && (Wide)conv->whole.m * conv->whole.n <= FEW_RESULTS;
     return filter_taps(conv) == 1 && (is_short || multiply_adds(conv) < FEW_MULTIPLY_ADDS) &&
            !launcher->overrides.tiling;
 }

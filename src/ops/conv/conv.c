@@ -64,7 +64,7 @@ static dirk_status multiply(const Launcher *launcher, const void *problem, void 
 }
 
 static const Family product_family = {.launch = multiply, .state_bytes = sizeof(Conv)};
-static const Family *const families[] = {&bundled_family, &direct_family, &product_family, NULL};
+static const Family *const families[] = {&bundled_family, &windows_family, &direct_family, &product_family, NULL};
 
 /* For a tuning file. An axis is written as its input, filter, first pixel, stride and dilation, slowest axis first.
  * One axis counts as two, which is how the profiler has it. */

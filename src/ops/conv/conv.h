@@ -66,6 +66,10 @@ static inline int64_t filter_taps(const Conv *conv) {
     return conv->axes[0].filter * conv->axes[1].filter * conv->axes[2].filter;
 }
 
+static inline bool is_strided(const Conv *conv) {
+    return conv->axes[0].stride > 1 || conv->axes[1].stride > 1 || conv->axes[2].stride > 1;
+}
+
 static inline int64_t pixels_of_y(const Conv *conv) {
     return conv->n * conv->axes[0].output * conv->axes[1].output * conv->axes[2].output;
 }
@@ -175,6 +179,9 @@ static inline int64_t phase_pixels(const Phase *phase) {
 /* Gives the axes of a phase that has all the pixels. A data gradient can only be filled with them, not multiplied. */
 void whole_phase(const Conv *conv, PhaseAxis axes[MOST_AXES]);
 
+/* One axis of one of a data gradient's phases. It may have no taps. */
+PhaseAxis phase_along(const Axis *axis, int64_t phase);
+
 /* Launches each phase with the first of the families that accepts it, and fills the pixels that no tap reaches. */
 dirk_status launch_phases(const Launcher *launcher, const Family *const *families, const Conv *conv);
 
@@ -205,8 +212,8 @@ void outputs_product(const Conv *conv, const PhaseAxis *axes, const Lowering *lo
 /* Whether any of a product's operands is a view. */
 bool has_views(const Gemm *gemm);
 
-/* The families that take a whole Conv as it is, in narrow/ and pointwise.c. */
-extern const Family bundled_family, direct_family, batch_of_images_family, sum_of_images_family;
+/* The families that take a whole Conv as it is, in narrow/, windows.c and pointwise.c. */
+extern const Family bundled_family, direct_family, windows_family, batch_of_images_family, sum_of_images_family;
 extern const RecordType bundled_plan_type, direct_plan_type;
 
 /* Those that take a Phase, in narrow/depthwise.c, portable.c and hopper.c. The plain family takes one whose inputs are

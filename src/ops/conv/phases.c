@@ -30,8 +30,8 @@ void whole_phase(const Conv *conv, PhaseAxis axes[MOST_AXES]) {
     }
 }
 
-/* The taps that reach a phase's pixels from y are a period apart. There may be none. */
-static PhaseAxis phase_along(const Axis *axis, int64_t phase) {
+/* The taps that reach a phase's pixels from y are a period apart. */
+PhaseAxis phase_along(const Axis *axis, int64_t phase) {
     int64_t period = axis->stride / (int64_t)gcd((uint64_t)axis->stride, (uint64_t)llabs(axis->dilation));
     int64_t end = MIN(period, axis->filter);
     int64_t first_tap = 0;
