@@ -512,7 +512,8 @@ def test_prepare_makes_the_calls_of_a_step_and_leaves_the_model_alone(monkeypatc
         native = getattr(module, name)
         monkeypatch.setattr(module, name, call)
 
-    _dispatch._memory_of.cache_clear()  # or the step would be a replay
+    for overload in _dispatch.HANDLERS:
+        _dispatch._memory_of(overload, TORCH_DEVICE.upper()).known.clear()  # or the step would be a replay
     watch(_products, "_gemm")
     watch(_convolutions, "_conv")
     model, x = network().insert(1, nn.BatchNorm2d(8).to(TORCH_DEVICE, torch.float64)), whole(2, 8, 4, 4)
@@ -584,7 +585,13 @@ print((x @ x.T).tolist(), sys.modules["dirk.torch"].counts()["mm"].taken)""")
         ((1, 4, 32128, 256), torch.float16, False, False),
         ((12288, 49, 49, 32), torch.bfloat16, False, False),
         ((12288, 49, 32, 49), torch.bfloat16, False, True),
-        ((12288, 49, 32, 49), torch.float32, False, False),
+        ((3072, 49, 32, 49), torch.bfloat16, False, False),
+        ((768, 197, 64, 197), torch.bfloat16, False, False),
+        ((96, 1500, 64, 1500), torch.bfloat16, False, True),
+        ((1, 4096, 4096, 50), torch.bfloat16, False, False),
+        ((3072, 49, 32, 49), torch.float32, False, True),
+        ((128, 256, 64, 256), torch.float32, False, False),
+        ((384, 384, 64, 384), torch.float32, False, True),
     ],
 )
 def test_products_that_stay_with_cublas(sizes, dtype, is_tf32, stays):

@@ -13,6 +13,8 @@ from torch.nn import functional
 def plans_run(monkeypatch):
     """Gains an item for each call that runs a plan in Python."""
     torch.manual_seed(0)
+    _dispatch._has_scopes = False  # An earlier test's converted model would keep the old kernels registered.
+    ours.disable()
     _dispatch._memory_of.cache_clear()
     runs, run_plan = [], _dispatch._Memory.run_plan
     monkeypatch.setattr(_dispatch._Memory, "run_plan", lambda *args: runs.append(1) or run_plan(*args))

@@ -13,7 +13,9 @@ _MEASURED_CAPABILITIES = ((9, 0),)
 _FEW_QUERIES = 8  # up to this many, the rule takes a call for a step of decoding
 # Passing a call on costs the host about 15 µs more than taking it, which is more than Dirk can lose on a small one.
 _SMALL_PRODUCT = 1 << 22  # multiplications
-_SMALL_NARROW_PRODUCT = 1 << 26  # multiplications
+_SMALL_NARROW_PRODUCT = 1 << 26  # likewise, and so are the next three
+_SMALL_UNALIGNED_PRODUCT = 1 << 28
+_SMALL_FLOAT32_PRODUCT, _SMALL_SHORT_FLOAT32_PRODUCT = 1 << 29, 1 << 27
 _SMALL_ATTENTION = 1 << 24  # scores
 _TMA_ALIGNMENT = 16  # bytes
 
@@ -24,8 +26,13 @@ def against_gpu(index: int) -> str | None:
     return None if is_measured else "Dirk has not been measured on this GPU"
 
 
-def _has_aligned_rows(x: torch.Tensor) -> bool:
-    return 1 in x.stride()[-2:] and not any(step * x.itemsize % _TMA_ALIGNMENT for step in x.stride() if step != 1)
+def _has_aligned_rows(x: torch.Tensor, alignment: int = _TMA_ALIGNMENT) -> bool:
+    return 1 in x.stride()[-2:] and not any(step * x.itemsize % alignment for step in x.stride() if step != 1)
+
+
+def _is_dear_to_copy(x: torch.Tensor, k: int) -> bool:
+    """Dirk copies rows that TMA cannot load. cuBLAS reads them in place, and is slow only if they are long and odd."""
+    return not _has_aligned_rows(x) and (k < 64 or _has_aligned_rows(x, 4))
 
 
 def against_product(a: torch.Tensor, b: torch.Tensor, is_tf32: bool) -> str | None:
@@ -35,10 +42,13 @@ def against_product(a: torch.Tensor, b: torch.Tensor, is_tf32: bool) -> str | No
         return None
     if dtype == torch.float64 or dtype.is_complex:
         return "cuBLAS is as fast in float64 and complex types"
-    if dtype == torch.float32 and not is_tf32 and narrow >= 1024:
-        return "cuBLAS is faster for large float32 matrices"
-    if k < 64 and (dtype.itemsize <= 2 or is_tf32) and not (_has_aligned_rows(a) and _has_aligned_rows(b)):
-        return "with a short k, copying rows that are not aligned would cost too much"
+    if dtype == torch.float32 and not is_tf32:
+        if narrow >= 1024:
+            return "cuBLAS is faster for large float32 matrices"
+        if 16 <= narrow < 128 and work > (_SMALL_SHORT_FLOAT32_PRODUCT if k < 64 else _SMALL_FLOAT32_PRODUCT):
+            return "cuBLAS is faster for float32 matrices with 16 to 127 rows or columns"
+    elif narrow <= 64 and work > _SMALL_UNALIGNED_PRODUCT and (_is_dear_to_copy(a, k) or _is_dear_to_copy(b, k)):
+        return "for so narrow a result, copying rows that are not aligned would cost too much"
     if narrow < 16 and k < (512 if dtype.itemsize == 2 else 1024) and work >= _SMALL_NARROW_PRODUCT:
         return "cuBLAS is faster for a narrow result with a short k"
     return None
