@@ -31,7 +31,7 @@ ROTATED_BYTES = 300e6  # consecutive calls go through this much memory, so that 
 # A long product is repeated until it has done SUSTAINED_MULTIPLICATIONS, so that the GPU's clock can settle.
 LONG_MULTIPLICATIONS, SUSTAINED_MULTIPLICATIONS = 6e10, 1.5e13
 LONGEST_SPACED, SPACER = 100, 1.2  # microseconds: of a product that is also timed spaced, and of the kernel between
-PULL = 0.05  # how strongly a fit holds each coefficient at its former value
+PULL = 0.15  # how strongly a fit holds each coefficient at its former value
 BYTES = {"bf16": 2, "f16": 2, "e4m3": 1, "s8": 1, "s32": 4, "tf32": 4, "f32": 4, "f64": 8}
 
 EPILOGUES = "bias", "residual", "bias residual", "bias gelu_tanh", "bias gelu", "swiglu"

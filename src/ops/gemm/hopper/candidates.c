@@ -165,14 +165,13 @@ static void each_width(const Search *search, bool transposes) {
     const HopperShape *shape = search->shape;
     int64_t m = transposes ? shape->n : shape->m;
     int64_t n = transposes ? shape->m : shape->n;
-    /* An n-major tile needs whole rows of its swizzle, which are a line or, in the narrowest tiles, a part of one.
-     * With SwiGLU, each half of the tile must be such a width. */
+    /* An n-major tile needs whole rows of its swizzle, which are a line or, in the narrowest tile, half of one. With
+     * SwiGLU, each half of the tile must be such a width. */
     int multiple = (shape->is_k_major[!transposes] ? STEP : MN_MAJOR_LINE) << shape->is_gated;
     int narrowest = multiple == MN_MAJOR_LINE ? MN_MAJOR_LINE / 2 : multiple;
     for (int width = STEP; width <= WIDEST; width += STEP) {
         bool is_half_empty = n <= width / 2;
-        bool holds_all_of_n = width == STEP && n <= STEP && may_be_shallow(shape) && !shape->is_gated;
-        if (width != narrowest && !holds_all_of_n && (width % multiple || is_half_empty))
+        if (width != narrowest && (width % multiple || is_half_empty))
             continue;
         if (width > 64 && width % (2 * STEP) && !has_fine_widths(shape, transposes))
             continue;

@@ -1,5 +1,5 @@
-/* costs.h: the coefficients of the cost model in cost.c. bench/tilings.py fits them to times that it measures on an
- * H100 SXM, and rewrites their values here.
+/* costs.h: the coefficients of the cost model in cost.c. bench/tilings.py fits them to times that it measures, and
+ * rewrites their values here. Most are from an H100 SXM, and those of sources and of splitting k from an H200.
  *
  * The units: "us" is microseconds, and a line is 128 bytes. A "ratio" multiplies a quantity, and an "extra" adds that
  * fraction of it. Units that work side by side are fitted together, so a value need not match the hardware's own. */
@@ -37,8 +37,8 @@
     /* Loading one k-tile by TMA. */ \
     X(TMA_LINE, 2.05e-05)            /* us for each line that the block requests */ \
     X(SHARED_PORT_LINE, 0.000774)    /* us more for each, if over half of the SMs are busy and so share ports */ \
-    X(STRADDLING_ROWS, 0.478)        /* extra requests if the operand's rows do not start on cache lines */ \
-    X(NARROW_BOX, 0.463)             /* extra requests if it is not k-major, and 64 does not divide its tile */ \
+    X(STRADDLING_ROWS, 0.575)        /* extra requests if the operand's rows do not start on cache lines */ \
+    X(NARROW_BOX, 0.496)             /* extra requests if it is not k-major, and 64 does not divide its tile */ \
     X(IM2COL_LINE, 0.0028)           /* us for each line that im2col gathers, if the channels run along k */ \
     X(IM2COL_LINE_OF_K, 0.0015)      /* likewise if the pixels do, as in a weight gradient */ \
     X(TMA_ZERO_LINE, 0.00287)        /* us for each line beyond the matrix, which TMA fills with zeros */ \
@@ -46,18 +46,18 @@
     X(ZERO_K, 0.0422)                /* ratio of the cost of zeros beyond k to that of zeros beyond m or n */ \
     X(ZERO_MULTICAST, 0.788)         /* extra cost of zeros in a multicast load */ \
     X(L2_LINE, 4.16e-06)             /* us for each line that a block takes from L2, times the busy SMs */ \
-    X(L2_UNSHARED, 2.47)             /* ratio for the operand that neighbouring clusters do not share */ \
+    X(L2_UNSHARED, 1.6)              /* ratio for the operand that neighbouring clusters do not share */ \
     X(L2_CLUSTER_K, 0.403)           /* extra L2 time if a cluster splits k */ \
     X(LATENCY, 0.991)                /* us from a load's issue to its arrival, which the stages divide among them */ \
     X(MULTICAST_LATENCY, 0.162)      /* us more with multicast */ \
     \
     /* One tile's epilogue. A loading time is for each subtile, and each vector or matrix that is read. */ \
     X(EPILOGUE_ROW_VECTOR, 0.000584) /* us to load a vector with an element for each of the kernel's rows */ \
-    X(EPILOGUE_COLUMN_VECTOR, 0.319) /* us to load one with an element for each column */ \
-    X(EPILOGUE_MATRIX, 0.521)        /* us to load C or the residual */ \
-    X(EPILOGUE_CROSSWISE, 0.566)     /* us more if that is column-major, as the kernel sees it */ \
-    X(EPILOGUE_STAGED, 0.06)         /* us in place of those two, to take it from its ring */ \
-    X(EPILOGUE_NARROW, 0.5)          /* ratio of the times of a matrix, if the subtile has no columns to speak of */ \
+    X(EPILOGUE_COLUMN_VECTOR, 0.338) /* us to load one with an element for each column */ \
+    X(EPILOGUE_MATRIX, 0.63)         /* us to load C or the residual */ \
+    X(EPILOGUE_CROSSWISE, 0.565)     /* us more if that is column-major, as the kernel sees it */ \
+    X(EPILOGUE_STAGED, 0.11)         /* us in place of those two, to take it from its ring */ \
+    X(EPILOGUE_NARROW, 0.497)        /* ratio of the times of a matrix, if the subtile has no columns to speak of */ \
     X(EPILOGUE_AHEAD, 0.728)         /* ratio of those times if the loads start a subtile ahead */ \
     X(EPILOGUE_OPERATION, 7.83e-06)  /* us for each operation of the activation, on each element */ \
     X(EPILOGUE_ALONE, 0.835)         /* extra time for those operations if one consumer has the whole tile */ \
@@ -83,7 +83,7 @@
     X(FEW_BLOCKS, 0.0338)            /* extra DRAM time, times the ratio of SMs to blocks */ \
     \
     /* L2, over the whole problem. This was set by hand, on an H200. */ \
-    X(HOT_ROW, 0.00062)              /* us for each request for a short row, if one slice of L2 has them all */ \
+    X(HOT_ROW, 0.000667)             /* us for each request for a short row, if one slice of L2 has them all */ \
     \
     /* The power limit, over the whole problem. Energy is given as the time that the GPU needs to spend it. */ \
     X(MMA_ENERGY, 9.7e-08)           /* us for each element of D and each line along k */ \
@@ -100,19 +100,19 @@
     X(PING_PONG_LAST_TILE, 0.275)    /* likewise with ping-pong */ \
     \
     /* Split-K and stream-K through the workspace, whose partial results a second kernel reduces. */ \
-    X(STREAM_K, 0.38)                /* extra time for each k-tile that stream-K shares out */ \
+    X(STREAM_K, 0.254)               /* extra time for each k-tile that stream-K shares out */ \
     X(PARTIAL_WRITE, 9.27e-06)       /* us for each byte of a partial tile that a block writes */ \
-    X(REDUCTION, 1.28)               /* us to run the second kernel */ \
-    X(REDUCTION_PARTIAL, 0.0486)     /* us for each partial result that one of its warps adds in turn */ \
-    X(REDUCTION_WARP, 0.0568)        /* us for each further warp that shares those additions */ \
-    X(REDUCTION_BYTE, 2.45e-07)      /* us for each byte of all the partial results */ \
+    X(REDUCTION, 1.43)               /* us to run the second kernel */ \
+    X(REDUCTION_PARTIAL, 0.075)      /* us for each partial result that one of its warps adds in turn */ \
+    X(REDUCTION_WARP, 0.0663)        /* us for each further warp that shares those additions */ \
+    X(REDUCTION_BYTE, 2.14e-07)      /* us for each byte of all the partial results */ \
     \
     /* Split-K within a cluster, whose blocks exchange their accumulators through shared memory. */ \
-    X(EXCHANGE, 0.245)               /* us */ \
-    X(EXCHANGE_BLOCK, 0.0696)        /* us for each block along k */ \
-    X(EXCHANGE_BYTE, 3.65e-05)       /* us for each byte that a block sends */ \
-    X(EXCHANGE_ROUND, 0.105)         /* us for each subtile that a consumer adds up and writes */ \
-    X(EXCHANGE_EPILOGUE, 0.281)      /* ratio of a block's share of the epilogue to its usual time */
+    X(EXCHANGE, 0.472)               /* us */ \
+    X(EXCHANGE_BLOCK, 0.0963)        /* us for each block along k */ \
+    X(EXCHANGE_BYTE, 2.65e-05)       /* us for each byte that a block sends */ \
+    X(EXCHANGE_ROUND, 0.11)          /* us for each subtile that a consumer adds up and writes */ \
+    X(EXCHANGE_EPILOGUE, 0.275)      /* ratio of a block's share of the epilogue to its usual time */
 /* clang-format on */
 
 #define AS_COST(name, value) COST_##name,

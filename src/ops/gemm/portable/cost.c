@@ -28,21 +28,23 @@ static double cost_of_arithmetic(const PortableShape *shape, const Tiling *tilin
     return (double)tiles_on_busiest_sm(shape, tiling) * tile_cost;
 }
 
-/* In microseconds. They were fitted to 6,870 tilings of 410 products in f32 and f64, on an H200. */
-static const double MULTIPLY_ADD = 3.91e-6;  /* an SM's time for one in f32 by FMA, or in f64 by MMA */
+/* In microseconds. They were fitted to 8,100 tilings of 570 products in f32 and f64, on an H200. */
+static const double MULTIPLY_ADD = 3.64e-6;  /* an SM's time for one in f32 by FMA, or in f64 by MMA */
 static const double STAGE_FOR_FMA = 4.96e-5; /* an SM's time to move an element through shared memory, for FMA */
 static const double STAGE_FOR_MMA = 3.15e-6; /* and for tensor cores */
 static const double TRANSPOSING = 1.8;       /* the factor by which that is slower for a k-major operand of FMA */
-static const double STORE_BYTE = 2.26e-5;    /* an SM's time to write a byte of its accumulators */
-static const double K_TILE_LATENCY = 0.092;  /* that each k-tile waits, however many blocks share the SM */
-static const double BLOCK_LATENCY = 0.776;   /* of a block's start and end, likewise */
+static const double STORE_BYTE = 2.00e-5;    /* an SM's time to write a byte of its accumulators */
+static const double K_TILE_LATENCY = 0.0951; /* that each k-tile waits, however many blocks share the SM */
+static const double BLOCK_LATENCY = 0.882;   /* of a block's start and end, likewise */
 static const double STORE_LATENCY = 0.0033;  /* of the store, for each register of a thread's accumulators */
-static const double SOURCE_LATENCY = 0.0475; /* and if it must also wait for C or a residual */
-static const double INPUT_BYTE = 2.62e-7;    /* the GPU's time to read a byte of A or B from DRAM */
-static const double OUTPUT_BYTE = 3.47e-7;   /* to write one of D, or to read one of C or a residual */
-static const double L2_BYTE = 1.23e-7;       /* for each time that a block loads a byte of A or B */
-static const double SECOND_KERNEL = 2.98;    /* to start and end the kernel that adds up the splits */
-static const double PARTIAL_BYTE = 2.46e-7;  /* the GPU's time to write and read a byte of the splits' results */
+static const double SOURCE_LATENCY = 0.0165; /* and if it must also wait for C or a residual */
+static const double INPUT_BYTE = 2.75e-7;    /* the GPU's time to read a byte of A or B from DRAM */
+static const double OUTPUT_BYTE = 3.51e-7;   /* to write one of D, or to read one of C or a residual */
+static const double L2_BYTE = 1.27e-7;       /* for each time that a block loads a byte of A or B */
+static const double UNCOVERED =
+    0.2; /* the part of the shorter of an SM's and DRAM's times that one block cannot hide */
+static const double SECOND_KERNEL = 2.98;   /* to start and end the kernel that adds up the splits */
+static const double PARTIAL_BYTE = 2.46e-7; /* the GPU's time to write and read a byte of the splits' results */
 
 /* A multiply-add's time as a multiple of MULTIPLY_ADD, by the instructions' nominal rates. */
 static double relative_multiply_add(const PortableShape *shape) {
@@ -93,6 +95,7 @@ static double microseconds(const PortableShape *shape, const Tiling *tiling) {
                   H200_BANDWIDTH / shape->bandwidth;
     double l2 = (a_bytes * (double)columns + b_bytes * (double)rows) * L2_BYTE;
     double time = sqrt(sqrt(fourth_power(sm) + fourth_power(dram) + fourth_power(l2)));
+    time += UNCOVERED * MIN(sm, dram) / (double)MIN(resident_blocks(shape, tiling), blocks_per_sm);
     return splits == 1 ? time : time + SECOND_KERNEL + (double)splits * d_bytes * PARTIAL_BYTE;
 }
 

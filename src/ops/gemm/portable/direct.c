@@ -109,7 +109,7 @@ static const double ADDITION = 0.0045;     /* to add one sum to another thread's
 static const double INSTRUCTION = 7.08e-6; /* an SM's time for one of a thread's FMAs or conversions */
 static const double LOAD = 3.73e-5;        /* and for one of its loads, with the address */
 static const double LINE = 1.85e-4;        /* an SM's time for each cache line that a warp's load touches */
-static const double OUTPUT = 5e-4; /* an SM's time to write an element of D, since a warp's stores are scattered */
+static const double SCATTERED = 1e-3;      /* an SM's time to write an element of D apart from its neighbours */
 static const double INPUT_BYTE = 1.94e-7;  /* the GPU's time to read a byte of A or B from DRAM */
 static const double RUN_BYTES = 19.6;      /* bytes that each contiguous run of a block's loads wastes there */
 static const double OUTPUT_BYTE = 3.15e-7; /* to write a byte of D */
@@ -152,7 +152,8 @@ double direct_microseconds(const PortableShape *shape, const Tiling *tiling) {
     double waiting = waves * (turns * TURN + (shuffles + sums * (double)(k_warps - 1)) * ADDITION);
     double issuing = blocks_per_sm * threads *
                      (turns * turn_time(shape, &plan, k_lanes) / WARP_THREADS + 2 * shuffles * INSTRUCTION);
-    issuing += blocks_per_sm * tiling->tile_m * tiling->tile_n * OUTPUT;
+    if (shape->is_d_row_major != plan.transposes) /* a warp's lanes then write different lines of D */
+        issuing += blocks_per_sm * tiling->tile_m * tiling->tile_n * SCATTERED;
 
     double m = (double)shape->m, n = (double)shape->n, line_bytes = (double)shape->k * shape->bytes[0];
     double run_bytes = (is_k_major ? k_threads * plan.thread_tile[2] : tile_of(shape, tiling, 0)) * shape->bytes[0];

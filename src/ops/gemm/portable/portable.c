@@ -61,6 +61,7 @@ static PortableShape shape_for(const Launcher *launcher, const Gemm *gemm) {
                            .writes_triangle = gemm->d.triangle.sign != 0,
                            .has_triangle = gemm->d.triangle.sign || has_triangular_input(gemm),
                            .may_be_direct = may_be_direct(gemm),
+                           .is_d_row_major = gemm->d.layout == DIRK_ROW_MAJOR,
                            .has_source = gemm->c.type || gemm->residual.type};
     for (int side = 0; side < 2; side++) {
         const Operand *x = &gemm->operands[side];

@@ -29,8 +29,9 @@ typedef struct {
     bool has_triangle; /* of any operand */
     bool has_source;   /* the epilogue reads C or a residual */
     bool may_be_direct;
+    bool is_d_row_major;
     bool has_scaled_ranges;
-    bool unused[5];
+    bool unused[4];
 } PortableShape;
 
 _Static_assert(sizeof(PortableShape) == END_OF(PortableShape, unused), "a shape is compared as bytes");
