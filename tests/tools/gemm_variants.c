@@ -169,14 +169,47 @@ static dirk_status record(const Launcher *launcher, KernelCall *call) {
     return DIRK_OK;
 }
 
-static void offer(const dirk_handle *handle, const Operation *operation, const void *args) {
+static void offer_with(const dirk_handle *handle, const Operation *operation, const void *args, Overrides overrides) {
     Specialisation wanted;
     Workspace workspace = brought_workspace(operation, args);
     Launcher launcher = launcher_for(handle, &workspace);
+    launcher.overrides = overrides;
     launcher.take = record;
     launcher.context = &wanted;
     dirk_status status = operation_dispatch(operation, &launcher, args);
     check(status == DIRK_UNSUPPORTED ? DIRK_OK : status);
+}
+
+static void offer(const dirk_handle *handle, const Operation *operation, const void *args) {
+    offer_with(handle, operation, args, (Overrides){0});
+}
+
+typedef struct {
+    const dirk_handle *handle;
+    dirk_gemm_args args;
+} Layer;
+
+static void offer_tiling(void *context, const Family *family, const void *shape, const Tiling *tiling) {
+    (void)family, (void)shape;
+    const Layer *layer = context;
+    if (tiling->cluster_m * tiling->cluster_n == 1)
+        offer_with(layer->handle, &gemm_operation, &layer->args, (Overrides){.tiling = tiling});
+}
+
+/* Some number of tokens selects almost any tile, so a layer gets all of them: plain, with a bias, and with C. */
+static void offer_every_tile(const dirk_handle *handle) {
+    for (int kind = 0; kind < 3; kind++) {
+        Layer layer = {handle, {.size = sizeof layer.args, .alpha = 1, .m = 2000, .n = 4096, .k = 1024}};
+        dirk_gemm_args *args = &layer.args;
+        args->a = args->b = args->d = (dirk_matrix){.data = (void *)((uintptr_t)1 << 40), .type = DIRK_BF16};
+        args->b.layout = DIRK_COLUMN_MAJOR;
+        if (kind == 1)
+            args->epilogue.column_bias = (dirk_vector){.data = args->d.data, .type = DIRK_BF16};
+        if (kind == 2)
+            args->c = args->d, args->beta = 1;
+        Survey survey = {.visit = offer_tiling, .context = &layer};
+        offer_with(handle, &gemm_operation, args, (Overrides){.survey = &survey});
+    }
 }
 
 /* The products of a mixture of experts, whose groups are ranges. */
@@ -280,6 +313,7 @@ static void find_variants(void) {
         }
         if (arch_has(device_info(handle->device)->arch, HAS_CP_ASYNC)) {
             offer_experts(handle);
+            offer_every_tile(handle);
             offer_block_scales(handle);
             offer_packed_weights(handle);
         }

@@ -46,7 +46,7 @@
     X(ZERO_K, 0.0422)                /* ratio of the cost of zeros beyond k to that of zeros beyond m or n */ \
     X(ZERO_MULTICAST, 0.788)         /* extra cost of zeros in a multicast load */ \
     X(L2_LINE, 4.16e-06)             /* us for each line that a block takes from L2, times the busy SMs */ \
-    X(L2_UNSHARED, 1.6)              /* ratio for the operand that neighbouring clusters do not share */ \
+    X(L2_UNSHARED, 2.47)             /* ratio for the operand that neighbouring clusters do not share */ \
     X(L2_CLUSTER_K, 0.403)           /* extra L2 time if a cluster splits k */ \
     X(LATENCY, 0.991)                /* us from a load's issue to its arrival, which the stages divide among them */ \
     X(MULTICAST_LATENCY, 0.162)      /* us more with multicast */ \

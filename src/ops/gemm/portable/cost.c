@@ -41,9 +41,8 @@ static const double SOURCE_LATENCY = 0.0165; /* and if it must also wait for C o
 static const double INPUT_BYTE = 2.75e-7;    /* the GPU's time to read a byte of A or B from DRAM */
 static const double OUTPUT_BYTE = 3.51e-7;   /* to write one of D, or to read one of C or a residual */
 static const double L2_BYTE = 1.27e-7;       /* for each time that a block loads a byte of A or B */
-static const double UNCOVERED =
-    0.2; /* the part of the shorter of an SM's and DRAM's times that one block cannot hide */
-static const double SECOND_KERNEL = 2.98;   /* to start and end the kernel that adds up the splits */
+static const double UNCOVERED = 0.143; /* the part of the SM's or DRAM's shorter time that a lone block cannot hide */
+static const double SECOND_KERNEL = 2.68;   /* to start and end the kernel that adds up the splits */
 static const double PARTIAL_BYTE = 2.46e-7; /* the GPU's time to write and read a byte of the splits' results */
 
 /* A multiply-add's time as a multiple of MULTIPLY_ADD, by the instructions' nominal rates. */

@@ -102,21 +102,21 @@ Wide direct_blocks(const PortableShape *shape, const Tiling *tiling) {
     return (Wide)ceil_div(shape->m, tiling->tile_m) * ceil_div(shape->n, tiling->tile_n) * shape->batches;
 }
 
-/* In microseconds, on the scale of cost.c's. They were fitted to 373 tilings of 85 products, on an H200. */
-static const double START = 0.63;          /* of the kernel, and its end */
-static const double TURN = 0.478;          /* that a turn of the loop along k waits for its loads */
-static const double ADDITION = 0.0045;     /* to add one sum to another thread's, in a warp or through shared memory */
-static const double INSTRUCTION = 7.08e-6; /* an SM's time for one of a thread's FMAs or conversions */
-static const double LOAD = 3.73e-5;        /* and for one of its loads, with the address */
-static const double LINE = 1.85e-4;        /* an SM's time for each cache line that a warp's load touches */
-static const double SCATTERED = 1e-3;      /* an SM's time to write an element of D apart from its neighbours */
-static const double INPUT_BYTE = 1.94e-7;  /* the GPU's time to read a byte of A or B from DRAM */
-static const double RUN_BYTES = 19.6;      /* bytes that each contiguous run of a block's loads wastes there */
-static const double OUTPUT_BYTE = 3.15e-7; /* to write a byte of D */
-static const double L2_BYTE = 1.3e-7;      /* for each time that a block loads a byte of A or B */
-static const double SECOND_KERNEL = 0.73;  /* to start and end the kernel that adds up the splits */
-static const double SPLITS_DOUBLED = 0.16; /* more for each doubling of the splits */
-static const double PARTIAL_BYTE = 5.5e-7; /* to write and read a byte of their results */
+/* In microseconds, on the scale of cost.c's. They were fitted together with those. */
+static const double START = 0.256;          /* of the kernel, and its end */
+static const double TURN = 0.728;           /* that a turn of the loop along k waits for its loads */
+static const double ADDITION = 0.0123;      /* to add one sum to another thread's, in a warp or through shared memory */
+static const double INSTRUCTION = 4.67e-6;  /* an SM's time for one of a thread's FMAs or conversions */
+static const double LOAD = 1.97e-5;         /* and for one of its loads, with the address */
+static const double LINE = 5.97e-4;         /* an SM's time for each cache line that a warp's load touches */
+static const double SCATTERED = 3.20e-4;    /* an SM's time to write an element of D apart from its neighbours */
+static const double INPUT_BYTE = 1.96e-7;   /* the GPU's time to read a byte of A or B from DRAM */
+static const double RUN_BYTES = 22.3;       /* bytes that each contiguous run of a block's loads wastes there */
+static const double OUTPUT_BYTE = 5.46e-7;  /* to write a byte of D */
+static const double L2_BYTE = 1.33e-7;      /* for each time that a block loads a byte of A or B */
+static const double SECOND_KERNEL = 1.03;   /* to start and end the kernel that adds up the splits */
+static const double SPLITS_DOUBLED = 0.191; /* more for each doubling of the splits */
+static const double PARTIAL_BYTE = 7.47e-7; /* to write and read a byte of their results */
 
 /* An SM's time for one turn of one warp. `k_lanes` of its lanes share some rows. */
 static double turn_time(const PortableShape *shape, const DirectPlan *plan, int k_lanes) {
