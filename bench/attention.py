@@ -10,13 +10,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
 import dirk
 import dirk.torch
 import torch
-from swiglu import LAUNCHES, capture, race
+from swiglu import capture, race
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -62,29 +60,22 @@ class Problem:
         return dirk.attention(q, k, v, self.causal, out=self.out, **self.options)
 
     def cudnn(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        """Through PyTorch 2.11, cuDNN's ragged call cannot be captured, so the flash kernel stands in there."""
         if not self.options:
             return pytorch(SDPBackend.CUDNN_ATTENTION, q, k, v, self.causal)
         packed, starts = [x[0].transpose(0, 1) for x in (q, k, v)], self.options["query_starts"]
         bounds = starts, starts, self.longest, self.longest
-        out = torch.ops.aten._cudnn_attention_forward(*packed, None, *bounds, False, 0.0, self.causal, False)[0]
+        out = torch.ops.aten._flash_attention_forward(*packed, *bounds, 0.0, self.causal, False)[0]
         return out.transpose(0, 1)[None]
 
-    def packed_flash(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        packed, starts = [x[0].transpose(0, 1) for x in (q, k, v)], self.options["query_starts"]
-        bounds = starts, starts, self.longest, self.longest
-        return torch.ops.aten._flash_attention_forward(*packed, *bounds, 0.0, self.causal, False)[0].transpose(0, 1)[
-            None
-        ]
-
-    def graph(self, side: Callable[..., Tensor], results: list[Tensor]) -> Any:
-        """Its launches rotate through the copies of the inputs. `results` holds what the last one writes. cuDNN's
-        ragged call cannot be captured, so for such a problem every side makes plain calls."""
+    def graph(self, side: Callable[..., Tensor], results: list[Tensor]) -> torch.cuda.CUDAGraph:
+        """Its launches rotate through the copies of the inputs. `results` holds what the last one writes."""
         launches = iter(range(1 << 30))
 
         def launch() -> None:
             results[:] = [side(*self.inputs[next(launches) % len(self.inputs)])]
 
-        return SimpleNamespace(replay=lambda: [launch() for _ in range(LAUNCHES)]) if self.options else capture(launch)
+        return capture(launch)
 
 
 class Variant(Problem):
@@ -118,21 +109,18 @@ class Variant(Problem):
 
 
 def compare(problem: Problem) -> float:
-    """Gives the peer's time over Dirk's. For a ragged batch the peer is the faster of cuDNN and PyTorch's flash kernel,
-    which is also the one to check against."""
-    sides = {"dirk": problem.dirk, "cudnn": problem.cudnn} | (
-        {"flash": problem.packed_flash} if problem.options else {}
-    )
+    """Gives the peer's time over Dirk's."""
+    sides = {"dirk": problem.dirk, "cudnn": problem.cudnn}
     results: dict[str, list[Tensor]] = {name: [] for name in sides}
     times = race({name: problem.graph(side, results[name]) for name, side in sides.items()})
-    (own,), (peers,) = results["dirk"], results["flash" if problem.options else "cudnn"]
+    (own,), (peers,) = results.values()
     difference = (own.float() - peers).norm() / peers.float().norm()
     if not difference < 2**-7:  # each side rounds to bf16 twice
         sys.exit(f"{problem.name}: the two sides differ by {difference:.2g}")
-    own_time, peer = times.pop("dirk"), min(times, key=times.__getitem__)
-    rates = [f"{problem.operations / time / 1e6:.0f}" for time in (own_time, times[peer])]
-    print(problem.name, *rates, f"{times[peer] / own_time:.3f}", peer, sep="\t", flush=True)
-    return times[peer] / own_time
+    rates = [f"{problem.operations / time / 1e6:.0f}" for time in times.values()]
+    ratio = times["cudnn"] / times["dirk"]
+    print(problem.name, *rates, f"{ratio:.3f}", "flash" if problem.options else "cudnn", sep="\t", flush=True)
+    return ratio
 
 
 def compare_all(problems: list[Problem]) -> None:
