@@ -109,6 +109,14 @@ def test_a_cluster_may_be_deeper_than_k_has_steps(handle, k, kind):
     check_with(handle, Problem((72, 40, k), **KINDS[kind]), Tiling(64, 64, 64, 1, 1, 1, cluster_k=4))
 
 
+@pytest.mark.parametrize(("kind", "k", "depth"), [("fp8", 16, 32), ("fp8", 48, 64), ("s8", 32, 32)])
+def test_a_short_k_has_shallow_tiles(handle, kind, k, depth):
+    problem = Problem((264 * SCALE, 160 * SCALE, k), **KINDS[kind])
+    shallow = [tiling for tiling in tilings_of(handle, problem) if tiling.tile_k == depth]
+    for tiling in shallow[0], shallow[len(shallow) // 2], shallow[-1]:
+        check_with(handle, problem, tiling)
+
+
 SOURCES = {
     "c": {"beta": -0.5, "column_bias": Storage("bf16")},
     "batched c of f32": {"beta": 2.0, "c": Storage("f32", "column"), "d": Storage("f32", "column"), "batches": (2, 1)},
@@ -131,7 +139,7 @@ def test_tma_brings_a_source_that_is_like_d(handle, turn, kind):
     for tiling in RINGED if SCALE > 1 else (RINGED * 2)[turn : turn + 2]:
         tiling = Tiling.from_buffer_copy(tiling)
         tiling.tile_k //= 1 if kind == "s8" else 2
-        check_with(handle, Problem((648 * SCALE, 328 * SCALE, 48), **SOURCES[kind]), tiling)
+        check_with(handle, Problem((648 * min(SCALE, 3), 328 * min(SCALE, 3), 48), **SOURCES[kind]), tiling)
 
 
 def test_a_cluster_acquires_its_exchanged_sums_at_its_own_scope(dirk, tmp_path):

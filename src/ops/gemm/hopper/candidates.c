@@ -147,7 +147,8 @@ static int usual_tile_k(const HopperShape *shape, int width) {
 
 static bool may_be_shallow(const HopperShape *shape) {
     bool is_gathered = shape->is_view[0] || shape->is_view[1] || shape->has_indexed_a;
-    return shape->loop == LOOP_PLAIN && shape->bytes[0] == 2 && !shape->is_sparse && !shape->is_grouped && !is_gathered;
+    bool has_loop = shape->loop == LOOP_PLAIN || (shape->loop == LOOP_PROMOTING && !is_scaled(shape));
+    return has_loop && shape->bytes[0] <= 2 && !shape->is_sparse && !shape->is_grouped && !is_gathered;
 }
 
 /* Odd multiples of 16 columns fit the waves better where n is short, as it is for a batch of tokens. Their subtiles are
