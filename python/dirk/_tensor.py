@@ -92,7 +92,7 @@ class Tensor(Expressible):
         self._known: Spec | None = None
         if self._alignment & (self._alignment - 1):
             raise ArgumentError(f"assumed_align must be a power of two, not {alignment}")
-        if _as_on_a_gpu(source, self._place, self._address) % self._alignment:
+        if self._address % self._alignment and _as_on_a_gpu(source, self._place, self._address) % self._alignment:
             raise ArgumentError(f"this tensor is at {self._address:#x}, which is not aligned to {alignment} bytes")
 
     def _spec(self) -> Spec:
