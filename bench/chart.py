@@ -25,8 +25,9 @@ def read_sections() -> dict[str, list[Row]]:
     sections: dict[str, list[Row]] = {}
     for section in re.split(r"^#+ ", PAGE.read_text(), flags=re.M):
         heading, _, text = section.partition("\n")
+        sets = "".join(re.findall(r"^\|[^|]+\|[^|]+\| Mean \| Least \|.*\n(?:\|.*\n)+", text, re.M))
         pattern = r"^\| ([^|]+) \| \d+ \| ([\d.]+) \| ([\d.]+) \|(?: ([\d.]+) \| ([\d.]+) \|)?"
-        for name, mean, least, spaced_mean, spaced_least in re.findall(pattern, text, re.M):
+        for name, mean, least, spaced_mean, spaced_least in re.findall(pattern, sets, re.M):
             worst = min(float(least), float(spaced_least or least))
             row = Row(name.replace("`", ""), float(mean), worst, float(spaced_mean or mean))
             sections.setdefault(heading, []).append(row)

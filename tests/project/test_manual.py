@@ -125,6 +125,7 @@ def test_the_epilogue_example(dirk, tmp_path):
 
 def test_the_chart_has_the_published_figures():
     drawn = subprocess.check_output([sys.executable, ROOT / "bench/chart.py"], text=True)
+    assert "deviation" not in drawn, "a table of TFLOP/s was taken for one of ratios"
     assert ">ragged<" in drawn and drawn == (ROOT / "docs/speed.svg").read_text()
 
 
