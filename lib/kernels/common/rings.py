@@ -40,6 +40,14 @@ def make_thread_ring(barriers: cute.Pointer, stages: int, releasing_warps: int) 
     return pipeline.PipelineAsync.create(stages, _arrivals(WARPGROUP_THREADS), consumers, barriers)
 
 
+def hand_over(barriers: cute.Pointer, stage: Int32) -> None:
+    """A warp that has read or written a stage arrives once on its mbarrier, after which TMA or wgmma may use it."""
+    arch.fence_view_async_shared()
+    arch.sync_warp()
+    with arch.elect_one():
+        arch.mbarrier_arrive(barriers + stage)
+
+
 def producer_position(stages: int) -> PipelineState:
     return pipeline.make_pipeline_state(PipelineUserType.Producer, stages)
 

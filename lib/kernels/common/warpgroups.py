@@ -9,6 +9,7 @@ WARPGROUP_WARPS = 4
 WARPGROUP_THREADS = 128
 MOST_REGISTERS = 255  # that a thread can address
 REGISTER_BUDGET = 512  # an SM's 64K registers, divided by the threads of a warpgroup
+CONSUMERS_BARRIER = 8  # the named barrier of all the consumers. The stores have one for each consumer before it
 
 
 def thread_in_warpgroup() -> Int32:

@@ -12,7 +12,8 @@ from dirk.cute import Tensor, arch
 from dirk.pipeline import PipelineAsync, PipelineState
 
 from ...common.bounds import WORD
-from ...common.warpgroups import WARPGROUP_THREADS
+from ...common.memory import shared_words
+from ...common.warpgroups import CONSUMERS_BARRIER, WARPGROUP_THREADS
 from ..groups import byte_mask
 from ..problem import Range
 from .plan import Plan
@@ -22,7 +23,6 @@ LINE = 128  # terms of a k-tile
 VECTOR = 16  # terms that a thread clears at a time
 VECTOR_WORDS = range(VECTOR // WORD)
 LINE_VECTORS = LINE // VECTOR
-BARRIER = 8  # the stores have one for each consumer before it
 
 
 class EdgesFirst(Work):
@@ -51,7 +51,7 @@ class EdgesFirst(Work):
                 _keep_terms(stages[:2], ahead.index, self.first - origin, self.end - origin, threads)
                 ahead.advance()
             arch.fence_view_async_shared()  # between those stores and wgmma's reads
-            pipeline.NamedBarrier(BARRIER, threads).arrive_and_wait()
+            pipeline.NamedBarrier(CONSUMERS_BARRIER, threads).arrive_and_wait()
 
 
 def _keep_terms(operands: list[Tensor], stage: Int32, first: Int32, end: Int32, threads: int) -> None:
@@ -59,7 +59,7 @@ def _keep_terms(operands: list[Tensor], stage: Int32, first: Int32, end: Int32, 
     thread = arch.thread_idx()[0] - WARPGROUP_THREADS
     starts = []
     for buffers in operands:
-        words = cute.make_ptr(Uint32, buffers.iterator.address, cute.AddressSpace.smem, VECTOR)
+        words = shared_words(buffers)
         starts.append((words + stage * (cute.size(buffers, 0) * LINE // WORD), cute.size(buffers, 0)))
 
     # Whole vectors need no reading. Through the swizzle, a thread has the same terms of all its rows.

@@ -94,7 +94,7 @@ class Gemm:
                 self.produce(ring, stages)
             self.loop.assist(ring, stages, self.scheduler, warp)
             if self.store.source_ring and 1 <= warp <= self.plan.consumers:
-                self.store.source_ring.produce(self.scheduler, self.order, warp - 1, self.store.order)
+                self.store.source_ring.produce(self.scheduler, self.order, warp - 1, self.store.subtile_order)
         else:
             self.roles.become_consumer()
             self.consume(ring, stages, self.tile.renumber(warp))

@@ -29,6 +29,8 @@ static double overlapped(const double *times, size_t count) {
     return sqrt(sqrt(sum));
 }
 
+static bool multicasts(const Model *model) { return model->a.multicast * model->b.multicast > 1; }
+
 /* How many of a tile's rows lie inside the matrix, on average. */
 static double rows_inside(const TiledOperand *x) { return (double)x->extent / (double)x->tiles; }
 
@@ -106,8 +108,7 @@ static double scaling_time(const Model *model) {
     int columns = staged_lines_per_scale(model->shape, model->tiling, 1) == 1 ? model->b.tile : 0;
     bool is_one_wide_wave =
         model->schedule.tiles <= model->schedule.clusters && MIN(model->a.tile, model->b.tile) >= 128;
-    bool multicasts = model->a.multicast * model->b.multicast > 1;
-    double idle = COST(SCALING) + COST(SCALING_MULTICAST) * (is_one_wide_wave && multicasts);
+    double idle = COST(SCALING) + COST(SCALING_MULTICAST) * (is_one_wide_wave && multicasts(model));
     return (idle + COST(SCALING_COLUMN) * columns * model->a.tile / WGMMA_ROWS) * mma_depth(model);
 }
 
@@ -131,7 +132,6 @@ static double tma_time(const Model *model, double busy_sms) {
 static double k_tile_time(const Model *model, double busy_sms) {
     const TiledOperand *a = &model->a, *b = &model->b;
     int consumers = consumers_per_tile(model->tiling);
-    bool multicasts = a->multicast * b->multicast > 1;
     bool splits_k_in_cluster = model->tiling->cluster_k > 0;
     double depth = mma_depth(model);
     double mma = COST(MMA) * a->tile * b->tile * depth * (1 + COST(MMA_THREE_CONSUMERS) * (consumers == 3));
@@ -145,7 +145,7 @@ static double k_tile_time(const Model *model, double busy_sms) {
     double shared_memory = COST(K_TILE) + COST(K_TILE_DEPTH) * depth + COST(SHARED_READ) * shared_lines_read(model);
     double im2col = im2col_time(model, a) + im2col_time(model, b);
     double l2 = COST(L2_LINE) * l2_lines(model) * busy_sms * (1 + COST(L2_CLUSTER_K) * splits_k_in_cluster);
-    double latency = (COST(LATENCY) + COST(MULTICAST_LATENCY) * multicasts) / model->stages;
+    double latency = (COST(LATENCY) + COST(MULTICAST_LATENCY) * multicasts(model)) / model->stages;
     return OVERLAPPED(tensor_cores, waits / consumers, shared_memory, tma_time(model, busy_sms), im2col, l2, latency);
 }
 
@@ -311,8 +311,8 @@ static double start_and_end_time(const Model *model) {
     const Tiling *tiling = model->tiling;
     double first_k_tiles = (double)MIN(model->schedule.k_tiles_per_cluster, model->stages);
     double stage_lines = requested_lines(model, &model->a) + requested_lines(model, &model->b);
-    double start = COST(LAUNCH) + COST(LAUNCH_MULTICAST) * (tiling->cluster_m * tiling->cluster_n > 1) +
-                   COST(FIRST_STAGE_LINE) * stage_lines + COST(PIPELINE_FILL) * first_k_tiles * model->k_tile_time;
+    double start = COST(LAUNCH) + COST(LAUNCH_MULTICAST) * multicasts(model) + COST(FIRST_STAGE_LINE) * stage_lines +
+                   COST(PIPELINE_FILL) * first_k_tiles * model->k_tile_time;
     if (tiling->cluster_k)
         return start + exchange_time(model);
     if (model->schedule.partials_bytes)

@@ -11,6 +11,7 @@ from dirk.cute import Tensor, arch
 from dirk.cute.nvgpu import OperandMajorMode
 from dirk.kernels.common import rings
 from dirk.kernels.common.conversions import tf32_low_part
+from dirk.kernels.common.memory import shared_words
 from dirk.kernels.common.tma import StagedOperand
 from dirk.kernels.common.warpgroups import WARPGROUP_WARPS
 from dirk.kernels.gemm.problem import Problem
@@ -22,10 +23,6 @@ from .transposing import SIDE, VECTOR, k_major_squares, vector_in_square
 
 SPLITTING_WARPS = WARPGROUP_WARPS - 1
 BATCH = 4  # vectors that a lane loads together
-
-
-def _words_of(buffers: Tensor) -> cute.Pointer:
-    return cute.make_ptr(Uint32, buffers.iterator.address, cute.AddressSpace.smem, 16)
 
 
 def _low_parts(words: list) -> list:
@@ -65,7 +62,7 @@ class SplittingLoop(ThreeProductLoop):
         words = self.tile.n * self.tile.k
         piece_words = arch.WARP_SIZE * VECTOR * BATCH
         assert words % piece_words == 0, "B's tile must be whole pieces"
-        high, low = _words_of(b) + stage * words, _words_of(self.low) + stage * words
+        high, low = shared_words(b) + stage * words, shared_words(self.low) + stage * words
         for piece in dirk.range(first_piece, words // piece_words, SPLITTING_WARPS, unroll=1):
             if self.transposes_b:
                 self.split_half_square(high, low, piece)
@@ -75,10 +72,7 @@ class SplittingLoop(ThreeProductLoop):
                 vectors = [(high + offset).read(range(VECTOR)) for offset in offsets]
                 for offset, vector in zip(offsets, vectors):
                     (low + offset).write(range(VECTOR), _low_parts(vector))
-        arch.fence_view_async_shared()  # between those stores and wgmma's reads
-        arch.sync_warp()
-        with arch.elect_one():
-            arch.mbarrier_arrive(self.is_split + stage)
+        rings.hand_over(self.is_split, stage)
 
     def split_half_square(self, high: cute.Pointer, low: cute.Pointer, piece: Int32) -> None:
         """A lane takes a block of 4 x 4, and each eight lanes a diagonal of blocks. The even diagonals are transposed

@@ -6,11 +6,12 @@ wgmma reads TF32 from shared memory only if it is k-major. A goes through regist
 from __future__ import annotations
 
 import dirk
-from dirk import Int32, Uint32, cute, pipeline
+from dirk import Int32, cute, pipeline
 from dirk.cute import Tensor, arch
 from dirk.cute.nvgpu import OperandMajorMode, warpgroup
+from dirk.kernels.common.memory import shared_words
 from dirk.kernels.common.tma import StagedOperand
-from dirk.kernels.common.warpgroups import WARPGROUP_THREADS, WARPGROUP_WARPS, warp_in_warpgroup
+from dirk.kernels.common.warpgroups import CONSUMERS_BARRIER, WARPGROUP_THREADS, WARPGROUP_WARPS, warp_in_warpgroup
 from dirk.kernels.common.wgmma import issue_wgmmas
 from dirk.pipeline import PipelineAsync, PipelineState
 
@@ -19,7 +20,6 @@ from .converting import ThroughRegisters
 
 SIDE = 32  # elements of a square, which make one line of the swizzle
 VECTOR = 4  # elements
-BARRIER = 8  # the stores have one for each consumer before it
 
 
 def k_major_squares(b: Tensor) -> Tensor:
@@ -44,9 +44,9 @@ class TransposingLoop(ThroughRegisters, MmaLoop):
     def start(self, ring: PipelineAsync, stages: list, share: Int32, warp: Int32) -> Tensor:
         b = stages[1]
         assert not self.plan.ping_pong, "all the consumers share the squares"
-        self.squares = cute.make_ptr(Uint32, b.iterator.address, cute.AddressSpace.smem, 16)
+        self.squares = shared_words(b)
         self.first_square = share * WARPGROUP_WARPS + warp_in_warpgroup(warp)
-        self.barrier = pipeline.NamedBarrier(BARRIER, self.plan.consumers * WARPGROUP_THREADS)
+        self.barrier = pipeline.NamedBarrier(CONSUMERS_BARRIER, self.plan.consumers * WARPGROUP_THREADS)
         return super().start(ring, [stages[0], k_major_squares(b)], share, warp)
 
     def multiply(self, accumulators: Tensor, position: PipelineState, k_tiles: Int32, meanwhile: object) -> None:

@@ -36,7 +36,9 @@ class Store:
         self.subtiles_across = tile.d_columns // plan.subtile_n
         self.subtiles = tile.share_mma_rows * self.subtiles_across  # in a consumer's share of a tile
         # The subtiles go down first. Those in one column share addresses, which would otherwise stay in registers.
-        self.order = [(row, column) for column in range(self.subtiles_across) for row in range(tile.share_mma_rows)]
+        self.subtile_order = [
+            (row, column) for column in range(self.subtiles_across) for row in range(tile.share_mma_rows)
+        ]
         self.source_ring = hopper.stores.sources.SourceRing(problem, plan, tile) if plan.source_stages else None
         self.staged = self.source_ring.name if self.source_ring else None  # the matrix that the threads need not load
 
@@ -55,7 +57,7 @@ class Store:
         epilogue = product.epilogue
         across = self.subtiles_across
         first_mma_row = tile.first_mma_row(work, share)
-        subtiles = self.order
+        subtiles = self.subtile_order
         partitions = [
             tile.subtile_partition(first_mma_row + mma_row, work.column, column, across) for mma_row, column in subtiles
         ]

@@ -71,9 +71,6 @@ class SourceRing:
         elements = partition(self.buffers[None, None, stage])
         fragment = cute.make_rmem_tensor(elements.shape, elements.dtype)
         fragment.store(elements.load())
-        arch.fence_view_async_shared()  # between those reads and TMA's next write
-        arch.sync_warp()
-        with arch.elect_one():
-            arch.mbarrier_arrive(self.empty + stage)
+        rings.hand_over(self.empty, stage)
         self.position.advance()
         return fragment
